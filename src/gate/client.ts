@@ -6,11 +6,15 @@ import { Failure } from "../protocol/errors.ts";
 import type { Json } from "../protocol/json.ts";
 import type { RowStyle } from "../protocol/options.ts";
 import { type Audience, asRefusal, parseReply, type Reply } from "./replies.ts";
+import { FUNCTIONS_DIGEST, GATE_VERSION } from "./version.ts";
 
 export type Argument = string | number | boolean | readonly TextParam[] | undefined;
 
 /** The only kind of array that the gate's functions take. */
 const TEXT_ARRAY = COMMON_TYPES.get(1009) as PgType;
+
+/** Goes ahead of a call, in its round trip, and fails if the gate needs an upgrade. */
+const CHECK_VERSION = { sql: `select agent_gate.check_version(${GATE_VERSION}, '${FUNCTIONS_DIGEST}')` };
 
 /** Calls to the gate on one session, on behalf of one kind of caller. */
 export class GateClient {
@@ -24,6 +28,11 @@ export class GateClient {
   /** Calls a function that only reads. An undefined argument takes its default. */
   read(name: string, args: Readonly<Record<string, Argument>> = {}): Promise<Reply | Reply[]> {
     return this.#call("read", name, args);
+  }
+
+  /** Calls a function that only reads, and that a gate of any version has. */
+  readAnyVersion(name: string): Promise<Reply | Reply[]> {
+    return this.#call("read", name, {}, []);
   }
 
   /** Calls a function and commits, whatever it answers: a refusal belongs in the record too. */
@@ -50,7 +59,12 @@ export class GateClient {
     }
   }
 
-  async #call(access: Guard["access"], name: string, args: Record<string, Argument>): Promise<Reply | Reply[]> {
+  async #call(
+    access: Guard["access"],
+    name: string,
+    args: Record<string, Argument>,
+    checks = [CHECK_VERSION],
+  ): Promise<Reply | Reply[]> {
     const given = Object.entries(args).filter(([, value]) => value !== undefined);
     const list = given.map(([argument], index) => `${argument} => $${index + 1}`).join(", ");
     const statement = {
@@ -61,9 +75,12 @@ export class GateClient {
       ),
     };
     // A write's COMMIT goes in a round trip of its own, so that its fate can be learned if the connection drops.
-    const [reply] = await this.refusing(
-      this.session.unit(this.#guardFor(access), (unit) => unit[access === "read" ? "finish" : "send"]([statement])),
+    const replies = await this.refusing(
+      this.session.unit(this.#guardFor(access), (unit) =>
+        unit[access === "read" ? "finish" : "send"]([...checks, statement]),
+      ),
     );
+    const reply = replies[checks.length] as (typeof replies)[number];
     return parseReply(String(rowsOf<{ reply: string }>(reply)[0]?.reply), this.numbers);
   }
 

@@ -33,6 +33,8 @@ export type Audience = "registered" | "approver" | "administrator";
 
 const HINTS: Readonly<Record<string, string>> = {
   installed: "Run `afpsql gate install --permission write` as the database's owner.",
+  outdated:
+    "Run `afpsql gate install --permission write` as the gate's owner. It keeps agents, proposals and the record.",
   registered: "Connect with a login that `afpsql gate register-agent` has registered.",
   approver: "Connect with a login that is a member of agent_gate_approver, and is no agent.",
   administrator: "Connect as the role that owns the gate. It needs CREATEROLE.",
@@ -96,7 +98,8 @@ export function accepted(reply: Reply): Reply {
   throw refusal(String(reply.check), String(reply.reason), reply);
 }
 
-const MISSING = ["3F000", "42P01", "42883"];
+const UNDEFINED_FUNCTION = "42883";
+const MISSING = ["3F000", "42P01", UNDEFINED_FUNCTION];
 
 /** The server's errors that mean "the gate says no", as `gate_refused`. */
 export function asRefusal(error: unknown, audience: Audience): unknown {
@@ -106,5 +109,7 @@ export function asRefusal(error: unknown, audience: Audience): unknown {
   if (sqlstate === INSUFFICIENT_PRIVILEGE) return refusal(audience, message);
   // With a context, what is missing was named inside a function, by an assertion for one.
   if (!MISSING.includes(sqlstate) || context) return error;
+  // The schema is there, without check_version.
+  if (sqlstate === UNDEFINED_FUNCTION) return refusal("outdated", "the gate here is older than this afpsql");
   return refusal("installed", "the gate is not installed in this database");
 }

@@ -1,7 +1,7 @@
 import { execFileSync } from "node:child_process";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { GATE_VERSION, installStatements } from "../../src/gate/scripts.ts";
+import { FUNCTIONS_DIGEST, GATE_VERSION } from "../../src/gate/version.ts";
 import { afpsql } from "../support/afpsql.ts";
 import { serverBinaries } from "../support/binaries.ts";
 import { SHOP, useGate } from "./support.ts";
@@ -44,7 +44,7 @@ describe("installing", () => {
     expect(await owner("install")).toMatchObject({ code: "gate", installed: true, version: GATE_VERSION });
     const fresh = schemaOf(gate);
     const { stdout: printed } = await afpsql(["gate", "install", "--print"]);
-    const older = installStatements().slice(0, -4).join(";\n");
+    const older = printed.replaceAll(FUNCTIONS_DIGEST, "older").replace("'there is no statement'", "'older'");
     const clear = () => owner("uninstall", "--drop-record");
     const everything = (verb, preposition) =>
       gate.owner.query(

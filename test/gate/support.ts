@@ -26,6 +26,7 @@ export function profileEnv(dsn, terms) {
 
 /** Dropped once the calling file's databases are gone. */
 const roles = [];
+export const dropLater = (...names) => roles.push(...names);
 afterAll(async () => {
   const admin = await connect(inject("dsn"));
   for (const role of roles) await admin.query(`drop role if exists ${role}`);

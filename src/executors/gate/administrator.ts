@@ -1,5 +1,6 @@
 import { GateClient } from "../../gate/client.ts";
 import type { Reply } from "../../gate/replies.ts";
+import { GATE_VERSION } from "../../gate/version.ts";
 import { Failure } from "../../protocol/errors.ts";
 import type { AdministratorAction } from "../../protocol/families/gate.ts";
 import type { BaseRequest } from "../../protocol/requests.ts";
@@ -14,8 +15,7 @@ export async function administer(request: AdministratorAction & BaseRequest, con
 
   requireWrite(context, `gate ${request.action.replaceAll("_", "-")}`);
   if (request.action === "install") {
-    const { installStatements, GATE_VERSION } = await scripts();
-    await gate.run(installStatements());
+    await gate.run((await scripts()).installStatements());
     return { installed: true, version: GATE_VERSION };
   }
   if (request.action === "uninstall") {
@@ -31,7 +31,12 @@ async function status(gate: GateClient): Promise<Reply> {
   try {
     return (await gate.read("status")) as Reply;
   } catch (error) {
-    if (error instanceof Failure && error.fields.check === "installed") return { installed: false };
-    throw error;
+    if (!(error instanceof Failure)) throw error;
+    const { check, hint } = error.fields;
+    if (check === "installed") return { installed: false };
+    if (check !== "outdated") throw error;
+    const reply = (await gate.readAnyVersion("status")) as Reply;
+    const finding = { check, reason: `${error.message}. ${hint}` };
+    return { ...reply, ok: false, findings: [finding, ...(reply.findings as Reply[])] };
   }
 }

@@ -52,17 +52,17 @@ begin
   return v_reply;
 end $$;
 
-create function agent_gate.approve(proposal bigint, reason text default null) returns jsonb
+create or replace function agent_gate.approve(proposal bigint, reason text default null) returns jsonb
 security definer set search_path from current return decide('approve', 'approved', proposal, reason);
 
-create function agent_gate.deny(proposal bigint, reason text) returns jsonb
+create or replace function agent_gate.deny(proposal bigint, reason text) returns jsonb
 security definer set search_path from current return decide('deny', 'denied', proposal, reason);
 
-create function agent_gate.hold(proposal bigint, reason text) returns jsonb
+create or replace function agent_gate.hold(proposal bigint, reason text) returns jsonb
 security definer set search_path from current return decide('hold', 'held', proposal, reason);
 
 -- The first n proposals after a given one that wait for a decision. With only_new, none that has been put on hold.
-create function agent_gate.pending(after bigint default 0, n integer default 100, only_new boolean default false)
+create or replace function agent_gate.pending(after bigint default 0, n integer default 100, only_new boolean default false)
 returns jsonb language plpgsql stable security definer set search_path from current as $$
 begin
   perform check_approver();

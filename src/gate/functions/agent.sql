@@ -52,16 +52,16 @@ end $$;
 
 -- These run as the caller, only to read its search_path before the gate replaces it. Their bodies were parsed at
 -- install, so no search_path bears on them.
-create function agent_gate.propose(sql text, intent text, params text[] default null) returns jsonb
+create or replace function agent_gate.propose(sql text, intent text, params text[] default null) returns jsonb
 return act('propose', null, sql, intent, params, current_setting('search_path'));
 
-create function agent_gate.dry_run(proposal bigint) returns jsonb
+create or replace function agent_gate.dry_run(proposal bigint) returns jsonb
 return act('dry_run', proposal, null, null, null, current_setting('search_path'));
 
-create function agent_gate.commit(proposal bigint) returns jsonb
+create or replace function agent_gate.commit(proposal bigint) returns jsonb
 return act('commit', proposal, null, null, null, current_setting('search_path'));
 
-create function agent_gate.propose_and_commit(sql text, intent text, params text[] default null) returns jsonb
+create or replace function agent_gate.propose_and_commit(sql text, intent text, params text[] default null) returns jsonb
 return act('propose_and_commit', null, sql, intent, params, current_setting('search_path'));
 
 create function registration_of(p_agent agents) returns jsonb language plpgsql as $$
@@ -72,13 +72,13 @@ begin
     'assertions', array(select name from assertions where agent_id is null or agent_id = p_agent.id order by name));
 end $$;
 
-create function agent_gate.whoami() returns jsonb language plpgsql security definer set search_path from current as $$
+create or replace function agent_gate.whoami() returns jsonb language plpgsql security definer set search_path from current as $$
 begin
   return registration_of(registered_agent());
 end $$;
 
 -- Where one of the agent's own proposals stands. Asking leaves no entry in the record, so it can be polled.
-create function agent_gate.state(proposal bigint) returns jsonb
+create or replace function agent_gate.state(proposal bigint) returns jsonb
 language plpgsql stable security definer set search_path from current as $$
 declare
   v_agent agents := registered_agent();
@@ -94,7 +94,7 @@ begin
 end $$;
 
 -- The agent's latest entries in the record, newest first.
-create function agent_gate.acts(n integer default 20) returns jsonb
+create or replace function agent_gate.acts(n integer default 20) returns jsonb
 language plpgsql stable security definer set search_path from current as $$
 declare
   v_agent agents := registered_agent();
@@ -106,7 +106,7 @@ begin
 end $$;
 
 -- The first 200 tables and views that the executor may use and whose name contains `filter`.
-create function agent_gate.discover(filter text default null) returns jsonb
+create or replace function agent_gate.discover(filter text default null) returns jsonb
 language plpgsql stable security definer set search_path from current as $$
 declare
   v_executor oid := (registered_agent()).executor;

@@ -27,7 +27,7 @@ begin
   end if;
 end $$;
 
-create function agent_gate.register_agent(
+create or replace function agent_gate.register_agent(
   p_name text, p_role text, p_description text default null, p_max_rows integer default 1000,
   p_allow_ddl boolean default false, p_requires_approval boolean default false,
   p_max_rows_per_window bigint default null, p_window_seconds integer default 3600)
@@ -73,7 +73,7 @@ begin
 end $$;
 
 -- An executor that owns tables, or holds grants that the gate's owner can't revoke, is left behind, with no way in.
-create function agent_gate.unregister_agent(p_name text) returns jsonb
+create or replace function agent_gate.unregister_agent(p_name text) returns jsonb
 language plpgsql security definer set search_path from current as $$
 declare
   v_agent agents;
@@ -101,7 +101,7 @@ begin
     || jsonb_build_object('executor_dropped', not exists (select from pg_roles where oid = v_agent.executor));
 end $$;
 
-create function agent_gate.set_row_limit(p_name text, p_max_rows integer) returns jsonb
+create or replace function agent_gate.set_row_limit(p_name text, p_max_rows integer) returns jsonb
 language plpgsql security definer set search_path from current as $$
 begin
   perform check_administrator();
@@ -111,7 +111,7 @@ begin
 end $$;
 
 -- A null budget lifts it. What the agent has already written counts against a new one.
-create function agent_gate.set_budget(
+create or replace function agent_gate.set_budget(
   p_name text, p_max_rows_per_window bigint default null, p_window_seconds integer default 3600)
 returns jsonb language plpgsql security definer set search_path from current as $$
 declare
@@ -140,7 +140,7 @@ begin
   return v_command;
 end $$;
 
-create function agent_gate.allow_ddl(p_name text, p_command text) returns jsonb
+create or replace function agent_gate.allow_ddl(p_name text, p_command text) returns jsonb
 language plpgsql security definer set search_path from current as $$
 begin
   perform check_administrator();
@@ -149,7 +149,7 @@ begin
   return configured(p_name, 'allow_ddl');
 end $$;
 
-create function agent_gate.disallow_ddl(p_name text, p_command text) returns jsonb
+create or replace function agent_gate.disallow_ddl(p_name text, p_command text) returns jsonb
 language plpgsql security definer set search_path from current as $$
 begin
   perform check_administrator();
@@ -158,7 +158,7 @@ begin
 end $$;
 
 -- p_sql is a condition, or a query that gives one boolean. Without p_agent it binds every agent.
-create function agent_gate.bind_assertion(p_name text, p_sql text, p_agent text default null,
+create or replace function agent_gate.bind_assertion(p_name text, p_sql text, p_agent text default null,
                                           p_search_path text default current_setting('search_path'))
 returns jsonb language plpgsql security definer set search_path from current set standard_conforming_strings = on as $$
 declare
@@ -179,7 +179,7 @@ begin
   return jsonb_build_object('assertion', p_name, 'agent', p_agent, 'sql', v_assertion.sql);
 end $$;
 
-create function agent_gate.unbind_assertion(p_name text) returns jsonb
+create or replace function agent_gate.unbind_assertion(p_name text) returns jsonb
 language plpgsql security definer set search_path from current as $$
 begin
   perform check_administrator();
@@ -190,7 +190,7 @@ begin
 end $$;
 
 -- Deletes parameters and row values, but not those of a proposal that can still be committed.
-create function agent_gate.prune(p_older_than interval) returns jsonb
+create or replace function agent_gate.prune(p_older_than interval) returns jsonb
 language plpgsql security definer set search_path from current as $$
 declare
   v_pruned bigint;

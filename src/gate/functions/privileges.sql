@@ -15,7 +15,8 @@ declare
   v_runner text := format('agent_gate_internal.%I', runner_name(p_agent));
 begin
   if not pg_has_role(p_agent.executor, 'usage') then
-    execute format('grant %s to current_user', p_agent.executor);
+    -- By name: supautils before 3.2.3 crashes the server on the keyword CURRENT_USER as a role.
+    execute format('grant %s to %I', p_agent.executor, current_user);
   end if;
   execute format($sql$
     drop function if exists %1$s(job);
@@ -58,7 +59,7 @@ begin
 
   execute format($sql$
     grant usage on schema agent_gate to public;
-    grant execute on function %s to public;
+    grant execute on function agent_gate.check_version, %s to public;
     grant usage on schema agent_gate_internal to agent_gate_approver;
     grant select on audit to agent_gate_approver;
     grant execute on function %s to agent_gate_approver

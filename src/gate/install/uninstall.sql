@@ -13,6 +13,6 @@ begin
       select 'drop type ' || string_agg(reltype::regtype::text, ', ') from pg_class
       where relnamespace = 'agent_gate_internal'::regnamespace and relkind = 'c');
     drop schema agent_gate;
-    delete from agent_gate_internal.migrations where name !~* 'storage$';
+    delete from agent_gate_internal.migrations where version between 2 and 17;
   end if;
 end $uninstall$

@@ -157,7 +157,7 @@ end $$;
 create function finding_json(p_finding finding) returns jsonb stable
 return jsonb_build_object('check', (p_finding).check_name, 'reason', (p_finding).reason);
 
-create function agent_gate.status() returns jsonb language plpgsql security definer set search_path from current as $$
+create or replace function agent_gate.status() returns jsonb language plpgsql security definer set search_path from current as $$
 declare
   v_findings jsonb[];
 begin

@@ -1,0 +1,39 @@
+import administration from "./administration.sql?raw";
+import agent from "./agent.sql?raw";
+import approver from "./approver.sql?raw";
+import counting from "./counting.sql?raw";
+import defaults from "./defaults.sql?raw";
+import exposures from "./exposures.sql?raw";
+import jobs from "./jobs.sql?raw";
+import privileges from "./privileges.sql?raw";
+import proposals from "./proposals.sql?raw";
+import record from "./record.sql?raw";
+import rowChanges from "./row-changes.sql?raw";
+import rowImages from "./row-images.sql?raw";
+import schemaChanges from "./schema-changes.sql?raw";
+import statementText from "./statement-text.sql?raw";
+import trials from "./trials.sql?raw";
+import writes from "./writes.sql?raw";
+
+/**
+ * The gate's functions and types. They are edited in place: an install drops the old ones and runs these, in order.
+ * Those in the schema agent_gate use `create or replace`, because users' views may rest on them.
+ */
+export const FUNCTIONS: readonly string[] = [
+  record,
+  statementText,
+  defaults,
+  jobs,
+  counting,
+  rowImages,
+  rowChanges,
+  writes,
+  schemaChanges,
+  trials,
+  proposals,
+  agent,
+  approver,
+  exposures,
+  privileges,
+  administration,
+];
