@@ -80,7 +80,7 @@ async function profileDestination(name: string, flags: ConnectionFlags, env: Nod
   const own = patched(connection, without(flags, ["profile"]));
   const sealed = { all: env, libpq: sealedEnvironment(env) };
   const targets = await targetsOf(own, { password_secret, password_secret_env }, sealed);
-  return { ...targets, ...rules };
+  return { ...targets, ...rules, profile: name };
 }
 
 export interface SessionFlags extends ConnectionFlags {

@@ -59,6 +59,7 @@ export function serverTarget(transport: Transport, settings: Settings, libpqVari
   return {
     transport: transport.kind,
     endpoint: endpointOf(settings, settings.servers[0] as Server),
+    via: transport.via,
     libpqVariables,
     open: (signal) => open(transport, settings, signal),
   };

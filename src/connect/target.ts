@@ -6,6 +6,8 @@ export interface Destination {
   readonly target: Target;
   /** Where previews read, if not on `target`. */
   readonly readTarget?: Target;
+  /** The profile's name. */
+  readonly profile?: string;
   /** The profile's limits, which stand in for the built-in defaults. */
   readonly limits?: Partial<Limits>;
   /** The highest access that the profile allows. */
@@ -27,6 +29,8 @@ export interface Endpoint {
 export interface Target {
   readonly transport: TransportKind;
   readonly endpoint: Endpoint;
+  /** The SSH host and the container from which the endpoint is reached. */
+  readonly via?: { readonly ssh?: string; readonly container?: string };
   /** The names of libpq's PG* variables that supplied a setting. */
   readonly libpqVariables: readonly string[];
   /** Rejects with `connect_failed`, or with `cancelled` once the signal is aborted. */

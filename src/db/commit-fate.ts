@@ -41,26 +41,38 @@ interface Status {
 
 export type Fate = "committed" | "aborted" | "unknown";
 
-export async function fateOf(ticket: Ticket, target: Target): Promise<Fate> {
+/** With `mayHaveOwner`, the process that sent the commit may still live, and is given time to finish. */
+export async function fateOf(ticket: Ticket, target: Target, { mayHaveOwner = false } = {}): Promise<Fate> {
   const deadline = AbortSignal.timeout(PATIENCE_MS);
+  const orphanedAt = Date.now() + (mayHaveOwner ? PATIENCE_MS / 2 : 0);
   while (!deadline.aborted) {
-    const fate = await ask(ticket, target, deadline).catch(() => undefined);
+    const fate = await ask(ticket, target, Date.now() >= orphanedAt, deadline).catch(() => undefined);
     if (fate) return fate;
     await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
   }
   return "unknown";
 }
 
-async function ask({ xid, boot, began }: Ticket, target: Target, deadline: AbortSignal): Promise<Fate | undefined> {
+async function ask(
+  ticket: Ticket,
+  target: Target,
+  isOrphan: boolean,
+  deadline: AbortSignal,
+): Promise<Fate | undefined> {
   const connection = new Connection(await target.open(deadline));
   try {
-    const [row] = await ownQuery<Status>(connection, { sql: STATUS, params: [xid, boot, began] });
-    if (row?.status === "aborted") return "aborted";
-    if (!row?.same_server || !row.no_crash) return "unknown";
-    if (row.status === "committed") return "committed";
-    await ownQuery(connection, { sql: END_ORPHAN, params: [xid] });
-    return undefined;
+    const fate = await fateOn(connection, ticket);
+    if (!fate && isOrphan) await ownQuery(connection, { sql: END_ORPHAN, params: [ticket.xid] });
+    return fate;
   } finally {
     connection.close();
   }
+}
+
+/** Undefined while the transaction is still open. */
+export async function fateOn(connection: Connection, { xid, boot, began }: Ticket): Promise<Fate | undefined> {
+  const [row] = await ownQuery<Status>(connection, { sql: STATUS, params: [xid, boot, began] });
+  if (row?.status === "aborted") return "aborted";
+  if (!row?.same_server || !row.no_crash) return "unknown";
+  return row.status === "committed" ? "committed" : undefined;
 }

@@ -1,4 +1,5 @@
-// What a proposal stores for the apply. It holds names and values, and no SQL.
+// What an apply needs of a preview.
+import type { TextParam } from "../db/statement.ts";
 import type { Warning } from "../protocol/effect.ts";
 import type { AnyBatch, Batch } from "./batch.ts";
 import { type Link, overlaps, type Relation, type Side, type Table } from "./catalog/table.ts";
@@ -18,6 +19,12 @@ export interface Pinned {
 }
 
 export interface Plan {
+  /** The statement as it was given. An undo has none. */
+  readonly statement?: {
+    readonly sql: string;
+    readonly params: readonly TextParam[];
+    readonly paramTypes: readonly number[];
+  };
   readonly server: Server;
   /** Those without `reach` are written. The rest are pinned, and PostgreSQL's own cascades change them. */
   readonly batches: readonly AnyBatch[];

@@ -55,11 +55,12 @@ export async function preview({ sql, params = [] }: SqlInput, how: Previewing): 
       const ledger = new Ledger(batches);
       const attachments = await followKeys(catalog, ledger, how.maxRows, server.major);
       const operation = operationOf(statement.writes[0] as WriteClause);
-      return await assess(
+      const assessed = await assess(
         catalog,
         { server, operation, ledger, attachments, probes, warnings, derivedSql },
         how.numbers,
       );
+      return { ...assessed, plan: { ...assessed.plan, statement: { sql, ...bound } } };
     } catch (error) {
       throw ofDerivedSql(error);
     }

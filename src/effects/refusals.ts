@@ -2,6 +2,7 @@ import { type ErrorCode, Failure, SqlError } from "../protocol/errors.ts";
 import { literal } from "./sql-text.ts";
 
 const HINTS: Partial<Record<ErrorCode, string>> = {
+  invalid_request: "Nothing was written.",
   state_changed: "Nothing was written. Preview again to see the rows as they are now.",
   unsupported_statement: "Nothing was written. Reword the statement or split it up.",
 };

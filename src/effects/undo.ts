@@ -25,8 +25,8 @@ import { ALL_ROWS, allRowsOf } from "./derive/derivation.ts";
 import { groupedBy } from "./grouped.ts";
 import { Ledger } from "./ledger.ts";
 import { followKeys, tablesReachedBy } from "./reach.ts";
-import { hiddenRows, stateChanged, unsupported } from "./refusals.ts";
-import { adopting, BEGIN_READING, otherDatabase, type Server } from "./server.ts";
+import { hiddenRows, sprung, stateChanged, unsupported } from "./refusals.ts";
+import { adopting, BEGIN_READING, type Server } from "./server.ts";
 import { bound, type Cell, cellArray, ident, shown } from "./sql-text.ts";
 
 /** What a receipt holds for its undo. */
@@ -42,15 +42,16 @@ const changedSince = (what: string): Failure =>
 
 type Found = [n: number, leaf: string, ctid: string, version: string, before: Cell[]];
 
-export async function previewUndo(applied: Undoable, how: Reading): Promise<Assessment> {
+export async function previewUndo(applied: Undoable, sameDatabase: Statement, how: Reading): Promise<Assessment> {
   const changes = applied.changes.filter(({ rows }) => rows.length > 0).flatMap(byOwnTable);
   if (changes.length === 0) throw unsupported("the receipt records no changed row, so there is nothing to restore");
   return inSnapshot(how, async (unit) => {
     const catalog = new Catalog(unit);
     const oids = changes.map(({ table }) => table.oid);
-    const [, begun, tables] = await unit.send([adopting(applied.server), BEGIN_READING, tablesStatement(oids)]);
+    const [, , begun, tables] = await unit
+      .send([sameDatabase, adopting(applied.server), BEGIN_READING, tablesStatement(oids)])
+      .catch((error) => Promise.reject(sprung(error)));
     const server = rowsOf<Server>(begun)[0] as Server;
-    if (server.database !== applied.server.database) throw otherDatabase("receipt", applied.server);
     catalog.take(tables);
     try {
       const steps = changes.map((change) => stepOf(change, tableOf(change, catalog), applied.xid));

@@ -12,13 +12,13 @@ beforeEach(() =>
   shop.load("create table note (id int primary key, body text); insert into note values (1, 'old'), (2, 'old')"),
 );
 
-test("files are versioned JSON that only their user can read, with no SQL in the plan", async () => {
+test("files are versioned JSON that only their user can read", async () => {
   const { receipt, proposal } = await shop.write(SQL);
   expect(statSync(folder).mode & 0o777).toBe(0o700);
-  for (const name of readdirSync(folder)) expect(statSync(join(folder, name)).mode & 0o777).toBe(0o600);
+  for (const name of readdirSync(folder)) expect(statSync(join(folder, name)).mode & 0o077).toBe(0);
   const read = (name) => JSON.parse(readFileSync(join(folder, `${name}.json`), "utf8"));
-  expect(read(`${receipt}.receipt`)).toMatchObject({ afpsql: "receipt", format: 1 });
-  expect(JSON.stringify(read(`${proposal}.proposal`).body.plan)).not.toMatch(/select|where|::/i);
+  expect(read(`${receipt}.receipt`)).toMatchObject({ afpsql: "receipt", format: 2 });
+  expect(read(`${proposal}.proposal`).body.steps).toMatchObject([{ statement: { sql: SQL } }]);
 });
 
 test("a file from --out applies once, however it was saved again", async () => {
@@ -41,7 +41,7 @@ test("--out overwrites a proposal and nothing else", async () => {
 test.each([
   ["a value", (text) => text.replace('["new"]', '["evil"]'), /edited/],
   ["the effect", (text) => text.replace('"row_count":1', '"row_count":0'), /edited/],
-  ["the format", (text) => text.replace('"format":1', '"format":2'), /format 2/],
+  ["the format", (text) => text.replace('"format":2', '"format":3'), /format 3/],
   ["its length", (text) => text.slice(0, 200), /damaged/],
   ["everything", () => "null", /damaged/],
 ])("a proposal is refused after a change to %s", async (_, edit, reason) => {

@@ -58,8 +58,9 @@ export function addPreviewCommands(program: Command, cli: Cli): void {
   proposing(program.command("undo"))
     .description("propose the write that restores what an apply changed")
     .argument("<receipt>", "a receipt's id")
+    .option("--moved", "the database has moved since the apply, and this connection reaches it")
     .addHelpText("after", examples("afpsql undo rcp_8f2a61c04d9e7b35"))
-    .action(async (receipt: string, { ttlMs, out }) => {
-      await cli.send({ code: "undo", receipt, ttl_ms: ttlMs, out });
+    .action(async (receipt: string, { ttlMs, out, moved }) => {
+      await cli.send({ code: "undo", receipt, moved, ttl_ms: ttlMs, out });
     });
 }

@@ -52,6 +52,15 @@ function localAddressOf(flags: ConnectionFlags): LocalAddress | undefined {
   return { host: flags.ssh_local_host ?? LOOPBACK, port: portNumber(flags.ssh_local_port, "--ssh-local-port") };
 }
 
+/** One name may stand for another container in each context, namespace or project. */
+function containerName(flags: ConnectionFlags): string | undefined {
+  const { container, container_context, container_namespace, container_compose_project } = flags;
+  return (
+    container &&
+    [container_context, container_namespace, container_compose_project, container].filter(Boolean).join("/")
+  );
+}
+
 export function remoteTransport(flags: ConnectionFlags, env: NodeJS.ProcessEnv): Transport {
   const ssh = flags.ssh === undefined ? undefined : sshTo(flags.ssh, flags);
   const exec = flags.container === undefined ? undefined : execCommand(flags);
@@ -68,6 +77,7 @@ export function remoteTransport(flags: ConnectionFlags, env: NodeJS.ProcessEnv):
   return {
     kind,
     through: `${exec ? ` in the container ${flags.container}` : ""}${ssh ? ` through ssh ${flags.ssh}` : ""}`,
+    via: { ssh: flags.ssh && [...(flags.ssh_vias ?? []), flags.ssh].join(" > "), container: containerName(flags) },
     defaultHost() {
       if (exec || !flags.ssh_sudo_user) return LOOPBACK;
       const hint = "For example --ssh-remote-socket /var/run/postgresql/.s.PGSQL.5432.";

@@ -1,6 +1,7 @@
 import type { Duplex } from "node:stream";
 import type { TransportKind } from "../../protocol/options.ts";
 import type { Server, Settings } from "../libpq/settings.ts";
+import type { Target } from "../target.ts";
 
 export type Address = { readonly path: string } | { readonly host: string; readonly port: number };
 
@@ -9,6 +10,7 @@ export interface Transport {
   readonly kind: TransportKind;
   /** What follows an address in an error, such as ` through ssh db.example.com`. */
   readonly through: string;
+  readonly via?: Target["via"];
   /** Where the server is looked for when no host is named. */
   defaultHost(): string;
   /** The places at which to try the server, in order. */

@@ -13,7 +13,6 @@ import {
 import shapeSql from "../catalog/shape.sql?raw";
 import type { Pinned, Plan } from "../plan.ts";
 import { hiddenRows, stateChanged, trap } from "../refusals.ts";
-import { DATABASE_ID } from "../server.ts";
 import { arrayText, bound, shown } from "../sql-text.ts";
 
 export function tablesUnchanged({ batches }: Plan): Statement {
@@ -49,11 +48,4 @@ export function noNewChildren(plan: Plan, { batch, link, leaves, count }: Pinned
       when count(*) <> ${bindings.text(String(count))}::bigint then ${grown} end
       from ${attachedRows(bindings, parents, link)}`;
   });
-}
-
-export function sameDatabase({ server }: Plan): Statement {
-  return {
-    sql: `select ${trap(stateChanged("another database"))} where ${DATABASE_ID} <> $1`,
-    params: [server.database],
-  };
 }

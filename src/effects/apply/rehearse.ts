@@ -7,6 +7,7 @@ import type { Assessment } from "../assess.ts";
 import type { AnyBatch } from "../batch.ts";
 import { namesOf } from "../catalog/table.ts";
 import { detailOf, MAX_DETAIL_ROWS, type Numbers, type RowTexts, textsOf } from "../detail.ts";
+import { sameDatabase } from "../target.ts";
 import { runPlan } from "./run.ts";
 import type { Written } from "./writes.ts";
 
@@ -31,6 +32,7 @@ export async function rehearse(
     session,
     { ...guard, access: "rehearse" },
     plan,
+    sameDatabase({ server: plan.server }, {}, "proposal"),
     [COUNTS],
     (outcome) => outcome,
   );

@@ -1,4 +1,5 @@
 // Runs a plan in one transaction: one round trip to pin and write, and one to commit or roll back.
+import { TICKET, type Ticket } from "../../db/commit-fate.ts";
 import type { Session } from "../../db/session.ts";
 import { type Guard, type Reply, rowsOf, type Statement, type Unit } from "../../db/statement.ts";
 import type { Operation } from "../../protocol/effect.ts";
@@ -6,14 +7,18 @@ import { INSUFFICIENT_PRIVILEGE, SqlError } from "../../protocol/errors.ts";
 import { type AnyBatch, countRows, idOf, type Row } from "../batch.ts";
 import type { Plan } from "../plan.ts";
 import { sprung, stateChanged } from "../refusals.ts";
-import { adopting, otherDatabase } from "../server.ts";
+import { adopting } from "../server.ts";
 import type { Cell } from "../sql-text.ts";
-import { noNewChildren, rowsUnchanged, sameDatabase, tablesUnchanged } from "./pins.ts";
+import type { Identity } from "../target.ts";
+import { noNewChildren, rowsUnchanged, tablesUnchanged } from "./pins.ts";
 import { survivorsOf, type Written, writeStatement, writtenRows } from "./writes.ts";
 
 export interface Outcome {
   /** The transaction's id, which every row that it wrote carries as its version. */
   readonly xid: string;
+  /** By which the server can be asked later whether the transaction committed. */
+  readonly ticket: Ticket;
+  readonly identity: Identity;
   /** How many rows the server says were written, cascades aside. */
   readonly count: number;
   readonly written: readonly Written[];
@@ -40,11 +45,12 @@ export function runPlan<T>(
   session: Session,
   guard: Guard,
   plan: Plan,
+  sameDatabase: Statement,
   around: readonly Statement[],
   conclude: (outcome: Outcome) => T,
 ): Promise<T> {
   const attempt = (locks: boolean): Promise<T> => {
-    const pins = pinsOf(plan, locks);
+    const pins = pinsOf(plan, sameDatabase, locks);
     const work = async (unit: Unit): Promise<T> => {
       const writes = writeStatement(plan, guard.access === "rehearse");
       const result = conclude(await pinAndWrite(unit, plan, { pins, writes, around, locks }));
@@ -53,7 +59,6 @@ export function runPlan<T>(
     };
     return session.unit({ ...guard, isolation: locks ? "read committed" : "repeatable read" }, work).catch((error) => {
       const index = error instanceof SqlError ? error.index : undefined;
-      if (index === 0 && sprung(error) !== error) throw otherDatabase("proposal", plan.server);
       // Locking a row takes the right to update it. Without that, REPEATABLE READ notices the same changes.
       const mayNotLock = locks && (index ?? Infinity) < pins.length && error.fields.sqlstate === INSUFFICIENT_PRIVILEGE;
       if (mayNotLock) return attempt(false);
@@ -63,7 +68,7 @@ export function runPlan<T>(
   return attempt(true);
 }
 
-function pinsOf(plan: Plan, locks: boolean): Statement[] {
+function pinsOf(plan: Plan, sameDatabase: Statement, locks: boolean): Statement[] {
   const lockOf = (batch: AnyBatch, at: number): Parameters<typeof rowsUnchanged>[1] => {
     if (!locks) return "";
     return batch.operation === "delete" || plan.attached.some((each) => each.batch === at)
@@ -73,7 +78,7 @@ function pinsOf(plan: Plan, locks: boolean): Statement[] {
   // Without cascades or triggers, the write's own count shows whether every row was unchanged.
   const pinsItself = plan.predictable && plan.attached.length === 0;
   return [
-    sameDatabase(plan),
+    sameDatabase,
     adopting(plan.server),
     tablesUnchanged(plan),
     ...plan.batches.flatMap((batch, at) =>
@@ -98,8 +103,8 @@ async function pinAndWrite(unit: Unit, plan: Plan, { pins, writes, around, locks
     ({ reach, operation, table }) => reach && (operation === "delete" ? !isCertain : table.key.length > 0),
   );
   const before = [...pins, ...around];
-  const replies = await unit.send([...before, writes, CHECK_NOW, XID, ...reached.map(survivorsOf), ...around]);
-  const [wrote, , xid, ...rest] = replies.slice(before.length) as [Reply, Reply, Reply, ...Reply[]];
+  const replies = await unit.send([...before, writes, CHECK_NOW, XID, TICKET, ...reached.map(survivorsOf), ...around]);
+  const [wrote, , xid, ticket, ...rest] = replies.slice(before.length) as [Reply, Reply, Reply, Reply, ...Reply[]];
   const survivors = (operation: Operation): [Row, Cell][] =>
     reached.flatMap((batch, at) =>
       (batch.operation === operation ? rowsOf<{ n: number; digest: Cell }>(rest[at] as Reply) : []).map(
@@ -114,6 +119,8 @@ async function pinAndWrite(unit: Unit, plan: Plan, { pins, writes, around, locks
   }
   return {
     xid: rowsOf<{ xid: string }>(xid)[0]?.xid as string,
+    ticket: rowsOf<Ticket>(ticket)[0] as Ticket,
+    identity: rowsOf<Identity>(replies[0] as Reply)[0] as Identity,
     count,
     written: writtenRows(wrote),
     spared: new Set(spared),

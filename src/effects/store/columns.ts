@@ -1,7 +1,9 @@
 // Rows are stored column by column, which takes half the space and half the time to write and parse.
 import type { Applied, AppliedRow } from "../apply/changes.ts";
 import type { AnyBatch, Row } from "../batch.ts";
+import type { Plan } from "../plan.ts";
 import type { Cell } from "../sql-text.ts";
+import type { Proposal, StoredBatch, StoredChange, StoredStep } from "./format.ts";
 
 type Column = readonly Cell[];
 
@@ -20,15 +22,15 @@ function columnsOf<R>(rows: readonly R[], read: (row: R) => Column): Column[] {
 
 const cellsAt = (columns: readonly Column[], at: number): Cell[] => columns.map((column) => cellAt(column, at));
 
-type Stored<B, R> = Omit<B, "rows"> & {
-  readonly count: number;
-  readonly rows: { readonly [K in keyof R]-?: readonly Exclude<R[K], undefined>[] };
-};
+export function storedStep({ server: _, batches, ...plan }: Plan): StoredStep {
+  return { ...plan, batches: batches.map(storedBatch) };
+}
 
-export type StoredBatch = Stored<AnyBatch, Row>;
-export type StoredChange = Stored<Applied, AppliedRow>;
+export function loadedPlan({ server, steps: [{ batches, ...step }] }: Proposal): Plan {
+  return { ...step, server, batches: batches.map(loadedBatch) };
+}
 
-export function storedBatch({ rows, ...batch }: AnyBatch): StoredBatch {
+function storedBatch({ rows, ...batch }: AnyBatch): StoredBatch {
   return {
     ...batch,
     count: rows.length,
@@ -44,7 +46,7 @@ export function storedBatch({ rows, ...batch }: AnyBatch): StoredBatch {
   };
 }
 
-export function loadedBatch({ count, rows, ...batch }: StoredBatch): AnyBatch {
+function loadedBatch({ count, rows, ...batch }: StoredBatch): AnyBatch {
   const rowAt = (_: unknown, at: number): Row => ({
     leaf: cellAt(rows.leaf, at),
     ctid: cellAt(rows.ctid, at),

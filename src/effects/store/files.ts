@@ -1,5 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { linkSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { Failure } from "../../protocol/errors.ts";
 
 export const randomHex = (bytes: number): string => randomBytes(bytes).toString("hex");
 
@@ -26,16 +27,23 @@ export function stagePrivate(target: string, content: string, flush = false): St
   return { path, discard, publish: () => orDiscard(() => renameSync(path, target)) };
 }
 
-/** Returns false if the file exists. Of several processes that race, one gets true. */
-export function createPrivate(target: string, content: string): boolean {
-  const staged = stagePrivate(target, content, true);
+/** Returns false if `target` exists. Of several processes that race, one gets true. */
+export function linkOnce(source: string, target: string): boolean {
   try {
-    linkSync(staged.path, target);
+    linkSync(source, target);
     return true;
   } catch (error) {
     if ((error as NodeJS.ErrnoException).code === "EEXIST") return false;
     throw error;
-  } finally {
-    staged.discard();
+  }
+}
+
+/** `what` completes "cannot …". */
+export function onDisk<T>(what: string, work: () => T): T {
+  try {
+    return work();
+  } catch (error) {
+    if (error instanceof Failure) throw error;
+    throw new Failure("invalid_request", `cannot ${what}: ${(error as Error).message}`);
   }
 }

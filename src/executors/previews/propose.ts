@@ -1,9 +1,12 @@
 import { rehearse } from "../../effects/apply/rehearse.ts";
 import type { Assessment, Reading } from "../../effects/assess.ts";
 import { preview } from "../../effects/preview.ts";
-import { loadedChange, storedBatch } from "../../effects/store/columns.ts";
+import { loadedChange, storedStep } from "../../effects/store/columns.ts";
+import type { Proposal } from "../../effects/store/format.ts";
 import { newId, type Store } from "../../effects/store/store.ts";
+import { sameDatabase, targetOf } from "../../effects/target.ts";
 import { previewUndo } from "../../effects/undo.ts";
+import type { Warning } from "../../protocol/effect.ts";
 import {
   DEFAULT_MAX_ROWS,
   DEFAULT_TTL_MS,
@@ -14,6 +17,7 @@ import {
 import { encodeJson } from "../../protocol/json.ts";
 import { type Context, requireWrite } from "../context.ts";
 import { withSuggestions } from "../suggestions.ts";
+import { refuseApplied, settle } from "./settle.ts";
 import { openStore, proposalFrame } from "./stored.ts";
 
 function readingOf({ session, readSession, guard, options }: Context): Reading {
@@ -23,6 +27,7 @@ function readingOf({ session, readSession, guard, options }: Context): Reading {
 export async function proposeWrite(request: ProposeRequest, context: Context): Promise<ProposalFrame> {
   if (request.rehearse) requireWrite(context, "a rehearsal");
   const store = openStore();
+  await settle(store, context);
   const maxRows = request.max_rows ?? DEFAULT_MAX_ROWS;
   const assessment = await preview(request, { ...readingOf(context), maxRows, isApart: !!context.readSession }).catch(
     async (error) => Promise.reject(await withSuggestions(error, request.sql, context)),
@@ -30,30 +35,45 @@ export async function proposeWrite(request: ProposeRequest, context: Context): P
   const rehearsal = request.rehearse
     ? await rehearse(context.session, context.guard, assessment, context.options.numbers)
     : undefined;
-  return { ...propose(store, assessment, request), rehearsal };
+  return { ...propose(store, assessment, request, context), rehearsal };
 }
 
 export async function proposeUndo(request: UndoRequest, context: Context): Promise<ProposalFrame> {
   const store = openStore();
+  await settle(store, context, request.receipt);
   const receipt = store.load("receipt", request.receipt);
-  store.refuseApplied({ id: receipt.id, undoes: receipt.id });
+  refuseApplied(store, receipt.id);
   const applied = { ...receipt, changes: receipt.changes.map(loadedChange) };
-  return propose(store, await previewUndo(applied, readingOf(context)), request, receipt.id);
+  // A replica is another running server, so only the address can be compared there.
+  const server = context.readSession ? { ...receipt.server, instance: undefined } : receipt.server;
+  const binding = { server, target: request.moved ? undefined : receipt.target };
+  const identify = sameDatabase(binding, targetOf(context.destination), "receipt");
+  return propose(store, await previewUndo(applied, identify, readingOf(context)), request, context, receipt.id);
 }
+
+const UNIDENTIFIED: Warning = {
+  code: "unchecked",
+  message: "this role may not call pg_control_system(), so the database is known by its address and OID alone",
+};
 
 function propose(
   store: Store,
   { effect, detail, plan }: Assessment,
   request: ProposeRequest | UndoRequest,
+  { destination, readSession, profileCeiling }: Context,
   undoes?: string,
 ): ProposalFrame {
-  const expires_at = new Date(Date.now() + (request.ttl_ms ?? DEFAULT_TTL_MS)).toISOString();
-  const proposal = {
+  const target = targetOf(destination);
+  const proposal: Proposal = {
     id: newId("proposal"),
-    expires_at,
-    effect,
+    expires_at: new Date(Date.now() + (request.ttl_ms ?? DEFAULT_TTL_MS)).toISOString(),
+    target,
+    // A profile that can't write prepares proposals for someone who can.
+    terms: profileCeiling === "read" ? {} : { profile: target.profile, environment: target.environment },
+    server: readSession ? { ...plan.server, instance: undefined } : plan.server,
+    effect: plan.server.cluster === null ? { ...effect, warnings: [...effect.warnings, UNIDENTIFIED] } : effect,
     detail: encodeJson(detail),
-    plan: { ...plan, batches: plan.batches.map(storedBatch) },
+    steps: [storedStep(plan)],
     undoes,
   };
   store.save("proposal", proposal, request.out);

@@ -1,16 +1,25 @@
 import { stateFolder } from "../../connect/state-folder.ts";
-import type { Proposal } from "../../effects/store/records.ts";
+import type { Proposal } from "../../effects/store/format.ts";
 import { Store } from "../../effects/store/store.ts";
 import type { Detail } from "../../protocol/effect.ts";
 import { Failure } from "../../protocol/errors.ts";
 import type { ProposalFrame } from "../../protocol/families/previews.ts";
 import { parseJson } from "../../protocol/json.ts";
+import { refuseApplied } from "./settle.ts";
 
 export const openStore = (): Store => new Store(stateFolder(process.env));
 
-export function proposalFrame({ id, expires_at, effect, detail }: Proposal): ProposalFrame {
+export function proposalFrame({ id, expires_at, target, effect, detail }: Proposal): ProposalFrame {
   const parsed = parseJson(detail) as unknown as Detail;
-  return { code: "proposal", proposal: id, expires_at, effect, detail: parsed, trace: { row_count: effect.row_count } };
+  return {
+    code: "proposal",
+    proposal: id,
+    expires_at,
+    target,
+    effect,
+    detail: parsed,
+    trace: { row_count: effect.row_count },
+  };
 }
 
 export function refuseExpired({ id, expires_at }: Proposal): void {
@@ -20,10 +29,12 @@ export function refuseExpired({ id, expires_at }: Proposal): void {
   });
 }
 
+export const claimedBy = ({ id, undoes }: Proposal): string => undoes ?? id;
+
 /** A proposal that can still be applied. */
 export function openProposal(store: Store, name: string): Proposal {
   const proposal = store.load("proposal", name);
-  store.refuseApplied(proposal);
+  refuseApplied(store, claimedBy(proposal));
   refuseExpired(proposal);
   return proposal;
 }

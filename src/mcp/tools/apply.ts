@@ -15,15 +15,23 @@ export const apply = defineTool({
     const { writePermission: permission, terms } = source;
     if (!permission) throw new Failure("invalid_request", "the operator has given no write permission here");
 
+    const askAbout = async (id: string, from?: number): Promise<Frame | Question> => {
+      const review = await source.run({ code: "review", proposal: id }, call.signal);
+      return review.code === "review" ? ask(review, from) : review;
+    };
     const answer = answerOf(call, proposal);
-    if (answer === "declined") {
+    if (answer?.choice === "read") return askAbout(proposal, answer.from);
+    if (answer?.choice === "decline") {
       throw new Failure("approval_required", "the person did not approve this write", {
         proposal,
         hint: "Nothing was written. Ask them what they want instead.",
       });
     }
     if (answer) {
-      const approval = await source.run({ code: "approve", proposal, ...answer, options: { permission } }, call.signal);
+      const approval = await source.run(
+        { code: "approve", proposal, ...answer.approval, options: { permission } },
+        call.signal,
+      );
       if (approval.code !== "approval") return approval;
     }
 
@@ -33,9 +41,6 @@ export const apply = defineTool({
       call.signal,
     );
     if (frame.code !== "error" || frame.error_code !== "approval_required") return frame;
-    // An approval holds wherever the proposal belongs, so the question must not name some other database.
-    if (answer || !canAsk(call) || !source.proposals.has(proposal)) return frame;
-    const held = await source.run({ code: "review", proposal }, call.signal);
-    return held.code === "proposal" ? ask(held, source.title, frame.error) : held;
+    return answer || !canAsk(call) ? frame : askAbout(proposal);
   },
 });

@@ -26,5 +26,7 @@ export const previewSchemas: Readonly<Record<string, RequestSchema>> = {
       environment: z.string().optional(),
     })
     .transform(withPermission),
-  undo: z.strictObject({ ...proposing, code: z.literal("undo"), receipt: z.string() }).transform(withPermission),
+  undo: z
+    .strictObject({ ...proposing, code: z.literal("undo"), receipt: z.string(), moved: z.boolean().optional() })
+    .transform(withPermission),
 };

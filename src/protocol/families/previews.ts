@@ -1,4 +1,4 @@
-import type { Cascade, Detail, Effect, RowValues } from "../effect.ts";
+import type { Cascade, Detail, DetailRow, Effect, RowValues } from "../effect.ts";
 import type { BaseFrame } from "../frames.ts";
 import type { Policy } from "../policy.ts";
 import type { BaseRequest, SqlInput } from "../requests.ts";
@@ -23,6 +23,8 @@ export interface ProposeRequest extends ProposingRequest, SqlInput {
 export interface UndoRequest extends ProposingRequest {
   readonly code: "undo";
   readonly receipt: string;
+  /** The database has moved since the apply, and this connection reaches it. */
+  readonly moved?: boolean;
 }
 
 export interface ApplyRequest extends BaseRequest {
@@ -34,7 +36,7 @@ export interface ApplyRequest extends BaseRequest {
   readonly environment?: string;
 }
 
-/** Gives a stored proposal's frame again, for the person who is asked to approve it. Touches no database. */
+/** Gives a stored proposal whole, for the person who is asked to approve it. Touches no database. */
 export interface ReviewRequest extends BaseRequest {
   readonly code: "review";
   readonly proposal: string;
@@ -46,6 +48,8 @@ export interface ApproveRequest extends BaseRequest {
   readonly proposal: string;
   readonly approved_by: string;
   readonly reason: string;
+  /** The profile and environment that the person was shown. */
+  readonly terms: Terms;
 }
 
 export type PreviewRequest = ProposeRequest | UndoRequest | ApplyRequest | ReviewRequest | ApproveRequest;
@@ -58,13 +62,43 @@ export interface Rehearsal {
   readonly detail: Detail;
 }
 
+/** The rules under which a write is applied. */
+export interface Terms {
+  readonly profile?: string;
+  readonly environment?: string;
+}
+
+/** Where a proposal is written. */
+export interface WriteTarget extends Terms {
+  readonly host?: string;
+  readonly port?: number;
+  readonly database?: string;
+  readonly ssh?: string;
+  readonly container?: string;
+}
+
 export interface ProposalFrame extends BaseFrame {
   readonly code: "proposal";
   readonly proposal: string;
   readonly expires_at: string;
+  /** Absent for a proposal of afpsql 0.7. */
+  readonly target?: WriteTarget;
   readonly effect: Effect;
   readonly detail: Detail;
   readonly rehearsal?: Rehearsal;
+}
+
+/** All that a person may want to read before approving. It never leaves the process. */
+export interface ReviewFrame extends BaseFrame, Pick<ProposalFrame, "proposal" | "expires_at" | "target" | "effect"> {
+  readonly code: "review";
+  /** What an approval would be bound to. */
+  readonly terms: Terms;
+  readonly statements: readonly { readonly sql: string; readonly params: readonly (string | null)[] }[];
+  readonly undoes?: string;
+  /** The policy's reason, if one has held it. */
+  readonly because?: string;
+  /** Every row, those of cascades and triggers too. */
+  readonly rows: readonly DetailRow[];
 }
 
 export interface Approval {
@@ -82,6 +116,7 @@ export interface ReceiptFrame extends BaseFrame, Partial<Approval> {
   readonly code: "receipt";
   readonly receipt: string;
   readonly proposal: string;
+  readonly target: WriteTarget;
   readonly row_count: number;
   readonly keys: readonly RowValues[];
   /** Set when `keys` lists only the first rows. */
@@ -89,4 +124,4 @@ export interface ReceiptFrame extends BaseFrame, Partial<Approval> {
   readonly applied_at: string;
 }
 
-export type PreviewFrame = ProposalFrame | ApprovalFrame | ReceiptFrame;
+export type PreviewFrame = ProposalFrame | ReviewFrame | ApprovalFrame | ReceiptFrame;

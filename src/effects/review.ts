@@ -1,0 +1,48 @@
+// Every row of a stored proposal, in full, for a person who has no connection to its database.
+import type { DetailRow, RowValues } from "../protocol/effect.ts";
+import { type Json, RawJson } from "../protocol/json.ts";
+import { type AnyBatch, newValue, oldValue, type Row } from "./batch.ts";
+import { columnOf, identityOf } from "./catalog/table.ts";
+import { labelOf } from "./change.ts";
+import { type Cell, shown } from "./sql-text.ts";
+import { loadedPlan } from "./store/columns.ts";
+import type { Proposal } from "./store/format.ts";
+
+const NUMBER_TYPE = /^(int[248]|float[48]|numeric)$/;
+
+/** Numbers and booleans look as they do in a frame. Any other value is its text. */
+function asJson(cell: Cell, type: string): Json {
+  if (cell !== null && NUMBER_TYPE.test(type) && /\d/.test(cell)) return new RawJson(cell);
+  return cell !== null && type === "bool" ? cell === "t" : cell;
+}
+
+function reader(batch: AnyBatch, value: typeof oldValue, names: readonly string[]): (row: Row) => RowValues {
+  const fields = names.map((name) => ({
+    name,
+    read: value(batch, name),
+    type: columnOf(batch.table, name).plain.name,
+  }));
+  return (row) => Object.fromEntries(fields.map(({ name, read, type }) => [name, asJson(read(row), type)]));
+}
+
+function rowsOfBatch(batch: AnyBatch, main: string): DetailRow[] {
+  const { table, operation, kept, columns, deferred } = batch;
+  const [value, known] = operation === "insert" ? [newValue, columns] : [oldValue, kept];
+  const isKnown = (name: string): boolean => known.includes(name);
+  const changed = operation === "delete" ? kept : [...columns, ...deferred].filter(isKnown);
+  const key = reader(batch, value, identityOf(table).filter(isKnown));
+  const [before, after] = [reader(batch, oldValue, changed), reader(batch, newValue, columns)];
+  const label = value(batch, labelOf(table) ?? "");
+  return batch.rows.map((row) => ({
+    table: shown(table) === main ? undefined : shown(table),
+    key: key(row),
+    label: label(row),
+    before: operation === "insert" ? null : before(row),
+    after: operation === "delete" ? null : after(row),
+    deferred: deferred.length > 0 ? deferred : undefined,
+  }));
+}
+
+export function everyRow(proposal: Proposal): DetailRow[] {
+  return loadedPlan(proposal).batches.flatMap((batch) => rowsOfBatch(batch, proposal.effect.table));
+}

@@ -1,0 +1,185 @@
+// The records in the state folder, format 2. A change here that a released afpsql's files don't fit needs a new
+// format, and a step in migrations.ts.
+import { z } from "zod";
+import { OPERATIONS } from "../../protocol/effect.ts";
+
+export const FORMAT = 2;
+
+const record = <Shape extends z.ZodRawShape>(shape: Shape) => z.strictObject(shape).readonly();
+const list = <Item extends z.ZodType>(item: Item) => z.array(item).readonly();
+
+const text = z.string();
+const texts = list(text);
+const flag = z.boolean();
+const count = z.int().nonnegative();
+const moment = z.iso.datetime();
+const operation = z.enum(OPERATIONS);
+const referentialAction = z.enum(["cascade", "set null", "set default"]);
+
+/** One value for each row, or a single one for all. Checked in place: a copy of 100,000 rows would cost their memory. */
+const column = <Value>(holds: (value: unknown) => boolean) =>
+  z.custom<readonly Value[]>((values) => Array.isArray(values) && values.every(holds));
+const cells = column<string | null>((value) => value === null || typeof value === "string");
+const filledCells = column<string>((value) => typeof value === "string");
+const numbers = column<number>(Number.isInteger);
+
+const name = { schema: text, name: text };
+const source = { ...name, oid: text, partitioned: flag };
+
+const table = record({
+  ...source,
+  inherited: flag,
+  shape: text,
+  stamped: texts.optional(),
+  columns: list(record({ name: text, plain: record(name), generated: flag, sequence: text.nullish() })),
+  key: list(record({ column: text, operator: record(name) })),
+});
+
+const change = {
+  table,
+  operation,
+  written: texts,
+  columns: texts,
+  deferred: texts,
+  kept: texts,
+  handovers: list(record({ column: text, origin: count, key: text })).optional(),
+  origin: count.optional(),
+  reach: record({ action: referentialAction, level: count, via: texts, follows: flag }).optional(),
+  count,
+};
+
+const plannedRows = record({
+  ...change,
+  rows: record({
+    leaf: cells,
+    ctid: cells,
+    version: cells,
+    into: cells,
+    before: list(cells),
+    after: list(cells),
+    skipped: numbers,
+  }),
+});
+
+const appliedRows = record({
+  ...change,
+  rows: record({ leaf: filledCells, before: list(cells), identity: list(cells), digest: cells }),
+});
+
+const keySide = record({ ...source, columns: texts });
+const foreignKey = record({ name: text, child: keySide, parent: keySide, operators: list(record(name)) });
+
+/** An undo has no SQL, and format 1 kept none. */
+const statement = record({ sql: text, params: list(text.nullable()), paramTypes: list(count) }).optional();
+
+/** One statement of a proposal, with the rows that it will write. */
+const step = record({
+  statement,
+  batches: list(plannedRows),
+  attached: list(record({ batch: count, link: foreignKey, leaves: texts, count })),
+  predictable: flag,
+  rewritten: flag,
+  ordered: flag,
+  checked: flag,
+  uncheckedConstraints: texts,
+});
+
+const effect = record({
+  kind: z.literal("postgres.write"),
+  operation: z.enum([...OPERATIONS, "upsert", "merge"]),
+  table: text,
+  row_count: count,
+  columns: texts,
+  cascades: list(
+    record({
+      table: text,
+      action: z.union([referentialAction, operation]),
+      row_count: count,
+      operation: operation.optional(),
+    }),
+  ),
+  warnings: list(record({ code: text, message: text })),
+  writes: list(record({ table: text, operation, row_count: count, columns: texts })).optional(),
+});
+
+/** The rules under which a write is applied. */
+const terms = { profile: text.optional(), environment: text.optional() };
+
+/** Format 1 has none. */
+const target = record({
+  host: text.optional(),
+  port: count.optional(),
+  database: text.optional(),
+  ssh: text.optional(),
+  container: text.optional(),
+  ...terms,
+}).optional();
+
+const server = record({
+  cluster: text.nullable(),
+  oid: text,
+  name: text,
+  instance: record({ started: text, listensOn: text }).optional(),
+  major: count,
+  intervalStyle: text,
+  monetary: text,
+});
+
+const approval = { approved_by: text, reason: text, approved_at: moment };
+
+export const SCHEMAS = {
+  proposal: record({
+    id: text,
+    expires_at: moment,
+    target,
+    /** The profile and environment that an apply must have. */
+    terms: record(terms),
+    server,
+    effect,
+    /** As JSON in a string, so that its numbers keep their digits. */
+    detail: text,
+    steps: z.tuple([step], step).readonly(),
+    /** The receipt that it undoes. */
+    undoes: text.optional(),
+  }),
+  /** A policy's latest hold of the proposal with this id. */
+  hold: record({ id: text, because: text, terms: record(terms) }),
+  /** For the proposal with this id, under the terms that the approver was shown. Format 1 didn't record them. */
+  approval: record({ id: text, ...approval, terms: record(terms).optional() }),
+  receipt: record({
+    id: text,
+    proposal: text,
+    applied_at: moment,
+    ...z.object(approval).partial().shape,
+    target,
+    server,
+    effect,
+    xid: text,
+    changes: list(appliedRows),
+  }),
+};
+
+/** The right to commit a proposal. It isn't sealed: it holds nothing that anyone approves. */
+export const CLAIM = record({
+  format: z.int().max(FORMAT),
+  receipt: text,
+  /** How to learn whether the commit happened. Format 1 has none. */
+  commit: record({
+    claimed: text,
+    attempt: count,
+    ticket: record({ xid: text, began: text, boot: text }),
+    target,
+    server,
+  }).optional(),
+  /** The commit did not happen, so the next attempt may follow. */
+  released: z.literal(true).optional(),
+});
+
+export type Kind = keyof typeof SCHEMAS;
+export type Records = { readonly [K in Kind]: z.infer<(typeof SCHEMAS)[K]> };
+export type Proposal = Records["proposal"];
+export type Receipt = Records["receipt"];
+export type Claim = z.infer<typeof CLAIM>;
+export type StoredStep = z.infer<typeof step>;
+export type StoredBatch = z.infer<typeof plannedRows>;
+export type StoredChange = z.infer<typeof appliedRows>;
