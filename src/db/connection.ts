@@ -14,6 +14,7 @@ const BIND_COMPLETE = 0x32;
 const COMMAND_COMPLETE = 0x43;
 const EMPTY_QUERY = 0x49;
 const NO_DATA = 0x6e;
+const PORTAL_SUSPENDED = 0x73;
 const PARAMETER_DESCRIPTION = 0x74;
 const PARAMETER_STATUS = 0x53;
 const READY_FOR_QUERY = 0x5a;
@@ -105,12 +106,12 @@ export class Connection implements Flow {
     const type = source[start];
     const body = start + HEADER_BYTES;
     const flight = this.#current?.flight;
-    if (type === DATA_ROW && flight) flight.step?.result?.row(source, body, end, this);
+    if (type === DATA_ROW && flight) flight.receiver?.row(source, body, end, this);
     else if (type === PARAMETER_STATUS) this.#parser.parse(source.subarray(start, end), this.#noteParameter);
     else if (!flight) this.link.forward(source.subarray(start, end));
     else if (type === PARSE_COMPLETE || type === BIND_COMPLETE) return;
     else if (type === COMMAND_COMPLETE) flight.complete(source.toString("latin1", body, end - 1));
-    else if (type === EMPTY_QUERY) flight.complete("");
+    else if (type === EMPTY_QUERY || type === PORTAL_SUSPENDED) flight.complete("");
     else if (type === NO_DATA) flight.described();
     else if (type === PARAMETER_DESCRIPTION) describeParameters(flight, source, body, end);
     else if (type === READY_FOR_QUERY) {

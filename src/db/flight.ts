@@ -17,6 +17,8 @@ export class Flight {
   isOverdue = false;
   /** Where notices go: those of a COMMIT belong to the statement before it. */
   #notices: Notice[] = [];
+  /** The tags so far of a step that has several commands. */
+  readonly #partTags: string[] = [];
 
   constructor(readonly steps: readonly Step[]) {}
 
@@ -30,6 +32,12 @@ export class Flight {
   /** The step under way, which is the one that failed if there is an error. */
   get step(): Step | undefined {
     return this.steps[this.tags.length];
+  }
+
+  /** Where the rows that arrive now belong. */
+  get receiver(): Result | undefined {
+    const { step } = this;
+    return this.#partTags.length === (step?.before ?? 0) ? step?.result : undefined;
   }
 
   get notices(): readonly Notice[] {
@@ -48,7 +56,15 @@ export class Flight {
     return this.tags[this.steps.indexOf(step)];
   }
 
-  complete(tag: string): void {
+  /** After a CommandComplete, or what stands for one. */
+  complete(commandTag: string): void {
+    const { before = 0, after = 0, tagFrom } = this.step ?? {};
+    if (this.#partTags.push(commandTag) <= before + after) return;
+    const tags = this.#partTags.splice(0);
+    this.#completeStep(tagFrom?.(tags) ?? (tags[before] as string));
+  }
+
+  #completeStep(tag: string): void {
     const result = this.#enter();
     this.tags.push(tag);
     if (!result) return;

@@ -10,7 +10,7 @@ export const HOUSEKEEPING_MS = 10_000;
 
 /** Runs a statement of the db layer's own, with no guard around it. Its columns must be of common types. */
 export async function ownQuery<Row>(connection: Connection, statement: Statement): Promise<Row[]> {
-  const step = statementStep(statement, connection.types);
+  const step = statementStep({ ...statement, own: true }, connection.types);
   const flight = await connection.fly([step], HOUSEKEEPING_MS);
   if (!flight.isComplete) throw flightError(flight, []);
   return rowsOf<Row>(step.result.reply());

@@ -27,6 +27,15 @@ export interface Statement {
   readonly params?: readonly TextParam[];
   /** Type OIDs for the parameters; 0 lets the server infer one. */
   readonly paramTypes?: readonly number[];
+  /** A parameter is an array with a null in it, which must stay null whatever `array_nulls` is. */
+  readonly bindsNullElements?: boolean;
+  /**
+   * All of its text is ours. Its names are looked up in pg_catalog alone, and it runs under OWN_SETTINGS. While it runs,
+   * the search path is the session's, so `to_regclass` and `format_type` read and write names as the user does.
+   */
+  readonly own?: boolean;
+  /** It runs to its end under the session's settings, and its rows are then printed exactly. It must return rows. */
+  readonly held?: boolean;
   /** Prepares and describes the statement without running it. */
   readonly describeOnly?: boolean;
   readonly rows?: RowsWanted;

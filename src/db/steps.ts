@@ -1,15 +1,21 @@
 import { serialize } from "pg-protocol";
+import { EXACT_OUTPUT, OWN_PATH, OWN_SETTINGS, overrides } from "./overrides.ts";
 import { Result } from "./result.ts";
 import type { Statement } from "./statement.ts";
 import type { TypeCache } from "./values/type-cache.ts";
 
-/** One statement of a round trip, as protocol messages. All are unnamed, so a pooler has nothing to carry over. */
+/** One statement of a round trip, as protocol messages. Nothing outlives it, so a pooler has nothing to carry over. */
 export interface Step {
   readonly messages: readonly Buffer[];
   /** Absent for a command of ours whose tag says all. */
   readonly result?: Result;
   /** No cancel may be sent until this step is done. */
   readonly shielded?: boolean;
+  /** How many of the messages' commands come before and after the one that gives the result's rows. */
+  readonly before?: number;
+  readonly after?: number;
+  /** The step's tag, from those of all its commands. */
+  readonly tagFrom?: (tags: readonly string[]) => string;
 }
 
 const DESCRIBE = serialize.describe({ type: "S" });
@@ -17,12 +23,68 @@ const BIND_NOTHING = serialize.bind();
 // With no row limit: one would turn parallel query off.
 const EXECUTE = serialize.execute();
 
+const OWN = overrides(OWN_PATH, OWN_SETTINGS);
+const EXACT = overrides(EXACT_OUTPUT);
+const ARRAY_NULLS = overrides({ array_nulls: "on" });
+
 export function statementStep(statement: Statement, types: TypeCache): Step & { readonly result: Result } {
+  return { ...stepOf(statement), result: new Result(statement, types) };
+}
+
+function stepOf(statement: Statement): Step {
   const parse = serialize.parse({ text: statement.sql, types: statement.paramTypes as number[] | undefined });
-  const result = new Result(statement, types);
-  if (statement.describeOnly) return { messages: [parse, DESCRIBE], result };
-  const bind = statement.params?.length ? serialize.bind({ values: statement.params as unknown[] }) : BIND_NOTHING;
-  return { messages: [parse, DESCRIBE, bind, EXECUTE], result };
+  if (statement.own) return ownStep(statement, parse);
+  if (statement.describeOnly) return { messages: [parse, DESCRIBE] };
+  if (statement.held) return heldStep(statement, parse);
+  const { messages, before } = binding(statement, parse, "");
+  return { messages: [...messages, EXECUTE], before };
+}
+
+function bind({ params }: Statement, portal: string): Buffer {
+  return params?.length || portal ? serialize.bind({ portal, values: params as unknown[] }) : BIND_NOTHING;
+}
+
+/** With array_nulls off, the NULL in an array parameter would be read as four letters. */
+function binding(statement: Statement, parse: Buffer, portal: string): Step & { readonly before: number } {
+  if (!statement.bindsNullElements) return { messages: [parse, DESCRIBE, bind(statement, portal)], before: 0 };
+  const { prepare, apply, restore } = ARRAY_NULLS;
+  return { messages: [prepare, parse, DESCRIBE, apply, bind(statement, portal), ...restore], before: 2 };
+}
+
+/** Names are resolved by Parse and Bind, so the session has its own search path back before the statement runs. */
+function ownStep(statement: Statement, parse: Buffer): Step {
+  const [restorePath, restoreRest] = OWN.restore as [Buffer, Buffer];
+  const described = [OWN.prepare, OWN.apply, parse, DESCRIBE];
+  if (statement.describeOnly) return { messages: [...described, restorePath, restoreRest], before: 1, after: 2 };
+  return { messages: [...described, bind(statement, ""), restorePath, EXECUTE, restoreRest], before: 2, after: 1 };
+}
+
+const [ROWS, HELD] = ["afpsql_rows", "afpsql_held"];
+const close = (name: string): Buffer => serialize.close({ type: "P", name });
+
+/**
+ * A FETCH stores all its rows before it sends one, and `MOVE 0` makes it do only that. The statement has then run under
+ * the session's settings, and its values are yet to be printed.
+ */
+function heldStep(statement: Statement, parse: Buffer): Step {
+  const { rows, sql } = statement;
+  const isCapped = rows?.mayStop === true && rows.maxRows < 2 ** 31 - 1;
+  const { messages: bound, before } = binding(statement, parse, ROWS);
+  const fetch = serialize.parse({ text: `FETCH ${isCapped ? rows.maxRows + 1 : "ALL"} FROM ${ROWS}` });
+  // The comment is what pg_stat_activity and the server's log show of the statement while it runs.
+  const store = command(`MOVE 0 IN ${HELD} -- ${sql.slice(0, 1024).replace(/[\r\n]/g, " ")}`).messages;
+  const print = [EXACT.prepare, EXACT.apply, serialize.execute({ portal: HELD }), ...EXACT.restore, close(HELD)];
+  const messages = [...bound, fetch, serialize.bind({ portal: HELD }), ...store, ...print];
+  if (isCapped) return { messages: [...messages, close(ROWS)], before: before + 2, after: 1 };
+  // The statement's own portal has no rows left, but knows what kind of command it ran.
+  const tagFrom = (tags: readonly string[]): string =>
+    (tags.at(-1) ?? "").replace(/\d+$/, /\d+$/.exec(tags.at(-3) ?? "")?.[0] ?? "$&");
+  return {
+    messages: [...messages, serialize.execute({ portal: ROWS }), close(ROWS)],
+    before: before + 2,
+    after: 2,
+    tagFrom,
+  };
 }
 
 export function command(sql: string): Step {

@@ -20,7 +20,7 @@ export async function connect(dsn) {
  * A database of its own for the calling file or describe block, loaded with `setup`.
  * `rows`, `value` and `client` reach it through a superuser's connection, as the oracle.
  */
-export function useDatabase(setup = "") {
+export function useDatabase(setup = "", { encoding = undefined } = {}) {
   const name = uniqueName("afpsql_test");
   const db = {
     name,
@@ -34,7 +34,9 @@ export function useDatabase(setup = "") {
   let admin;
   beforeAll(async () => {
     admin = await connect(inject("dsn"));
-    await admin.query(`create database ${name}`);
+    await admin.query(
+      `create database ${name} ${encoding ? `template template0 encoding '${encoding}' locale 'C'` : ""}`,
+    );
     db.client = await connect(db.dsn);
     db.major = await db.value("select current_setting('server_version_num')::int / 10000");
     await db.client.query(setup);
