@@ -20,7 +20,8 @@ export const READ_ONLY = command("SET LOCAL transaction_read_only = on");
 /** Each gives a row if something was written. Once the transaction has an id, the savepoint's own lock is the sign. */
 export const HAS_XID = command("SELECT WHERE pg_catalog.pg_current_xact_id_if_assigned() IS NOT NULL");
 export const HAS_SUBXID = command(
-  `SELECT FROM pg_catalog.pg_locks WHERE locktype = 'transactionid' AND pid = pg_catalog.pg_backend_pid() OFFSET 1`,
+  `SELECT FROM pg_catalog.pg_locks WHERE locktype OPERATOR(pg_catalog.=) 'transactionid'
+    AND pid OPERATOR(pg_catalog.=) pg_catalog.pg_backend_pid() OFFSET 1`,
 );
 
 /** Most requests of a process share their terms, so the last few commands are kept. */
@@ -54,7 +55,9 @@ const PINS = [
 ] as const;
 
 /** Restores the settings that our parser and decoder rely on. The server reports each change, so mostly this is empty. */
-export function pins(connection: Connection, scope: "LOCAL" | "SESSION"): Step[] {
-  const strayed = PINS.filter(([name, value]) => !connection.parameters.get(name)?.startsWith(value));
+export function pins(connection: Connection, scope: "LOCAL" | "SESSION", asInPsql = false): Step[] {
+  const strayed = PINS.slice(0, asInPsql ? 1 : undefined).filter(
+    ([name, value]) => !connection.parameters.get(name)?.startsWith(value),
+  );
   return strayed.map(([name, value]) => cachedCommand(`SET ${scope} ${name} = '${value}'`));
 }

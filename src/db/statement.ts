@@ -95,6 +95,8 @@ export interface Guard {
   readonly setsTimeout?: boolean;
   /** For a read that can change nothing but the session, such as SET: it is kept rather than rolled back. */
   readonly keepsSessionState?: boolean;
+  /** DateStyle and standard_conforming_strings stay as the session has them. */
+  readonly asInPsql?: boolean;
 }
 
 /** A transaction, or a savepoint inside an explicit one. Each call is one round trip; the first carries the BEGIN. */

@@ -2,6 +2,7 @@ import type { Target } from "../connect/target.ts";
 import { asKnownError, cancelled, Failure } from "../protocol/errors.ts";
 import { permissionFor } from "../protocol/options.ts";
 import { writeRefused } from "../sql/guard.ts";
+import { refuseBackslashStrings } from "../sql/strings.ts";
 import type { Connection } from "./connection.ts";
 import * as enclosure from "./enclosure.ts";
 import type { Flight } from "./flight.ts";
@@ -60,13 +61,16 @@ export class GuardedUnit implements Unit {
   async #fly(statements: readonly Statement[], isLast: boolean): Promise<Reply[]> {
     const { connection, guard } = this;
     if (guard.signal?.aborted) throw cancelled();
+    if (guard.asInPsql && connection.parameters.get("standard_conforming_strings") === "off") {
+      for (const { sql, own } of statements) if (!own) refuseBackslashStrings(sql);
+    }
     const own = statements.map((statement) => statementStep(statement, connection.types));
     const results = own.map((step) => step.result);
     const runs = statements.some((statement) => !statement.describeOnly);
     const check = runs ? this.#writeCheck() : undefined;
     const ticket = runs && guard.access === "write" ? this.#transaction.ticketStep(connection) : undefined;
     const ending = isLast ? this.#ending() : undefined;
-    const steps = [...this.#opening(), ...enclosure.pins(connection, "LOCAL"), ...own];
+    const steps = [...this.#opening(), ...enclosure.pins(connection, "LOCAL", guard.asInPsql), ...own];
     for (const step of [check, ticket, ending]) if (step) steps.push(step);
 
     this.#opened = true;

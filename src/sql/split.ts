@@ -55,6 +55,15 @@ export function* splitStatements(text: string): Generator<Piece> {
   if (start >= 0) yield piece();
 }
 
+/** The contents of each string in single quotes that has no E before it. */
+export function* plainStringsIn(text: string): Generator<string> {
+  for (let match = matchFrom(TOKEN, text, 0); match; ) {
+    const end = endOfToken(text, match[0], match.index + match[0].length) ?? text.length;
+    if (match[0] === "'") yield text.slice(match.index + 1, end - 1);
+    match = matchFrom(TOKEN, text, end);
+  }
+}
+
 /** Where an error's `position` in a piece lies in its file. */
 export function locate(piece: Piece, position: number): Place {
   const lines = [...piece.sql]
