@@ -74,7 +74,18 @@ export class Lane {
 
   /** A `begin` was refused before it got here. What follows it must still not run outside a transaction. */
   failBegin(why: string): void {
-    this.#enqueue(async () => this.#loseTransaction(why));
+    this.#enqueue(async () => this.#failBegin(why));
+  }
+
+  /** Rolls back, and fails every request until commit or rollback. A read-only transaction has nothing to lose. */
+  loseTransaction(why: string): void {
+    this.#enqueue(async () => {
+      const session = this.#opened?.session;
+      if (session?.transaction?.access === "read") return;
+      await session?.rollback();
+      if (session) session.loseTransaction(why);
+      else this.#lostTransaction ??= why;
+    });
   }
 
   /** Requests already queued keep the old connection. */
@@ -111,12 +122,12 @@ export class Lane {
       const emit = call.emit ?? (() => undefined);
       return await execute({ sessionName: this.name, ...this.#opened, options, chosen, guard, emit });
     } catch (error) {
-      if (request.code === "begin") this.#loseTransaction(asKnownError(error).message);
+      if (request.code === "begin") this.#failBegin(asKnownError(error).message);
       return errorFrame(error);
     }
   }
 
-  #loseTransaction(why: string): void {
+  #failBegin(why: string): void {
     const reason = `begin failed (${why})`;
     if (!this.#opened) this.#lostTransaction = reason;
     else if (!this.#opened.session.transaction) this.#opened.session.loseTransaction(reason);

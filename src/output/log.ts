@@ -26,6 +26,12 @@ export class Log {
 
   /** Each category is an event, a prefix of some, `all` or `*`. */
   async enable(categories: readonly string[]): Promise<void> {
+    const unknown = categories.find((category) => category.trim() !== "" && !isLogCategory(category));
+    if (unknown !== undefined) {
+      throw new Failure("invalid_request", `unknown log category ${JSON.stringify(unknown)}`, {
+        hint: `Use all, or any of ${EVENTS.join(", ")}, or a prefix such as query.`,
+      });
+    }
     const events = categories.flatMap(eventsOf);
     if (events.length > 0) this.#logger ??= await this.#createLogger();
     this.categories = categories;
@@ -50,12 +56,9 @@ export class Log {
   }
 }
 
+export const isLogCategory = (category: string): boolean => eventsOf(category).length > 0;
+
 function eventsOf(category: string): readonly LogEvent[] {
   const name = category.trim().toLowerCase();
-  if (name === "") return [];
-  const events = name === "all" || name === "*" ? EVENTS : EVENTS.filter((event) => event.startsWith(name));
-  if (events.length > 0) return events;
-  throw new Failure("invalid_request", `unknown log category ${JSON.stringify(category)}`, {
-    hint: `Use all, or any of ${EVENTS.join(", ")}, or a prefix such as query.`,
-  });
+  return name === "all" || name === "*" ? EVENTS : EVENTS.filter((event) => name !== "" && event.startsWith(name));
 }

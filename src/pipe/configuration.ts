@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import type { SessionFlags } from "../connect/destination.ts";
 import { flagsOfEnvironment } from "../connect/layers.ts";
 import { type Host, Lane } from "../executors/lane.ts";
-import type { Log } from "../output/log.ts";
+import { isLogCategory, type Log } from "../output/log.ts";
 import { type ConnectionFlags, patched, redacted } from "../protocol/connection-flags.ts";
 import { Failure } from "../protocol/errors.ts";
 import type { ControlFrame } from "../protocol/frames.ts";
@@ -50,7 +50,8 @@ export class Configuration {
       throw new Failure("invalid_request", `more named sessions than the limit of ${MAX_SESSIONS}`);
     }
     if (default_session !== undefined && !names.has(default_session)) throw unknownSession(default_session);
-    if (log) await this.host.log.enable(log);
+    // The reply shows which categories took effect.
+    if (log) await this.host.log.enable(log.filter(isLogCategory));
 
     this.defaultSession = default_session ?? this.defaultSession;
     this.defaults = overlay(this.defaults, limits);

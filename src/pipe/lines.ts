@@ -1,15 +1,17 @@
+import { Outline } from "./outline.ts";
+
 const NEWLINE = 0x0a;
 
-/** Cuts a byte stream into lines. One that is too long is reported once and dropped as it arrives, never held. */
+/** Cuts a byte stream into lines. One that is too long is never held: only its outline is kept. */
 export class LineSplitter {
   #parts: Buffer[] = [];
   #size = 0;
+  #outline: Outline | undefined;
 
-  /** `onTooLong` gets the start of the line. */
   constructor(
     readonly maxBytes: number,
     readonly onLine: (line: Buffer) => void,
-    readonly onTooLong: (start: Buffer) => void,
+    readonly onTooLong: (outline: Outline) => void,
   ) {}
 
   push(chunk: Buffer): void {
@@ -26,16 +28,19 @@ export class LineSplitter {
   endLine(): void {
     const parts = this.#parts;
     const size = this.#size;
+    const outline = this.#outline;
     this.#parts = [];
     this.#size = 0;
-    if (size === 0 || size > this.maxBytes) return;
-    this.onLine(parts.length === 1 ? (parts[0] as Buffer) : Buffer.concat(parts));
+    this.#outline = undefined;
+    if (outline) this.onTooLong(outline);
+    else if (size > 0) this.onLine(parts.length === 1 ? (parts[0] as Buffer) : Buffer.concat(parts));
   }
 
   #add(part: Buffer): void {
-    if (this.#size > this.maxBytes) return;
     this.#size += part.length;
     this.#parts.push(part);
-    if (this.#size > this.maxBytes) this.onTooLong(Buffer.concat(this.#parts.splice(0), Math.min(this.maxBytes, 1024)));
+    if (this.#size <= this.maxBytes) return;
+    this.#outline ??= new Outline();
+    for (const held of this.#parts.splice(0)) this.#outline.push(held);
   }
 }

@@ -1,7 +1,7 @@
 // From a line of input to what it asks for.
 import { z } from "zod";
 import { Failure } from "../protocol/errors.ts";
-import { parseJson, RawJson } from "../protocol/json.ts";
+import { checkNesting, parseJson, RawJson } from "../protocol/json.ts";
 import type { Request } from "../protocol/requests.ts";
 import { sessionPatch } from "./schemas/connection.ts";
 import { coreSchemas } from "./schemas/core.ts";
@@ -38,14 +38,17 @@ const SCHEMAS = new Map<unknown, z.ZodType<Request | Control>>(
   }),
 );
 
+export const isKnownCode = (code: unknown): boolean => SCHEMAS.has(code);
+
 export function fieldsOf(line: string): Fields {
+  checkNesting(line, "the line");
   let value: unknown;
   try {
     value = parseJson(line);
   } catch (error) {
     // The parser's own message quotes the input, which may hold a secret.
-    const where = /at position \d+$/.exec((error as Error).message)?.[0] ?? "(it nests too deeply)";
-    throw new Failure("invalid_request", `the line is not valid JSON ${where}`, {
+    const where = /at position \d+$/.exec((error as Error).message)?.[0] ?? "";
+    throw new Failure("invalid_request", `the line is not valid JSON ${where}`.trim(), {
       hint: "Send one JSON object a line.",
     });
   }

@@ -7,7 +7,9 @@ import type { Request } from "../protocol/requests.ts";
 import { decodeText } from "../protocol/text.ts";
 import type { Configuration } from "./configuration.ts";
 import { type Control, fieldsOf, messageOf } from "./messages.ts";
+import { Outline } from "./outline.ts";
 import type { Fields } from "./schemas/validate.ts";
+import { Transactions } from "./transactions.ts";
 
 interface Active {
   readonly controller: AbortController;
@@ -16,6 +18,8 @@ interface Active {
 
 const TRANSACTION_CONTROL = new Set(["begin", "commit", "rollback"]);
 const SESSIONLESS = new Set<unknown>(["cancel", "config", "ping", "close"]);
+/** How many ids of finished requests are kept, to tell a late cancel from a wrong one. */
+const REMEMBERED_IDS = 256;
 
 /** Gives each line its answer: at once, or through its session's lane. */
 export class Router {
@@ -28,21 +32,31 @@ export class Router {
   readonly #active = new Map<string | symbol, Active>();
   /** Making one costs a tenth of a quick query, so those never aborted are used again. */
   readonly #spareControllers: AbortController[] = [];
+  readonly #transactions: Transactions;
+  /** A ring of the latest requests' ids. */
+  readonly #recentIds: (string | undefined)[] = [];
   #requestsTotal = 0;
 
   constructor(
     readonly configuration: Configuration,
     readonly emitter: Emitter,
     readonly onSettled: () => void,
-  ) {}
+  ) {
+    this.#transactions = new Transactions(configuration);
+  }
 
   /** A returned promise must settle before the next line is taken. */
   line(bytes: Buffer): Promise<void> | undefined {
-    let fields: Fields = {};
+    let fields: Fields;
     try {
       const text = decodeText(bytes, "the line");
       if (text.trim() === "") return undefined;
       fields = fieldsOf(text);
+    } catch (error) {
+      this.#refuseUnparsed(error, new Outline().push(bytes));
+      return undefined;
+    }
+    try {
       const envelope = this.#envelopeOf(fields);
       const message = messageOf(fields);
       if (isControl(message)) return this.#control(message, envelope)?.catch((error) => this.#refuse(error, fields));
@@ -53,10 +67,8 @@ export class Router {
     return undefined;
   }
 
-  /** The line is not parsed, but a client can still be told which request it was if the id comes early in it. */
-  tooLong(start: Buffer): void {
-    const id = /^\s*\{(?:\s*"\w+"\s*:\s*"[^"\\]*"\s*,)*?\s*"id"\s*:\s*"([^"\\]*)"/.exec(start.toString())?.[1];
-    this.#refuse(tooLarge("the line", MAX_LINE_BYTES), { id });
+  tooLong(outline: Outline): void {
+    this.#refuseUnparsed(tooLarge("the line", MAX_LINE_BYTES), outline);
   }
 
   cancelAll(): void {
@@ -79,13 +91,13 @@ export class Router {
     const controller = this.#spareControllers.pop() ?? new AbortController();
     const { emit, finish } = this.emitter.open(envelope, request);
     this.#active.set(key, { controller, isTransactionControl: TRANSACTION_CONTROL.has(request.code) });
-    this.#requestsTotal++;
+    this.#recentIds[this.#requestsTotal++ % REMEMBERED_IDS] = id;
     this.inFlight++;
     this.inFlightBytes += size;
 
     const room = (): Promise<void> | undefined => this.emitter.drained;
-    void lane
-      .run(request, { id, defaults: this.configuration.defaults, signal: controller.signal, emit, room })
+    void this.#transactions
+      .run(lane, request, { id, defaults: this.configuration.defaults, signal: controller.signal, emit, room })
       .then((frame) => {
         this.#active.delete(key);
         if (!controller.signal.aborted) this.#spareControllers.push(controller);
@@ -114,19 +126,30 @@ export class Router {
   /** A cancel has no frame of its own: the query's terminal frame tells who won. */
   #cancel(id: string): void {
     const active = this.#active.get(id);
-    if (!active) throw new Failure("invalid_request", "query already finished");
+    if (!active) {
+      const why = this.#recentIds.includes(id) ? "query already finished" : "no queued or running query has this id";
+      throw new Failure("invalid_request", why);
+    }
     if (active.isTransactionControl)
       throw new Failure("invalid_request", "begin, commit and rollback can't be cancelled");
     active.controller.abort();
   }
 
-  #refuse(thrown: unknown, fields: Fields): void {
-    const error = asKnownError(thrown);
+  #refuseUnparsed(error: unknown, { fields, isBalanced }: Outline): void {
+    this.#refuse(error, isBalanced ? fields : { id: fields.id }, false);
+  }
+
+  #refuse(thrown: unknown, fields: Fields, wasParsed = true): void {
+    let error = asKnownError(thrown);
     const envelope = this.#envelopeOf(fields);
-    if (fields.code === "begin") this.configuration.findLane(envelope.session ?? "")?.failBegin(error.message);
-    // The id belongs to another request, whose end this is not.
-    const isEcho = fields.code === "cancel" || this.#active.has(envelope.id ?? Symbol());
-    this.#answer(envelope, errorFrame(isEcho && error instanceof Failure ? error.with({ terminal: false }) : error));
+    const consequence = this.#transactions.refused({ fields, wasParsed, why: error.message });
+    if (error instanceof Failure) {
+      const hint = [error.fields.hint, consequence].filter(Boolean).join(" ") || undefined;
+      // The id belongs to another request, whose end this is not.
+      const isEcho = fields.code === "cancel" || this.#active.has(envelope.id ?? Symbol());
+      error = error.with({ hint, terminal: isEcho ? false : undefined });
+    }
+    this.#answer(envelope, errorFrame(error));
   }
 
   #answer(envelope: Envelope, frame: Frame): void {

@@ -31,7 +31,7 @@ export async function servePipe(input: Readable, host: PipeProcess): Promise<voi
   const lines = new LineSplitter(
     MAX_LINE_BYTES,
     (line) => backlog.push(() => router.line(line)),
-    (start) => backlog.push(() => void router.tooLong(start)),
+    (outline) => backlog.push(() => void router.tooLong(outline)),
   );
 
   function pump(): void {

@@ -1,4 +1,6 @@
 import { parse } from "lossless-json";
+import { Failure } from "./errors.ts";
+import { MAX_NESTING } from "./limits.ts";
 
 const utf8 = new TextDecoder();
 
@@ -19,6 +21,30 @@ export function parseJson(text: string): Json {
     parseNumber: (digits: string): RawJson => new RawJson(digits),
     onDuplicateKey: ({ newValue }): unknown => newValue,
   }) as Json;
+}
+
+/** Refuses input that is too deep to parse. `what` names it in the error. */
+export function checkNesting(text: string, what: string): void {
+  if (text.length <= MAX_NESTING || nestingOf(text) <= MAX_NESTING) return;
+  throw new Failure(
+    "invalid_request",
+    `${what} is not valid JSON within the limit of ${MAX_NESTING} levels of nesting`,
+    {
+      hint: "Pass a deeper value as a string.",
+    },
+  );
+}
+
+function nestingOf(text: string): number {
+  let [depth, deepest, inString] = [0, 0, false];
+  for (let index = 0; index < text.length; index++) {
+    const character = text[index];
+    if (character === '"') inString = !inString;
+    else if (inString) index += Number(character === "\\");
+    else if (character === "[" || character === "{") deepest = Math.max(deepest, ++depth);
+    else if (character === "]" || character === "}") depth--;
+  }
+  return deepest;
 }
 
 /** A parsed number, or those of an array, as `--numbers string` gives them. */

@@ -6,6 +6,8 @@ export const MAX_LINE_BYTES = MIB;
 export const MAX_STATEMENT_BYTES = MIB;
 export const MAX_FILE_BYTES = 64 * MIB;
 export const MAX_PARAMS = 65_535;
+/** Levels of arrays and objects in JSON. Code that recurses is safe this far. */
+export const MAX_NESTING = 1000;
 export const MAX_SESSIONS = 64;
 /** The largest count or duration that a setting takes: PostgreSQL's timeouts are 32-bit. */
 export const MAX_SETTING = 2 ** 31 - 1;

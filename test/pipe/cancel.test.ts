@@ -21,6 +21,9 @@ test("a running and a queued query are cancelled, and a late cancel is only an e
   pipe.write({ code: "cancel", id: "running" });
   expect((await pipe.query("table t")).rows).toEqual([]);
   expect(pipe.frames.at(-2)).toMatchObject({ id: "running", error: "query already finished", terminal: false });
+  pipe.write({ code: "cancel", id: "never sent" });
+  await pipe.send({ code: "ping" });
+  expect(pipe.frames.at(-2)).toMatchObject({ error: "no queued or running query has this id", terminal: false });
 });
 
 test.each([false, true])(

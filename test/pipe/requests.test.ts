@@ -119,6 +119,11 @@ describe("sessions", () => {
     expect(await pipe.query("values (1), (2)")).toMatchObject({ session: "other", truncated_at_rows: 1 });
   });
 
+  test("an unknown log category doesn't cost the rest of a config", async () => {
+    const config = await open().send({ code: "config", log: ["x", "transport"], inline_max_rows: 11 });
+    expect(config).toMatchObject({ log: ["transport"], inline_max_rows: 11 });
+  });
+
   test("number at most 64", async () => {
     const pipe = open();
     const named = (count) => Object.fromEntries(Array.from({ length: count }, (_, index) => [`s${index}`, {}]));
