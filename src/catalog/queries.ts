@@ -7,12 +7,16 @@ import databases from "./sql/databases.sql?raw";
 import details from "./sql/details.sql?raw";
 import foreignKeys from "./sql/foreign-keys.sql?raw";
 import functions from "./sql/functions.sql?raw";
+import deadRows from "./sql/health/dead-rows.sql?raw";
 import unindexedKeys from "./sql/health/foreign-keys.sql?raw";
 import indexFaults from "./sql/health/indexes.sql?raw";
+import preparedTransactions from "./sql/health/prepared.sql?raw";
 import replicationLag from "./sql/health/replication.sql?raw";
 import sequenceEnds from "./sql/health/sequences.sql?raw";
-import longTransactions from "./sql/health/transactions.sql?raw";
-import vacuumDebt from "./sql/health/vacuum.sql?raw";
+import openTransactions from "./sql/health/sessions.sql?raw";
+import inactiveSlots from "./sql/health/slots.sql?raw";
+import threshold from "./sql/health/threshold.sql?raw";
+import wraparound from "./sql/health/wraparound.sql?raw";
 import health from "./sql/health.sql?raw";
 import indexStats from "./sql/index-stats.sql?raw";
 import indexes from "./sql/indexes.sql?raw";
@@ -32,8 +36,20 @@ import snapshot from "./sql/snapshot.sql?raw";
 import tables from "./sql/tables.sql?raw";
 import views from "./sql/views.sql?raw";
 
-const CHECKS = [indexFaults, unindexedKeys, sequenceEnds, vacuumDebt, longTransactions, replicationLag];
-const finding = CHECKS.map((check) => `(${check})`).join(" union all ");
+/** The checks that need more than the catalogs, by the names that `left_out` gives them. */
+const OPTIONAL_CHECKS = {
+  sequence_near_end: sequenceEnds,
+  wraparound,
+  dead_rows: deadRows,
+  "long_transaction.sessions": openTransactions,
+  "long_transaction.prepared": preparedTransactions,
+  replication_lag: replicationLag,
+  inactive_replication_slot: inactiveSlots,
+};
+const finding = [
+  `(${indexFaults}) union all (${unindexedKeys})`,
+  ...Object.entries(OPTIONAL_CHECKS).map(([name, sql]) => `/* if ${name} */ union all (${sql}) /* end ${name} */`),
+].join("\n");
 
 /** Each of inspect's queries, with the shared definitions that it uses. */
 export const QUERIES = {
@@ -56,6 +72,6 @@ export const QUERIES = {
   joins: { sql: joins },
   connections: { sql: connections, uses: { activity } },
   locks: { sql: locks, uses: { activity } },
-  health: { sql: health, uses: { activity, sequence, finding }, isEager: true },
+  health: { sql: health, uses: { activity, sequence, threshold, finding }, isEager: true },
   blindSpots: { sql: blindSpots, uses: { sequence } },
 } as const satisfies Record<string, CatalogQuery>;

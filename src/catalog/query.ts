@@ -1,3 +1,4 @@
+import { withoutParts } from "../db/optional-parts.ts";
 import type { RowsWanted, Statement } from "../db/statement.ts";
 import common from "./sql/shared/common.sql?raw";
 
@@ -12,6 +13,8 @@ export interface CatalogQuery {
   readonly canonical?: boolean;
   /** It works out every row before it gives the first, so a cap saves nothing and the reply can count them all. */
   readonly isEager?: boolean;
+  /** The optional parts to do without. */
+  readonly omitted?: readonly string[];
   readonly rows?: RowsWanted;
 }
 
@@ -37,11 +40,15 @@ const CANONICAL = setLocal({
   quote_all_identifiers: "off",
 });
 
-function declaration({ sql, uses = {}, asked = {}, isEager, rows }: CatalogQuery, cursor: string): Statement {
+function declaration(
+  { sql, uses = {}, asked = {}, isEager, omitted = [], rows }: CatalogQuery,
+  cursor: string,
+): Statement {
   const definitions = Object.entries(uses).map(([name, text]) => `, ${name} as not materialized (${text})`);
   const limit = rows && !isEager && !rows.stream && rows.maxRows < Infinity ? rows.maxRows + 1 : "all";
+  const select = `${common}${definitions.join("")} select * from (${sql}) answer limit ${limit}`;
   return {
-    sql: `declare ${cursor} no scroll cursor for ${common}${definitions.join("")} select * from (${sql}) answer limit ${limit}`,
+    sql: `declare ${cursor} no scroll cursor for ${withoutParts(select, omitted)}`,
     params: [JSON.stringify(asked)],
   };
 }

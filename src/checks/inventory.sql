@@ -32,19 +32,21 @@ family(id, child) as (
   ) parent(id)
 ),
 plain(kind, namespace, name) as (
-  select 'role', 0::pg_catalog.oid, rolname from pg_catalog.pg_roles
-  union all select 'extension', 0, extname from pg_catalog.pg_extension
-  union all select 'available extension', 0, name from pg_catalog.pg_available_extensions() where $2
-  union all select 'language', 0, lanname from pg_catalog.pg_language
-  union all select 'collation', collnamespace, collname from pg_catalog.pg_collation
-  union all select 'access method', 0, amname from pg_catalog.pg_am
+  select 'language', 0::pg_catalog.oid, lanname from pg_catalog.pg_language
   union all select 'operator class', opcnamespace, opcname from pg_catalog.pg_opclass
-  union all select 'statistics object', stxnamespace, stxname from pg_catalog.pg_statistic_ext
-  union all select 'event trigger', 0, evtname from pg_catalog.pg_event_trigger
-  union all select 'publication', 0, pubname from pg_catalog.pg_publication
-  union all select 'server', 0, srvname from pg_catalog.pg_foreign_server
-  union all select 'tablespace', 0, spcname from pg_catalog.pg_tablespace
-  union all select 'database', 0, datname from pg_catalog.pg_database
+  union all select 'access method', 0, amname from pg_catalog.pg_am
+  union all select 'collation', collnamespace, collname from pg_catalog.pg_collation
+  /* if role */ union all select 'role', 0, rolname from pg_catalog.pg_roles /* end role */
+  /* if extension */ union all select 'extension', 0, extname from pg_catalog.pg_extension /* end extension */
+  /* if available_extension */
+  union all select 'available extension', 0, name from pg_catalog.pg_available_extensions() where $2
+  /* else available_extension: union all select null, 0, null where $2 */
+  /* if statistics_object */ union all select 'statistics object', stxnamespace, stxname from pg_catalog.pg_statistic_ext /* end statistics_object */
+  /* if event_trigger */ union all select 'event trigger', 0, evtname from pg_catalog.pg_event_trigger /* end event_trigger */
+  /* if publication */ union all select 'publication', 0, pubname from pg_catalog.pg_publication /* end publication */
+  /* if server */ union all select 'server', 0, srvname from pg_catalog.pg_foreign_server /* end server */
+  /* if tablespace */ union all select 'tablespace', 0, spcname from pg_catalog.pg_tablespace /* end tablespace */
+  /* if database */ union all select 'database', 0, datname from pg_catalog.pg_database /* end database */
 ),
 found(kind, namespace, name, form, id, children, parts, code, library) as (
   select 'relation', c.relnamespace, c.relname, c.relkind::text, c.oid, f.children,

@@ -1,4 +1,6 @@
+import { withAvailableParts, withoutParts } from "../db/optional-parts.ts";
 import { rowsOf } from "../db/statement.ts";
+import type { LeftOut } from "../protocol/frames.ts";
 import inventorySql from "./inventory.sql?raw";
 import type { Origin } from "./ledger.ts";
 import { isInSchema, type Kind, type Name, type Part } from "./names.ts";
@@ -81,12 +83,11 @@ interface InventoryRow {
 export async function loadInventory(names: ReadonlySet<string>, prober: Prober): Promise<Inventory> {
   const params = [JSON.stringify([...names]), String(names.has("CreateExtensionStmt"))];
   // The planner takes a recursive query for costly, and would spend longer compiling this one than running it.
-  const [, objects, path] = await prober.ask([
-    { sql: "SET LOCAL jit = off" },
-    { sql: inventorySql, params },
-    PATH_QUERY,
-  ]);
-  return new Inventory(rowsOf<InventoryRow>(objects), searchPathOf(path));
+  const { value, leftOut } = await withAvailableParts(inventorySql, (omitted) =>
+    prober.ask([{ sql: "SET LOCAL jit = off" }, { sql: withoutParts(inventorySql, omitted), params }, PATH_QUERY]),
+  );
+  const [, objects, path] = value;
+  return new Inventory(rowsOf<InventoryRow>(objects), searchPathOf(path), leftOut);
 }
 
 /** The objects that the statements of a dry run name. It follows their changes, which the server never sees. */
@@ -96,6 +97,7 @@ export class Inventory {
   constructor(
     rows: readonly InventoryRow[],
     public searchPath: readonly string[],
+    readonly leftOut: readonly LeftOut[] = [],
   ) {
     const byId = new Map<string | null, Entry>();
     for (const row of rows) {
@@ -119,6 +121,11 @@ export class Inventory {
   /** Where an object goes if its name has no schema. */
   get currentSchema(): string | undefined {
     return this.searchPath.find((name) => this.hasSchema(name));
+  }
+
+  /** Why the server couldn't list the objects of this kind. */
+  whyUnlisted(kind: string): string | undefined {
+    return this.leftOut.find(({ part }) => part === kind.replace(" ", "_"))?.reason;
   }
 
   hasSchema(name: string): boolean {

@@ -2,16 +2,21 @@
 -- A migration can hold thousands of locks, so only those whose mark is not in $2, and those in $3, are described.
 -- A dropped relation keeps its lock and its counters, but has no name.
 with held(id, modes) as (
+  /* if locks */
   select relation, pg_catalog.array_agg(mode)
   from pg_catalog.pg_locks
   where pid = pg_catalog.pg_backend_pid() and locktype = 'relation' and mode <> 'SIReadLock'
   group by relation
+  /* else locks: select oid, array[]::text[] from pg_catalog.pg_class */
 ),
 state as materialized (
-  select id, modes, pg_catalog.pg_relation_filenode(id) as file,
+  select id, modes,
+    /* if rewritten */ pg_catalog.pg_relation_filenode(id) /* else rewritten: 0 */ as file,
+    /* if rows_touched */
     pg_catalog.pg_stat_get_xact_tuples_inserted(id) as inserted,
     pg_catalog.pg_stat_get_xact_tuples_updated(id) as updated,
     pg_catalog.pg_stat_get_xact_tuples_deleted(id) as deleted
+    /* else rows_touched: 0 as inserted, 0 as updated, 0 as deleted */
   from (table held union all select oid, null from pg_catalog.pg_class where $1 and oid not in (select id from held)) wanted
 ),
 marked as (select *, pg_catalog.hash_record_extended(state, 0) as mark from state)

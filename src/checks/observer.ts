@@ -1,9 +1,21 @@
 // What each statement of a rehearsal did, from the difference between two looks at the session.
+import { namesOf, withAvailableParts, withoutParts } from "../db/optional-parts.ts";
 import { type Reply, rowsOf, type Statement } from "../db/statement.ts";
 import type { RehearsalFrame, RehearsedLock, RowsTouched } from "../protocol/families/checks.ts";
+import type { LeftOut } from "../protocol/frames.ts";
 import observeSql from "./observe.sql?raw";
+import type { Prober } from "./prober.ts";
 
-export const LOOK_AT_ALL: Statement = { sql: observeSql, params: ["true", null, null], silent: true };
+export function lookAtAll(leftOut: readonly LeftOut[] | undefined): Statement {
+  return { sql: withoutParts(observeSql, namesOf(leftOut)), params: ["true", null, null], silent: true };
+}
+
+/** What this server can't show of a statement. Asked beforehand, since an error would end the rehearsal. */
+export async function unobservable(prober: Prober): Promise<readonly LeftOut[] | undefined> {
+  const look = (omitted: readonly string[]): Promise<unknown> =>
+    prober.ask([{ sql: withoutParts(observeSql, omitted), params: ["false", null, null] }]);
+  return (await withAvailableParts(observeSql, look)).leftOut;
+}
 
 interface Sighting {
   readonly id: string;
@@ -45,7 +57,10 @@ export class Observer {
   /** The server's digest of the last look, which spares the next one all that has stayed the same. */
   #marks: string | null = null;
 
-  constructor(all: Reply) {
+  constructor(
+    all: Reply,
+    readonly leftOut: readonly LeftOut[] | undefined,
+  ) {
     this.#last = this.#read(all);
     this.#existed = new Set(this.#last.keys());
   }
@@ -53,7 +68,7 @@ export class Observer {
   /** The look to take after a statement that has these names in it. */
   lookAfter(named: ReadonlySet<string>): Statement {
     const ids = [...this.#lockedBy.keys()].filter((id) => named.has(this.#last.get(id)?.word ?? ""));
-    return { ...LOOK_AT_ALL, params: ["false", this.#marks, `{${ids}}`] };
+    return { ...lookAtAll(this.leftOut), params: ["false", this.#marks, `{${ids}}`] };
   }
 
   /** `named` are the names in statement number `statement`, after which `locked` was taken. */

@@ -5,9 +5,19 @@ import { as, nodesOf, type Parser } from "../sql/parser.ts";
 import { isQuery } from "./explainable.ts";
 import type { Entry } from "./inventory.ts";
 import type { Knowledge, Origin } from "./ledger.ts";
-import { charactersBefore, type Fields, fieldsOf, nameOf, type Reference, stringsIn, wordsOf } from "./names.ts";
+import {
+  charactersBefore,
+  type Fields,
+  fieldsOf,
+  type Name,
+  nameOf,
+  type Part,
+  type Reference,
+  stringsIn,
+  wordsOf,
+} from "./names.ts";
 import { clashes, essenceOf, isSkipped, missingNames, needsOf, type Problem } from "./problems.ts";
-import { isAboutOtherKind, subjectsOf } from "./subjects.ts";
+import { creationOf, isAboutOtherKind, subjectsOf } from "./subjects.ts";
 
 export interface Review {
   /** A fault that stands whatever the server says. */
@@ -25,7 +35,8 @@ export function review(whole: Node, sql: string, knowledge: Knowledge, parser: P
   const statement = essenceOf(whole, knowledge.inventory);
   const skipped = isSkipped(statement, knowledge.inventory);
   const needs = skipped ? [] : needsOf(statement);
-  const missing = skipped ? [] : missingNames(statement, needs, knowledge);
+  const absent = skipped ? [] : missingNames(statement, needs, knowledge);
+  const missing = absent.filter(({ about }) => !knowledge.inventory.whyUnlisted(about.kind));
   const clashing = clashes(statement, knowledge);
   const firstFault = (problems: readonly Problem[]): SqlError | undefined => {
     const certain = problems.find((problem) => !problem.unless);
@@ -37,9 +48,15 @@ export function review(whole: Node, sql: string, knowledge: Knowledge, parser: P
     missing: firstFault(missing),
     doubt: doubtful
       ? `${doubtful.message}, unless ${doubtful.unless?.place} creates it`
-      : blindSpotOf(whole, knowledge),
+      : (unlistedIn([creationOf(statement), ...absent.map(({ about }) => about)], knowledge) ??
+        blindSpotOf(whole, knowledge)),
     outdatedBy: outdatedBy(statement, needs, knowledge),
   };
+}
+
+function unlistedIn(names: readonly (Name | Part | undefined)[], { inventory }: Knowledge): string | undefined {
+  const unlisted = names.find((name) => name && inventory.whyUnlisted(name.kind));
+  return unlisted && `${unlisted.kind} "${unlisted.name}" was not looked up: ${inventory.whyUnlisted(unlisted.kind)}`;
 }
 
 function blindSpotOf(statement: Node, { inventory, ledger }: Knowledge): string | undefined {

@@ -1,7 +1,10 @@
 -- The tables called by the names in $1, in any schema. A partition is indexed through the table at its root.
 select c.relname as name, n.nspname as schema, pg_catalog.pg_table_is_visible(c.oid) as is_visible,
   -- Until a table is analyzed, its size is all that is known.
-  case when c.reltuples < 0 then pg_catalog.pg_relation_size(c.oid) / 64 else c.reltuples end::float8 as rows,
+  case
+    when c.reltuples < 0 then /* if unanalyzed_tables */ pg_catalog.pg_relation_size(c.oid) / 64 /* else unanalyzed_tables: 0 */
+    else c.reltuples
+  end::float8 as rows,
   root.oid::pg_catalog.regclass::text as root,
   root.relkind in ('r', 'm') and root.relpersistence <> 't' as concurrently,
   (

@@ -1,5 +1,6 @@
 // What the catalog adds to a plan: the size, columns and indexes of the tables that it scans.
 import type { Node, RangeVar } from "libpg-query";
+import { type Available, withAvailableParts, withoutParts } from "../db/optional-parts.ts";
 import { type Reply, rowsOf, type Statement } from "../db/statement.ts";
 import { nodesOf } from "../sql/parser.ts";
 import tablesSql from "./tables.sql?raw";
@@ -18,8 +19,12 @@ export interface Table {
   readonly indexes: readonly (readonly string[])[] | null;
 }
 
-export function tablesQuery(names: readonly string[]): Statement {
-  return { sql: tablesSql, params: [JSON.stringify(names)] };
+export function readTables(
+  names: readonly string[],
+  read: (query: Statement) => Promise<Reply>,
+): Promise<Available<Reply>> {
+  const params = [JSON.stringify(names)];
+  return withAvailableParts(tablesSql, (omitted) => read({ sql: withoutParts(tablesSql, omitted), params }));
 }
 
 /** A plan names no schemas. Where several have a table of one name, the statement must settle which is meant. */

@@ -29,6 +29,13 @@ export interface ColumnInfo {
   readonly type: string;
 }
 
+/** A part of an answer that the server couldn't give, with the error that it gave instead. */
+export interface LeftOut {
+  readonly part: string;
+  readonly sqlstate: string;
+  readonly reason: string;
+}
+
 export interface Notice {
   readonly severity: string;
   readonly sqlstate: string;

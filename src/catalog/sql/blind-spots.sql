@@ -1,10 +1,10 @@
 -- What the role, or the size of the lock table, keeps us from seeing.
 select
-  (
+  /* if hidden_sessions */ (
     select count(*) from pg_stat_activity
     where query = '<insufficient privilege>' and usesysid is not null
       and (datid is not null or pid in (select pid from pg_stat_replication))
-  ) as sessions,
+  ) /* else hidden_sessions: 0 */ as sessions,
   count(*) filter (where not is_readable) as unreadable_sequences,
   greatest(count(*) filter (where is_readable) - max(most_read), 0) as unread_sequences
 from sequence

@@ -7,7 +7,10 @@ cross join lateral (
   union all
   select 0, 'size', figure.name, figure.value::text
   from (
-    select sum(pg_total_relation_size(member)) as total, sum(pg_indexes_size(member)) as indexes from unnest(r.family) member
+    select
+      /* if total_bytes */ sum(pg_total_relation_size(member)) /* else total_bytes: sum(null::int8) */ as total,
+      /* if index_bytes */ sum(pg_indexes_size(member)) /* else index_bytes: sum(null::int8) */ as indexes
+    from unnest(r.family) member
   ) bytes,
   lateral (values ('total_bytes', total), ('index_bytes', indexes), ('estimated_rows', r.estimated_rows)) figure(name, value)
   where r.relkind not in ('v', 'f')

@@ -1,7 +1,13 @@
 -- A partitioned index has the sums of its partitions.
 select
   schema, "table", name, "primary", "unique", valid, definition,
-  (select sum(pg_relation_size(member))::int8 from unnest(family) member) as size_bytes,
-  (select sum(pg_stat_get_numscans(member))::int8 from unnest(family) member) as scans,
-  (select sum(pg_stat_get_tuples_returned(member))::int8 from unnest(family) member) as entries_read
+  /* if size_bytes */
+  (select sum(pg_relation_size(member))::int8 from unnest(family) member)
+  /* else size_bytes: null::int8 */ as size_bytes,
+  /* if scans */
+  (select sum(pg_stat_get_numscans(member))::int8 from unnest(family) member)
+  /* else scans: null::int8 */ as scans,
+  /* if entries_read */
+  (select sum(pg_stat_get_tuples_returned(member))::int8 from unnest(family) member)
+  /* else entries_read: null::int8 */ as entries_read
 from listed_index

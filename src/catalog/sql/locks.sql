@@ -1,6 +1,10 @@
 -- One row for each waiting session and each session in its way. Those at the head of a queue come first.
 with lock as materialized (select * from pg_locks),
-wait as materialized (select *, pg_blocking_pids(pid) as blockers from lock where not granted)
+wait as materialized (select *, pg_blocking_pids(pid) as blockers from lock where not granted),
+session(pid, "user", database, state, query, remedy, transaction_seconds) as (
+  /* if sessions */ select pid, "user", database, state, query, remedy, transaction_seconds from activity
+  /* else sessions: select 0, ''::name, ''::name, '', '', '', 0.0 where false */
+)
 select
   w.pid as blocked_pid,
   blocked."user" as blocked_user,
@@ -28,6 +32,6 @@ select
 from wait w
 cross join lateral (select distinct unnest(w.blockers)) b(blocking_pid)
 cross join lateral (select blocking_pid not in (select pid from wait) as is_root) root
-left join activity blocked on blocked.pid = w.pid
-left join activity blocking on blocking.pid = blocking_pid
+left join session blocked on blocked.pid = w.pid
+left join session blocking on blocking.pid = blocking_pid
 order by root.is_root desc, w.waitstart, w.pid, blocking_pid

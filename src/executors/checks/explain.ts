@@ -1,11 +1,12 @@
 import type { Node } from "libpg-query";
 import { EXPLAIN, EXPLAIN_ANALYZE, hasPlan, shifted } from "../../checks/explainable.ts";
+import { type Available, isUnavailable } from "../../db/optional-parts.ts";
 import { measuredFindings } from "../../plans/measured.ts";
 import { type Plan, stepsOf } from "../../plans/nodes.ts";
 import { isSuspectScan, scanFindings } from "../../plans/scans.ts";
-import { type Table, tablesByName, tablesQuery } from "../../plans/tables.ts";
+import { readTables, type Table, tablesByName } from "../../plans/tables.ts";
 import { Failure } from "../../protocol/errors.ts";
-import type { ExplainRequest, Finding, PlanFrame } from "../../protocol/families/checks.ts";
+import type { ExplainRequest, PlanFrame } from "../../protocol/families/checks.ts";
 import type { ResultFrame } from "../../protocol/frames.ts";
 import { RawJson } from "../../protocol/json.ts";
 import { classify, parseOne } from "../../sql/classify.ts";
@@ -41,28 +42,37 @@ export async function explain({ sql, params, analyze }: ExplainRequest, context:
   const [row] = JSON.parse(frame.rows.toString()) as [Record<string, unknown[]>];
   // A rule can turn a statement into none, or into several, of which the first is judged.
   const plan = Object.values(row)[0]?.[0] as Plan | undefined;
-  return { ...capped(frame, context), findings: plan?.Plan ? await findingsOf(plan, statement, context) : [] };
+  return { ...capped(frame, context), ...(plan?.Plan ? await findingsOf(plan, statement, context) : { findings: [] }) };
 }
 
-async function findingsOf(plan: Plan, statement: Node, context: Context): Promise<Finding[]> {
+async function findingsOf(
+  plan: Plan,
+  statement: Node,
+  context: Context,
+): Promise<Pick<PlanFrame, "findings" | "left_out">> {
   const steps = stepsOf(plan);
   const scanned = steps.filter(isSuspectScan).map(({ node }) => node["Relation Name"] as string);
-  const tables = await tablesNamed(scanned, statement, context);
-  return [...scanFindings(steps, tables, await loadParser()), ...measuredFindings(plan, steps)].slice(0, MAX_FINDINGS);
+  const { value: tables, leftOut } = await tablesNamed(scanned, statement, context);
+  const findings = [...scanFindings(steps, tables, await loadParser()), ...measuredFindings(plan, steps)];
+  return { findings: findings.slice(0, MAX_FINDINGS), left_out: leftOut };
 }
 
 async function tablesNamed(
   names: readonly string[],
   statement: Node,
   { session, guard }: Context,
-): Promise<Map<string, Table>> {
-  if (names.length === 0) return new Map();
+): Promise<Available<Map<string, Table>>> {
+  if (names.length === 0) return { value: new Map() };
   try {
-    const [reply] = await session.run({ ...guard, access: "read" }, [tablesQuery(names)]);
-    return tablesByName(reply, statement);
-  } catch {
+    const { value, leftOut } = await readTables(
+      names,
+      async (query) => (await session.run({ ...guard, access: "read" }, [query]))[0],
+    );
+    return { value: tablesByName(value, statement), leftOut };
+  } catch (error) {
     // The statement may have committed a write by now, so its reply must not turn into an error.
-    return new Map();
+    if (!isUnavailable(error)) return { value: new Map() };
+    return { value: new Map(), leftOut: [{ part: "tables", sqlstate: error.fields.sqlstate, reason: error.message }] };
   }
 }
 

@@ -5,12 +5,13 @@ import { loadInventory } from "../../checks/inventory.ts";
 import { whyIrreversible } from "../../checks/irreversible.ts";
 import { Ledger } from "../../checks/ledger.ts";
 import { stringsIn } from "../../checks/names.ts";
-import { LOOK_AT_ALL, Observer } from "../../checks/observer.ts";
+import { lookAtAll, Observer, unobservable } from "../../checks/observer.ts";
 import { Prober } from "../../checks/prober.ts";
 import { bindParams } from "../../db/params.ts";
 import { type Reply, rowsOf, type Statement, type Unit } from "../../db/statement.ts";
 import { asKnownError, Failure } from "../../protocol/errors.ts";
 import type { RehearsalFrame, RehearseRequest } from "../../protocol/families/checks.ts";
+import type { LeftOut } from "../../protocol/frames.ts";
 import type { Json } from "../../protocol/json.ts";
 import { parseOne, refuseControl, traitsOf } from "../../sql/classify.ts";
 import { locationOf, readScript, refuseSharedParams, type Script, type ScriptStatement } from "../../sql/script.ts";
@@ -32,12 +33,14 @@ export async function rehearse({ file, params = [] }: RehearseRequest, context: 
   });
   if (script.body.length === 0) throw new Failure("invalid_request", "the file holds nothing to rehearse");
   refuseSharedParams(params, script.body.length);
-  await refuseIrreversible(script, file, context);
+  const prober = new Prober(context.session, context.guard);
+  await refuseIrreversible(script, file, prober);
+  const leftOut = await unobservable(prober);
 
   let current: ScriptStatement | undefined;
   const runAll = async (unit: Unit): Promise<RehearsalFrame> => {
     if (script.readOnly) await unit.send([{ sql: "SET TRANSACTION READ ONLY" }]);
-    const stage = new Stage(unit, params, context);
+    const stage = new Stage(unit, params, leftOut, context);
     let frame: RehearsalFrame | undefined;
     for (current of script.body) {
       if (frame) await context.emit(frame);
@@ -60,9 +63,9 @@ export async function rehearse({ file, params = [] }: RehearseRequest, context: 
   }
 }
 
-async function refuseIrreversible({ body }: Script, file: RehearseRequest["file"], context: Context): Promise<void> {
+async function refuseIrreversible({ body }: Script, file: RehearseRequest["file"], prober: Prober): Promise<void> {
   const { names } = await survey([file]);
-  const inventory = await loadInventory(names, new Prober(context.session, context.guard));
+  const inventory = await loadInventory(names, prober);
   const editor = new Editor({ inventory, ledger: new Ledger() }, { order: 0, place: "the file" });
   for (const piece of body) {
     const statement = await parseOne(piece.sql);
@@ -84,11 +87,12 @@ class Stage {
   constructor(
     readonly unit: Unit,
     readonly params: readonly Json[],
+    readonly leftOut: readonly LeftOut[] | undefined,
     readonly context: Context,
   ) {}
 
   async run({ sql, traits, statement: number }: ScriptStatement): Promise<RehearsalFrame> {
-    const { unit, context } = this;
+    const { unit, leftOut, context } = this;
     const params = await bindParams(unit, { sql, params: this.params });
     const statement = { sql, params, rows: { ...inlineRows(context), maxRows: 0 } };
     const frameOf = (reply: Reply, seconds: number): RehearsalFrame => {
@@ -110,13 +114,13 @@ class Stage {
     // SET TRANSACTION must come before any query, ours included.
     if (traits.kind === "VariableSetStmt") return frameOf((await unit.send([statement]))[0], 0);
 
-    this.#observer ??= new Observer((await unit.send([LOOK_AT_ALL]))[0]);
+    this.#observer ??= new Observer((await unit.send([lookAtAll(leftOut)]))[0], leftOut);
     const named = new Set(stringsIn(await parseOne(sql)));
     const [start, reply, end, locked] = await unit.send([CLOCK, statement, CLOCK, this.#observer.lookAfter(named)]);
     const effects = this.#observer.effectsOf(number, named, locked);
     // TRUNCATE gives a table a new file too, but copies nothing.
     const rewritten = traits.kind === "TruncateStmt" ? [] : effects.rewritten;
-    return { ...frameOf(reply, secondsOf(end) - secondsOf(start)), ...effects, rewritten };
+    return { ...frameOf(reply, secondsOf(end) - secondsOf(start)), ...effects, rewritten, left_out: leftOut };
   }
 }
 

@@ -1,4 +1,5 @@
 import { type CatalogQuery, countOf } from "../../catalog/query.ts";
+import { namesOf } from "../../db/optional-parts.ts";
 import type { Reply } from "../../db/statement.ts";
 import { INSPECT_SIGNATURES, type InspectAction, type InspectExtras } from "../../protocol/families/inspect.ts";
 import type { ResultEndFrame, ResultFrame } from "../../protocol/frames.ts";
@@ -9,7 +10,8 @@ export type Answer = (ResultFrame | ResultEndFrame) & InspectExtras;
 
 /** Adds the sentences that are there to say. */
 export function hinted(frame: Answer, sentences: readonly (string | false | undefined)[]): Answer {
-  return { ...frame, hint: sentences.filter(Boolean).join(" ") || undefined };
+  const lacking = frame.left_out && `Left out, as this server doesn't allow it: ${namesOf(frame.left_out).join(", ")}.`;
+  return { ...frame, hint: [...sentences, lacking].filter(Boolean).join(" ") || undefined };
 }
 
 /** What a cap left out of a reply, and how to get it. Counting can take a round trip, which an uncut reply is spared. */

@@ -1,7 +1,8 @@
 // The actions whose answer is the rows of one query.
 import { QUERIES } from "../../catalog/queries.ts";
 import { unknownSchema } from "../../catalog/unknown-name.ts";
-import { rowsOf } from "../../db/statement.ts";
+import { namesOf } from "../../db/optional-parts.ts";
+import { type Reply, rowsOf } from "../../db/statement.ts";
 import { SqlError } from "../../protocol/errors.ts";
 import {
   DEFAULT_SCHEMA,
@@ -12,7 +13,7 @@ import {
 import type { Context } from "../context.ts";
 import { rowsWanted, terminalFrame } from "../results.ts";
 import { type Answer, hinted, whatWasCut } from "./answer.ts";
-import { ask } from "./catalog.ts";
+import { askForAvailable } from "./catalog.ts";
 import { withNearest } from "./suggest.ts";
 
 export type ListingAction = Exclude<InspectAction, "table" | "joins">;
@@ -41,7 +42,9 @@ export async function listing(action: ListingAction, request: InspectRequest, co
   const asked = { ...request, schema, options: undefined };
   const query = { ...QUERIES[request.stats ? "indexStats" : action], asked, rows: rowsWanted(context) };
   const beside = ABOUT_THE_SERVER.includes(action) ? [{ ...QUERIES.blindSpots, asked }] : [];
-  const [reply, names, blindSpots] = await ask(context, [query, QUERIES.schemaNames, ...beside]);
+  const { value, leftOut } = await askForAvailable(context, [QUERIES.schemaNames, ...beside, query]);
+  const [names, ...blindSpots] = value;
+  const reply = blindSpots.pop() as Reply;
 
   const schemas = rowsOf<SchemaName>(names);
   const isMissing = request.schema !== undefined && !schemas.some(({ name }) => name === schema);
@@ -49,12 +52,13 @@ export async function listing(action: ListingAction, request: InspectRequest, co
     const error = new SqlError({ sqlstate: "3F000", message: `schema "${schema}" does not exist` });
     throw await withNearest(error, unknownSchema(request.schema), context);
   }
-  const frame = { ...terminalFrame(reply, context), legend: action === "schema" ? LEGEND : undefined };
+  const legend = action === "schema" ? LEGEND : undefined;
+  const frame = { ...terminalFrame(reply, context), legend, left_out: leftOut };
   return hinted(frame, [
-    await whatWasCut(action, query, reply, context),
+    await whatWasCut(action, { ...query, omitted: namesOf(leftOut) }, reply, context),
     isMissing && `There is no schema "${schema}".`,
     (isMissing || (isDefault && (action === "schema" || reply.rowCount === 0))) && otherSchemas(schemas, schema),
-    ...(blindSpots ? rowsOf<BlindSpots>(blindSpots).flatMap(unseen) : []),
+    ...blindSpots.flatMap(rowsOf<BlindSpots>).flatMap(unseen),
   ]);
 }
 

@@ -1,10 +1,11 @@
 import { QUERIES } from "../../catalog/queries.ts";
+import { namesOf } from "../../db/optional-parts.ts";
 import type { Reply, RowsWanted } from "../../db/statement.ts";
 import type { InspectRequest } from "../../protocol/families/inspect.ts";
 import type { Context } from "../context.ts";
 import { inlineRows, resultFrame, rowsWanted, terminalFrame } from "../results.ts";
 import { type Answer, hinted, whatWasCut } from "./answer.ts";
-import { ask } from "./catalog.ts";
+import { ask, askForAvailable } from "./catalog.ts";
 import { relationNamed } from "./relation.ts";
 
 export async function table(request: InspectRequest, context: Context): Promise<Answer> {
@@ -18,10 +19,12 @@ export async function table(request: InspectRequest, context: Context): Promise<
   }
 
   const detailsQuery = { ...QUERIES.details, asked, rows: roomAfter(columns, context) };
-  const [details] = await ask(context, [detailsQuery]);
+  const { value, leftOut } = await askForAvailable(context, [detailsQuery]);
+  const [details] = value;
   const { truncated, truncated_at_rows, truncated_at_bytes } = resultFrame(details, context);
   const full = { ...frame, details: details.json, truncated, truncated_at_rows, truncated_at_bytes };
-  return hinted(full, [await whatWasCut("table", detailsQuery, details, context, "details")]);
+  const answered = { ...detailsQuery, omitted: namesOf(leftOut) };
+  return hinted({ ...full, left_out: leftOut }, [await whatWasCut("table", answered, details, context, "details")]);
 }
 
 /** The columns and the details share the caps. A stream has none. */

@@ -1,4 +1,4 @@
-import type { BaseFrame, ColumnInfo, Notice, ResultFrame } from "../frames.ts";
+import type { BaseFrame, ColumnInfo, LeftOut, Notice, ResultFrame } from "../frames.ts";
 import type { Json } from "../json.ts";
 import type { BaseRequest, SqlFile, SqlInput } from "../requests.ts";
 
@@ -62,6 +62,7 @@ export interface Finding {
 /** `rows[0]["QUERY PLAN"]` is PostgreSQL's JSON plan. */
 export interface PlanFrame extends ResultFrame {
   readonly findings: readonly Finding[];
+  readonly left_out?: readonly LeftOut[];
 }
 
 export interface RehearsedLock {
@@ -93,6 +94,8 @@ export interface RehearsalFrame extends BaseFrame {
   readonly rewritten: readonly string[];
   /** With the work of triggers and cascades. */
   readonly rows_touched: readonly RowsTouched[];
+  /** Those of the three lists above that are empty because the server couldn't say. */
+  readonly left_out?: readonly LeftOut[];
   readonly notices?: readonly Notice[];
   /** On the last frame, which comes after the rollback. */
   readonly rolled_back?: true;

@@ -1,3 +1,4 @@
+import type { LeftOut } from "../frames.ts";
 import type { RawJson } from "../json.ts";
 import type { BaseRequest } from "../requests.ts";
 
@@ -75,6 +76,7 @@ export interface InspectExtras {
   readonly relation?: RelationInfo;
   /** `table --full`: rows of `kind`, `name` and `definition`. */
   readonly details?: RawJson;
+  readonly left_out?: readonly LeftOut[];
   /** What was cut or couldn't be seen, and how to get it. */
   readonly hint?: string;
 }

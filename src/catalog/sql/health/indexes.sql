@@ -42,12 +42,15 @@ select
   removal
 from examined
 where indisvalid and kept <> indexrelid and not relispartition
+/* if unused_index */
 union all
 select
   'info', 'unused_index', name,
   format(
     '0 scans on this server since %s; about %s on %s',
-    coalesce(date_trunc('second', pg_stat_get_db_stat_reset_time((select oid from pg_database where datname = current_database())))::text, 'statistics began'),
+    /* if unused_index.since */
+    coalesce(date_trunc('second', pg_stat_get_db_stat_reset_time((select oid from pg_database where datname = current_database())))::text, 'statistics began')
+    /* else unused_index.since: 'statistics were last reset' */,
     pg_size_pretty((select sum(relpages) from pg_class where oid = any (family)) * current_setting('block_size')::int8),
     indrelid::regclass
   ),
@@ -60,3 +63,4 @@ where indisvalid and kept = indexrelid and not (indisunique or indisexclusion or
     select from pg_constraint k
     where k.conrelid = i.indrelid and k.contype = 'f' and k.conkey <@ i.keys[1:cardinality(k.conkey)]
   )
+/* end unused_index */

@@ -8,13 +8,17 @@ select oid, 2, 'storage', null, concat_ws(
   case when relkind in ('r', 'p') then
     'replica identity ' || case relreplident when 'f' then 'full' when 'n' then 'nothing' when 'i' then 'index' end
   end,
+  /* if tablespaces */
   (select 'tablespace ' || quote_ident(spcname) from pg_tablespace where oid = reltablespace),
+  /* end tablespaces */
   (select string_agg(option, ', ' order by option collate "C") from unnest(reloptions) option)
 )
 from pg_class
+/* if foreign_servers */
 union all
 select ftrelid, 2, 'server', srvname, coalesce(array_to_string(ftoptions, ', '), 'no options')
 from pg_foreign_table join pg_foreign_server s on s.oid = ftserver
+/* end foreign_servers */
 union all
 select partrelid, 3, 'partition key', null, pg_get_partkeydef(partrelid) from pg_partitioned_table
 union all

@@ -1,4 +1,4 @@
--- Wraparound and dead rows. Autovacuum steps in at its freeze age, so an age well past that means it isn't keeping up.
+-- Autovacuum steps in at its freeze age, so an age well past that means it isn't keeping up.
 select
   case when counter.age > 1.5e9 then 'critical' else 'warning' end,
   'wraparound',
@@ -9,10 +9,12 @@ from (
   select oid::regclass::text, relfrozenxid, relminmxid, format('VACUUM (FREEZE) %s', oid::regclass)
   from pg_class
   where relkind in ('r', 'm', 't')
+  /* if wraparound.other_databases */
   union all
   select 'database ' || quote_ident(datname), datfrozenxid, datminmxid, 'run inspect health in that database'
   from pg_database
   where datname <> current_database()
+  /* end wraparound.other_databases */
 ) old(name, xid, multixact, remedy),
 lateral (
   values
@@ -21,15 +23,3 @@ lateral (
 ) counter(name, age, freeze_age)
 -- An id of 0, which some table access methods leave, has the largest age.
 where counter.age > least(counter.freeze_age::int8 * 1.5, 1e9) and counter.age < 2147483647
-union all
-select
-  'warning',
-  'dead_rows',
-  r.oid::regclass::text,
-  format(
-    '%s dead rows beside %s live ones; last vacuumed: %s', dead, live,
-    coalesce(date_trunc('second', greatest(pg_stat_get_last_vacuum_time(r.oid), pg_stat_get_last_autovacuum_time(r.oid)))::text, 'never')
-  ),
-  format('VACUUM (ANALYZE) %s', r.oid::regclass)
-from asked, relation r, pg_stat_get_dead_tuples(r.oid) dead, pg_stat_get_live_tuples(r.oid) live
-where r.is_asked and r.relname like asked.pattern and dead >= 1000 and dead > live / 4
