@@ -1,5 +1,6 @@
 // Learns whether a transaction committed, when the connection dropped before the server could say.
 import type { Target } from "../connect/target.ts";
+import { SqlError } from "../protocol/errors.ts";
 import { Connection } from "./connection.ts";
 import { ownQuery } from "./own-query.ts";
 import type { Statement } from "./statement.ts";
@@ -32,6 +33,7 @@ const END_ORPHAN = `select pg_catalog.pg_terminate_backend(pid) from pg_catalog.
 
 const PATIENCE_MS = 5000;
 const RETRY_MS = 200;
+const ID_IN_THE_FUTURE = "22023";
 
 interface Status {
   readonly status: "committed" | "aborted" | "in progress" | null;
@@ -41,38 +43,49 @@ interface Status {
 
 export type Fate = "committed" | "aborted" | "unknown";
 
-/** With `mayHaveOwner`, the process that sent the commit may still live, and is given time to finish. */
-export async function fateOf(ticket: Ticket, target: Target, { mayHaveOwner = false } = {}): Promise<Fate> {
+/** How long after a commit its fate is asked. */
+export interface Asking {
+  /**
+   * Another process sent the commit, and may still live. The caller has made sure that this is the same database, so
+   * a restart in between is no sign of a failover.
+   */
+  readonly isLater?: boolean;
+}
+
+export async function fateOf(ticket: Ticket, target: Target, asking: Asking = {}): Promise<Fate> {
   const deadline = AbortSignal.timeout(PATIENCE_MS);
-  const orphanedAt = Date.now() + (mayHaveOwner ? PATIENCE_MS / 2 : 0);
+  const orphanedAt = Date.now() + (asking.isLater ? PATIENCE_MS / 2 : 0);
+  const ask = async (): Promise<Fate | undefined> => {
+    const connection = new Connection(await target.open(deadline));
+    try {
+      const fate = await fateOn(connection, ticket, asking);
+      if (!fate && Date.now() >= orphanedAt) await ownQuery(connection, { sql: END_ORPHAN, params: [ticket.xid] });
+      return fate;
+    } finally {
+      connection.close();
+    }
+  };
   while (!deadline.aborted) {
-    const fate = await ask(ticket, target, Date.now() >= orphanedAt, deadline).catch(() => undefined);
+    const fate = await ask().catch(() => undefined);
     if (fate) return fate;
     await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
   }
   return "unknown";
 }
 
-async function ask(
-  ticket: Ticket,
-  target: Target,
-  isOrphan: boolean,
-  deadline: AbortSignal,
-): Promise<Fate | undefined> {
-  const connection = new Connection(await target.open(deadline));
-  try {
-    const fate = await fateOn(connection, ticket);
-    if (!fate && isOrphan) await ownQuery(connection, { sql: END_ORPHAN, params: [ticket.xid] });
-    return fate;
-  } finally {
-    connection.close();
-  }
-}
-
 /** Undefined while the transaction is still open. */
-export async function fateOn(connection: Connection, { xid, boot, began }: Ticket): Promise<Fate | undefined> {
-  const [row] = await ownQuery<Status>(connection, { sql: STATUS, params: [xid, boot, began] });
+export async function fateOn(connection: Connection, ticket: Ticket, { isLater }: Asking): Promise<Fate | undefined> {
+  let row: Status | undefined;
+  try {
+    [row] = await ownQuery<Status>(connection, { sql: STATUS, params: [ticket.xid, ticket.boot, ticket.began] });
+  } catch (error) {
+    // A primary that has never heard of the id crashed before any of the transaction reached its log.
+    const isPrimary = connection.parameters.get("in_hot_standby") === "off";
+    if (isLater && isPrimary && error instanceof SqlError && error.fields.sqlstate === ID_IN_THE_FUTURE)
+      return "aborted";
+    throw error;
+  }
   if (row?.status === "aborted") return "aborted";
-  if (!row?.same_server || !row.no_crash) return "unknown";
+  if (!row?.status || !(row.same_server || isLater) || !row.no_crash) return "unknown";
   return row.status === "committed" ? "committed" : undefined;
 }

@@ -25,10 +25,6 @@ export class Source {
   isGateAgent: boolean | undefined;
   /** The size that the rows of a reply may have. */
   rowBytes = ROW_BYTES;
-  /** Tells a person which database this is. */
-  title = "";
-  /** The ids of those previewed here, for which `title` is known to be true. */
-  readonly proposals = new Set<string>();
   readonly lane: Lane;
   readonly defaults: Partial<Options>;
 
@@ -50,9 +46,7 @@ export class Source {
   settle(permission?: Permission): Promise<Frame> {
     const call = { defaults: { ...this.defaults, permission } };
     return this.lane.perform({ code: "session_info" }, call, async (context) => {
-      const { guard, options, session } = context;
-      const { database, host } = session.target.endpoint;
-      this.title = `${database} on ${host} (${this.name})`;
+      const { guard, options } = context;
       this.rowBytes = options.inline_max_bytes;
       if (guard.access === "write") this.writePermission = permission;
       if (commitRefusal(context)) this.isGateAgent = false;

@@ -1,11 +1,10 @@
-import { spawn } from "node:child_process";
-import { once } from "node:events";
 import { mkdirSync, writeFileSync } from "node:fs";
 import { userInfo } from "node:os";
 import { join } from "node:path";
 import { beforeEach, expect, test } from "vitest";
 import { renderDiff } from "../../src/output/diff.ts";
-import { afpsql, BINARY, cleanEnv, home, tempFile } from "../support/afpsql.ts";
+import { afpsql, home, tempFile } from "../support/afpsql.ts";
+import { atTerminal } from "../support/terminal.ts";
 import { failure, usePreviews } from "./oracle.ts";
 
 const shop = usePreviews();
@@ -33,18 +32,7 @@ const POLICY = tempFile(
 );
 const HELD = { policy: POLICY, environment: "production" };
 
-/** Runs `afpsql approve` at a terminal, typing each answer when it is asked for. */
-async function approveAtTerminal({ proposal }, answers) {
-  const command = `"${process.execPath}" "${BINARY}" approve ${proposal}`;
-  const child = spawn("script", ["-qec", command, "/dev/null"], { env: cleanEnv() });
-  let screen = "";
-  child.stdout.setEncoding("utf8").on("data", (text) => {
-    screen += text;
-    if (/(\[y\/N\]|receipt:) $/.test(screen)) child.stdin.write(`${answers.shift()}\n`);
-  });
-  await once(child, "close");
-  return screen;
-}
+const approveAtTerminal = ({ proposal }, answers) => atTerminal(["approve", proposal], answers);
 
 test("allows by effect and environment, and nothing that it prints gets out", async () => {
   const { proposal } = await shop.preview(SQL);

@@ -5,7 +5,7 @@ import { connect, createServer } from "node:net";
  * `onClientData(chunk, link)` and `onServerData(chunk, link)` may be set at any time; returning false drops the chunk.
  * `link` has the `client` and `server` sockets and `cut()`. `latencyMs` is added to each round trip.
  */
-export async function startProxy(dsn, { latencyMs = 0 } = {}) {
+export async function startProxy(dsn, { latencyMs = 0, port = 0 } = {}) {
   const upstream = new URL(dsn);
   const links = new Set();
   const later = (action) => (latencyMs ? setTimeout(action, latencyMs) : action());
@@ -31,7 +31,7 @@ export async function startProxy(dsn, { latencyMs = 0 } = {}) {
     client.on("error", cut).on("close", () => server.end());
     server.on("error", cut).on("close", () => later(() => client.end()));
   });
-  await new Promise((resolve) => listener.listen(0, "127.0.0.1", resolve));
+  await new Promise((resolve) => listener.listen(port, "127.0.0.1", resolve));
 
   const proxy = {
     dsn: Object.assign(new URL(dsn), { hostname: "127.0.0.1", port: listener.address().port }).href,

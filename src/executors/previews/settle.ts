@@ -24,8 +24,8 @@ async function settleOne(store: Store, claim: OpenClaim, context: Context, isAwa
   const [found] = await session.run({ ...guard, access: "read" }, [ifSameDatabase(commit, targetOf(destination))]);
   if (found.rowCount === 0) return;
   const fate = isAwaited
-    ? await fateOf(commit.ticket, session.target, { mayHaveOwner: true })
-    : await fateOn(await session.connection(), commit.ticket);
+    ? await fateOf(commit.ticket, session.target, { isLater: true })
+    : await fateOn(await session.connection(), commit.ticket, { isLater: true });
   if (fate === "committed") store.claims.publish(claim);
   if (fate === "aborted") store.claims.release(claim);
 }

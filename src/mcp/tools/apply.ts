@@ -11,15 +11,16 @@ export const apply = defineTool({
   input: z.strictObject({ proposal: storedId }),
   isOffered: (source) => source.writePermission !== undefined,
 
-  async call({ proposal }, source, call): Promise<Frame | Question> {
+  async call({ proposal: given }, source, call): Promise<Frame | Question> {
     const { writePermission: permission, terms } = source;
     if (!permission) throw new Failure("invalid_request", "the operator has given no write permission here");
 
     const askAbout = async (id: string, from?: number): Promise<Frame | Question> => {
       const review = await source.run({ code: "review", proposal: id }, call.signal);
-      return review.code === "review" ? ask(review, from) : review;
+      return review.code === "review" ? ask(given, review, from) : review;
     };
-    const answer = answerOf(call, proposal);
+    const answer = answerOf(call, given);
+    const proposal = answer?.proposal ?? given;
     if (answer?.choice === "read") return askAbout(proposal, answer.from);
     if (answer?.choice === "decline") {
       throw new Failure("approval_required", "the person did not approve this write", {
@@ -41,6 +42,6 @@ export const apply = defineTool({
       call.signal,
     );
     if (frame.code !== "error" || frame.error_code !== "approval_required") return frame;
-    return answer || !canAsk(call) ? frame : askAbout(proposal);
+    return answer || !canAsk(call) ? frame : askAbout(String(frame.proposal));
   },
 });

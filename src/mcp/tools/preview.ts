@@ -16,7 +16,6 @@ export const preview = defineTool({
   async call(input, source, { signal }): Promise<Frame> {
     const frame = await source.run(requestOf(input, source.terms), signal);
     if (frame.code !== "proposal") return frame;
-    source.proposals.add(frame.proposal);
     // The derived SQL is often most of the reply, and tells a model nothing that it can act on.
     return { ...frame, detail: { ...frame.detail, derived_sql: undefined } };
   },
