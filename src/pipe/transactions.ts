@@ -7,9 +7,8 @@ import { asKnownError, Failure, SqlError } from "../protocol/errors.ts";
 import type { Frame } from "../protocol/frames.ts";
 import type { Request } from "../protocol/requests.ts";
 import type { Configuration } from "./configuration.ts";
-import { isKnownCode } from "./messages.ts";
+import { controlIn, looksLikeBegin } from "./intent.ts";
 import type { Fields } from "./schemas/validate.ts";
-import { controlIn } from "./sql-control.ts";
 
 const READ_ONLY_TRANSACTION = "25006";
 
@@ -53,11 +52,10 @@ export class Transactions {
 
   /** Returns a hint, if the refusal has consequences for later lines. */
   refused(line: RefusedLine): string | undefined {
-    const { code, sql } = line.fields;
+    const { code } = line.fields;
     if (DISPENSABLE.has(code)) return undefined;
     const { lanes, isCertain } = this.#sessionsOf(line);
-    const mayBeBegin =
-      code === "begin" || !isKnownCode(code) || (code === "query" && (typeof sql !== "string" || controlIn(sql).opens));
+    const mayBeBegin = looksLikeBegin(line.fields);
     const suspension = `a line that may have been a begin was refused (${line.why})`;
     if (mayBeBegin && !isCertain) this.#suspendedLater = suspension;
 

@@ -33,6 +33,8 @@ const SPOILT_BEGINS = [
   notUtf8('{"code":"begin","id":"é"}'),
   { code: "BEGIN" },
   { code: "start_transaction" },
+  { code: "bgein" },
+  { code: "go", permission: "write" },
   { ...BEGIN, id: 7 },
   { ...BEGIN, isolation: "snapshot" },
   { ...BEGIN, session: "defualt" },
@@ -115,6 +117,8 @@ test("a bad line that can't be a begin, or that no transaction needs, costs only
     { ...sql("select $1"), params: [HUGE] },
     { ...sql("select 1"), extra: 1 },
     '{"code":"query","id":"a","sql":"select 1",}',
+    { code: "version" },
+    { code: "approve", proposal: "p", permission: "write" },
     sql("begin; select 1; commit"),
     sql("do $$ begin perform 1; end $$"),
   ]) {

@@ -1,6 +1,8 @@
-// Transaction control sent as SQL is refused, but it still shows what its author takes the transaction to be.
+// A line that is refused still shows what its author takes the transaction to be.
 import { nearest } from "../catalog/nearest.ts";
 import { splitStatements } from "../sql/split.ts";
+import { isKnownCode } from "./messages.ts";
+import type { Fields } from "./schemas/validate.ts";
 
 export interface SqlControl {
   /** Its author expects a transaction to be open after it. */
@@ -17,6 +19,18 @@ const VERBS = ["begin", "start", "savepoint", "commit", "end", "rollback", "abor
   text: name,
   is_near: true,
 }));
+const BEGINNING = /beg|start|open|trans|tx/i;
+const BEGIN_FIELDS = ["permission", "read_only", "isolation"];
+
+/** False only if the line's fields show that it is something else. */
+export function looksLikeBegin({ code, id, session, ...fields }: Fields): boolean {
+  if (typeof code !== "string" || code.trim() === "" || code === "begin") return true;
+  if (typeof fields.sql === "string") return controlIn(fields.sql).opens;
+  if (isKnownCode(code)) return code === "query";
+  const names = Object.keys(fields);
+  const hasItsFields = names.length > 0 && names.every((name) => BEGIN_FIELDS.includes(name));
+  return hasItsFields || BEGINNING.test(code) || controlIn(code).opens;
+}
 
 /** By each statement's first word, since the text need not parse. A misspelt word counts. */
 export function controlIn(sql: string): SqlControl {
