@@ -19,7 +19,7 @@ const STDERR = 2;
 export class Cli implements Host {
   readonly env = process.env;
   readonly shutdown = new Shutdown();
-  readonly emitter = new Emitter(process.stdout, () => this.shutdown.begin(1));
+  emitter = new Emitter(process.stdout, () => this.shutdown.begin(1));
   readonly log = new Log(this.emitter);
   connection: ConnectionFlags = {};
   defaults: Partial<Options> = {};
@@ -34,6 +34,12 @@ export class Cli implements Host {
     this.defaults = requestOptionsOf(values);
     await this.log.enable(values.log ?? []);
     this.log.write("startup", { version: AFPSQL_VERSION, mode: values.mode, options: this.defaults });
+  }
+
+  /** Sends frames to stderr, for a command whose stdout carries another protocol. */
+  reserveStdout(): void {
+    this.emitter = new Emitter(process.stderr);
+    this.log.emitter = this.emitter;
   }
 
   async useFormat(format: Format): Promise<void> {

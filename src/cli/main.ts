@@ -21,8 +21,11 @@ async function runCommand(args: readonly string[], cli: Cli): Promise<void> {
   const program = buildProgram(cli);
   // A plain query starts sooner without them.
   if (!onlyOwnOptions(program, args)) (await import("./commands/index.ts")).addCommands(program, cli);
+  const ordered = commandsFirst(program, args);
+  // Before parsing, since a usage error is no JSON-RPC either.
+  if (ordered[0] === "mcp") cli.reserveStdout();
   try {
-    await program.parseAsync(commandsFirst(program, args), { from: "user" });
+    await program.parseAsync(ordered, { from: "user" });
   } catch (error) {
     if (!(error instanceof CommanderError)) throw error;
     // Commander also throws after it has printed help or the version.

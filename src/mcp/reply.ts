@@ -12,9 +12,10 @@ const LEAST_ITEMS = 4;
 const CHARACTERS_AN_ITEM = 32;
 
 /** The frame goes as text. As `structuredContent` it would cost twice the tokens, and clients would round its numbers. */
-export function replyOf(frame: Frame, rowBytes = 0): CallToolResult {
+export function replyOf(frame: Frame, rowBytes = 0, ignored: readonly string[] = []): CallToolResult {
+  const ignored_arguments = ignored.length > 0 ? ignored : undefined;
   const text = fitted(
-    { ...frame, trace: undefined, hint: hintForModel(frame) } as Frame,
+    { ...frame, trace: undefined, hint: hintForModel(frame), ignored_arguments } as Frame,
     Math.max(REPLY_BYTES, rowBytes + MARGIN_BYTES),
   );
   return { content: [{ type: "text", text }], isError: frame.code.endsWith("error") };

@@ -8,9 +8,10 @@ import {
   type ServerContext,
 } from "@modelcontextprotocol/server";
 import { z } from "zod";
-import { validated } from "../pipe/schemas/validate.ts";
 import { errorFrame, Failure } from "../protocol/errors.ts";
+import { ArgumentReader, isEmpty } from "./arguments.ts";
 import { replyOf } from "./reply.ts";
+import { portableSchema } from "./schema.ts";
 import type { Source } from "./source.ts";
 import { apply } from "./tools/apply.ts";
 import { gate } from "./tools/gate.ts";
@@ -28,6 +29,7 @@ const GATE_PATIENCE_MS = 2000;
 export function createServer(sources: readonly Source[], closing: AbortSignal): Server {
   const capabilities = { tools: { listChanged: true } };
   const server = new Server({ name: "afpsql", version: AFPSQL_VERSION }, { capabilities });
+  const reader = new ArgumentReader(TOOLS);
   let isListedWithoutGate = false;
 
   const askGates = (asked: readonly Source[]): Promise<unknown> =>
@@ -54,11 +56,12 @@ export function createServer(sources: readonly Source[], closing: AbortSignal): 
     const { profile, ...fields } = params.arguments ?? {};
     try {
       const source = chosen(profile, sources);
-      const outcome = await tool.call(validated(tool.input, fields), source, callOf(context, server));
+      const { input, ignored } = reader.read(tool, fields);
+      const outcome = await tool.call(input, source, callOf(context, server));
       if (outcome.code === "question") return outcome.result;
       const isBackUp = source.isGateAgent === undefined && outcome.code !== "error";
       if (isBackUp && isListedWithoutGate) void announceGate(askGates([source]));
-      return replyOf(outcome, source.rowBytes);
+      return replyOf(outcome, source.rowBytes, ignored);
     } catch (error) {
       return replyOf(errorFrame(error));
     }
@@ -70,13 +73,12 @@ function listed(tool: Tool, sources: readonly Source[]): ListedTool[] {
   const names = sources.filter((source) => tool.isOffered?.(source) ?? true).map(({ name }) => name);
   if (names.length === 0) return [];
   const input = sources.length > 1 ? tool.input.extend({ profile: z.enum(names) }) : tool.input;
-  const { properties, required } = z.toJSONSchema(input, { unrepresentable: "any" });
   const { name, description, annotations } = tool;
-  return [{ name, description, inputSchema: { type: "object", properties, required }, annotations } as ListedTool];
+  return [{ name, description, inputSchema: portableSchema(input), annotations } as ListedTool];
 }
 
 function chosen(profile: unknown, sources: readonly Source[]): Source {
-  const source = profile == null && sources.length === 1 ? sources[0] : sources.find(({ name }) => name === profile);
+  const source = isEmpty(profile) && sources.length === 1 ? sources[0] : sources.find(({ name }) => name === profile);
   if (source) return source;
   throw new Failure("invalid_request", `profile: expected one of ${sources.map(({ name }) => name).join(", ")}`);
 }

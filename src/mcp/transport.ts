@@ -2,21 +2,19 @@ import type { Readable, Writable } from "node:stream";
 import {
   INVALID_REQUEST,
   type JSONRPCMessage,
-  PARSE_ERROR,
-  parseJSONRPCMessage,
+  ProtocolError,
   type RequestId,
   type Transport,
 } from "@modelcontextprotocol/server";
 import { LineSplitter } from "../pipe/lines.ts";
-import { parseJson } from "../protocol/json.ts";
+import { Outline } from "../pipe/outline.ts";
+import { encodeJson } from "../protocol/json.ts";
 import { MAX_LINE_BYTES, tooLarge } from "../protocol/limits.ts";
 import { decodeText } from "../protocol/text.ts";
+import { messageOf } from "./message.ts";
 
 /** How long requests may still run after the end of input, before they are cancelled. */
 const GRACE_MS = 1000;
-/** Clients write the id last, so a message past the limit is still read this far, to refuse it under its own id. */
-const MAX_READ_BYTES = 16 * MAX_LINE_BYTES;
-const TOO_LARGE = tooLarge("the message", MAX_LINE_BYTES).message;
 
 /** MCP's stdio binding. The SDK's own reads with JSON.parse, which would round the numbers in a tool's arguments. */
 export class ExactStdioTransport implements Transport {
@@ -34,9 +32,9 @@ export class ExactStdioTransport implements Transport {
 
   async start(): Promise<void> {
     const lines = new LineSplitter(
-      MAX_READ_BYTES,
+      MAX_LINE_BYTES,
       (line) => this.#receive(line),
-      () => this.#refuse(INVALID_REQUEST, TOO_LARGE),
+      (outline) => this.#refuse(tooLarge("the message", MAX_LINE_BYTES), outline),
     );
     const end = (): void => {
       lines.endLine();
@@ -69,13 +67,9 @@ export class ExactStdioTransport implements Transport {
     try {
       const text = decodeText(line, "the message");
       if (text.trim() === "") return;
-      if (line.length > MAX_LINE_BYTES) {
-        this.#refuse(INVALID_REQUEST, TOO_LARGE, JSON.parse(text).id);
-        return;
-      }
       message = messageOf(text);
-    } catch {
-      this.#refuse(PARSE_ERROR, "the line is not a JSON-RPC message in UTF-8");
+    } catch (error) {
+      this.#refuse(error as Error, new Outline().push(line));
       return;
     }
     if ("method" in message) {
@@ -87,16 +81,12 @@ export class ExactStdioTransport implements Transport {
     this.onmessage?.(message);
   }
 
-  #refuse(code: number, message: string, id?: RequestId): void {
-    void this.send({ jsonrpc: "2.0", id, error: { code, message } });
+  #refuse(error: Error, { fields: { id, method } }: Outline): void {
+    // A notification gets no reply, even when it is wrong.
+    if (id === undefined && String(method).startsWith("notifications/")) return;
+    const code = error instanceof ProtocolError ? error.code : INVALID_REQUEST;
+    this.output.write(
+      `${encodeJson({ jsonrpc: "2.0", id: id ?? undefined, error: { code, message: error.message } })}\n`,
+    );
   }
-}
-
-function messageOf(text: string): JSONRPCMessage {
-  const message = JSON.parse(text);
-  // The SDK checks a call itself, and twice is a cost on every query.
-  if (message.method !== "tools/call" || message.jsonrpc !== "2.0") return parseJSONRPCMessage(message);
-  const mayHoldNumbers = Object.values(message.params?.arguments ?? {}).some((value) => typeof value !== "string");
-  if (mayHoldNumbers) message.params.arguments = (parseJson(text) as typeof message).params.arguments;
-  return message;
 }

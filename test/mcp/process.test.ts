@@ -62,9 +62,12 @@ test.each([
   [["--permission", "write"], { binary: resolve("bin/afpsql-readonly.cjs") }, /read-only/],
   [["--policy", "missing.ts"], {}, /missing\.ts/],
   [["--sql", "select 1"], {}, /can't be used/],
+  [["--profile", "missing"], {}, /profile/],
+  [["--rows", "sideways"], {}, /--rows/],
+  [["--nonsense"], {}, /unknown option/],
 ])("refuses to start with %j", async (args, options, error) => {
-  const { status, frame } = await afpsql(["mcp", "--dsn-secret", db.dsn, ...args], options);
-  expect([status, frame.error]).toEqual([2, expect.stringMatching(error)]);
+  const { status, stdout, stderr } = await afpsql(["mcp", "--dsn-secret", db.dsn, ...args], options);
+  expect([status, stdout, JSON.parse(stderr).error]).toEqual([2, "", expect.stringMatching(error)]);
 });
 
 test("starts while the database is down, and says so in each call", async () => {
@@ -92,5 +95,5 @@ test("serves several profiles, each within its own ceiling and limits", async ()
     expect((await mcp.query(name, { profile })).error).toBe("profile: expected one of live, staging");
   }
   expect((await mcp.call("apply", { profile: "live", proposal: "p" })).error).toMatch(/no write permission/);
-  expect((await afpsql(["mcp", "--profile", "live", "--profile", "typo"], { env })).frame.error).toContain("typo");
+  expect((await afpsql(["mcp", "--profile", "live", "--profile", "typo"], { env })).stderr).toContain("typo");
 });

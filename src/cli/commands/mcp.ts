@@ -1,5 +1,4 @@
 import type { Command, OptionValues } from "commander";
-import { Emitter } from "../../output/emitter.ts";
 import { Failure } from "../../protocol/errors.ts";
 import { DEFAULT_MAX_ROWS, DEFAULT_TTL_MS, MAX_TTL_MS } from "../../protocol/families/previews.ts";
 import type { Cli } from "../cli.ts";
@@ -26,10 +25,6 @@ export function addMcpCommand(program: Command, cli: Cli): void {
     .action(() => runMcp(command.optsWithGlobals(), [...profiles], cli));
 
   program.on("option:profile", (name: string) => profiles.add(name));
-  program.hook("preSubcommand", (_, subcommand) => {
-    // Its stdout is for JSON-RPC.
-    if (subcommand === command) cli.log.emitter = new Emitter(process.stderr);
-  });
 }
 
 async function runMcp(values: OptionValues, profiles: readonly string[], cli: Cli): Promise<void> {

@@ -19,7 +19,7 @@ const look = z.boolean().optional();
 export const query = defineTool({
   name: "query",
   description:
-    "Run one read-only PostgreSQL statement; params bind $1, $2. " +
+    "Run one read-only PostgreSQL statement; params bind $1, $2, in PostgreSQL's text form. " +
     "dry_run checks any statement without running it. explain gives the plan; explain_analyze runs and measures it.",
   annotations: READS,
   input: z.strictObject({ ...statement, dry_run: look, explain: look, explain_analyze: look }),

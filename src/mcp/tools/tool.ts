@@ -6,6 +6,7 @@ import type {
 } from "@modelcontextprotocol/server";
 import { z } from "zod";
 import { params } from "../../pipe/schemas/fields.ts";
+import type { Fields } from "../../pipe/schemas/validate.ts";
 import type { Frame } from "../../protocol/frames.ts";
 import type { Source } from "../source.ts";
 
@@ -23,6 +24,8 @@ export interface Tool<Input extends z.ZodObject = z.ZodObject> {
   readonly description: string;
   readonly annotations: ToolAnnotations;
   readonly input: Input;
+  /** For a tool with several actions: false if the one that is asked for has no use for this argument. */
+  takes?(name: string, given: Fields): boolean;
   isOffered?(source: Source): boolean;
   call(input: z.output<Input>, source: Source, call: ToolCall): Promise<Frame | Question>;
 }
@@ -32,7 +35,7 @@ export const defineTool = <Input extends z.ZodObject>(tool: Tool<Input>): Tool<I
 export const READS: ToolAnnotations = { readOnlyHint: true, openWorldHint: false };
 export const WRITES: ToolAnnotations = { readOnlyHint: false, destructiveHint: true, openWorldHint: false };
 
-export const statement = { sql: z.string(), params: params.meta({ type: "array", items: {} }).optional() };
+export const statement = { sql: z.string(), params: params.meta({ type: "array" }).optional() };
 
 /** The command line also takes a path here. A model gets no way to make the server read a file. */
 export const storedId = z.string().refine((id) => /^[\w-]+$/.test(id), "expected an id");
