@@ -6,6 +6,7 @@ import { type Format, loadRenderer } from "../output/formats.ts";
 import { Log } from "../output/log.ts";
 import { wantsColour } from "../output/terminal.ts";
 import type { ConnectionFlags } from "../protocol/connection-flags.ts";
+import { Failure } from "../protocol/errors.ts";
 import type { Frame } from "../protocol/frames.ts";
 import type { Options } from "../protocol/options.ts";
 import type { Request } from "../protocol/requests.ts";
@@ -31,6 +32,11 @@ export class Cli implements Host {
   async configure(values: OptionValues): Promise<void> {
     await this.useFormat(values.output);
     this.connection = connectionFlagsOf(values);
+    if (this.readOnly && (this.connection.password_command !== undefined || this.env.AFPSQL_PASSWORD_COMMAND)) {
+      throw new Failure("invalid_request", "afpsql-readonly runs no program that its caller names", {
+        hint: "Put password_command in a profile, in place of --password-command or AFPSQL_PASSWORD_COMMAND.",
+      });
+    }
     this.defaults = requestOptionsOf(values);
     await this.log.enable(values.log ?? []);
     this.log.write("startup", { version: AFPSQL_VERSION, mode: values.mode, options: this.defaults });

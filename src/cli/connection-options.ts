@@ -12,6 +12,7 @@ const HELP: Readonly<Record<FlagName, readonly [argument: string, description: s
   dbname: ["<name>", "the database (default: the role's name)"],
   password_secret: ["<password>", "the role's password"],
   password_secret_env: ["<name>", "read the password from this environment variable"],
+  password_command: ["<command>", "run this, without a shell, for the password of each new connection"],
   read_dsn_secret: ["<uri>", "a second connection, such as a replica, on which previews read"],
   read_dsn_secret_env: ["<name>", "read that second connection string from this environment variable"],
   profile: ["<name>", "a connection and its limits from ~/.config/afpsql/profiles.toml"],

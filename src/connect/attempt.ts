@@ -6,7 +6,9 @@ import { arrival } from "./arrival.ts";
 import { asFailure, connectFailed, notPostgres } from "./failures.ts";
 import { handshake } from "./handshake.ts";
 import { demandsTls } from "./libpq/security.ts";
+import { checkSessionAttrs, type Wanted } from "./libpq/session-attrs.ts";
 import type { Server, Settings } from "./libpq/settings.ts";
+import type { PasswordForm } from "./scram.ts";
 import type { Endpoint, Link } from "./target.ts";
 import { direct } from "./transports/direct.ts";
 import type { Address, Transport } from "./transports/transport.ts";
@@ -42,7 +44,7 @@ export function inTime<T>({ timeoutMs }: Settings, signal: AbortSignal | undefin
 }
 
 /** Runs `work` within connect_timeout. If it fails, no stream that it dialled stays open, and it can dial no more. */
-export async function dialling<T>(
+async function dialling<T>(
   route: Route,
   signal: AbortSignal | undefined,
   work: (dial: Dial) => Promise<T>,
@@ -106,8 +108,18 @@ async function passwordFor({ settings, server }: Route): Promise<string> {
   return passwordFromFile(settings.passfile, [hosts, [`${server.port}`], [database], [user]]);
 }
 
+/** What may change from one login to the next at the same address. */
+interface Terms {
+  /** The password command's output. */
+  readonly password?: string;
+  /** The forms of a SCRAM password that are still to be tried, once it is known. */
+  forms?: PasswordForm[];
+  /** Whether the connection string's settings go in the start-up message, where a pooler may refuse them. */
+  sendsSettings: boolean;
+}
+
 /** Logs in. With `allow` and `prefer`, a server that turns one kind of connection away is tried with the other. */
-export async function logIn(route: Route, dial: Dial): Promise<Link> {
+async function logIn(route: Route, dial: Dial, terms: Terms): Promise<Link> {
   const { settings, server, address } = route;
   const mode = "path" in address ? "disable" : settings.tls.mode;
   let encrypted = false;
@@ -117,12 +129,19 @@ export async function logIn(route: Route, dial: Dial): Promise<Link> {
     encrypted = "encrypted" in stream;
     return handshake(stream, {
       endpoint: endpointOf(settings, server),
-      startup: settings.startup,
+      startup: terms.sendsSettings ? { ...settings.startup, ...settings.session } : settings.startup,
+      settings: settings.session,
       auth: settings.auth,
-      password() {
+      async password(client, isScram) {
         passwordAsked = true;
-        return passwordFor(route);
+        const password = terms.password ?? (await passwordFor(route));
+        if (!isScram || Buffer.byteLength(password) === password.length) return password;
+        const { formsOf, proveAsTyped } = await import("./scram.ts");
+        terms.forms ??= formsOf(password);
+        if (terms.forms[0] === "typed") proveAsTyped(client, password);
+        return password;
       },
+      openAnother: (signal) => attempt(route, "any", signal),
       cancel: (request) => sendCancel(route, encrypted ? "required" : "never", request),
     });
   };
@@ -131,6 +150,7 @@ export async function logIn(route: Route, dial: Dial): Promise<Link> {
   } catch (error) {
     const first = asFailure(error);
     const { reason, sqlstate } = first.fields;
+    if (refusesSettings(first, route, terms)) throw first;
     const turnedAway = sqlstate === "28000" || sqlstate === "08P01";
     const otherWay = mode === "prefer" ? reason === "tls" || (encrypted && turnedAway) : mode === "allow" && turnedAway;
     // libpq would send a rejected password again, this time without TLS.
@@ -139,4 +159,41 @@ export async function logIn(route: Route, dial: Dial): Promise<Link> {
       throw asFailure(second).fields.sqlstate === "28000" && mode === "prefer" ? first : second;
     });
   }
+}
+
+/** PgBouncer answers a start-up setting that it doesn't track with 08P01, and RDS Proxy with 0A000. */
+function refusesSettings({ fields }: Failure, { settings }: Route, terms: Terms): boolean {
+  const sent = terms.sendsSettings && Object.keys(settings.session).length > 0;
+  return sent && fields.reason === "rejected" && (fields.sqlstate === "08P01" || fields.sqlstate === "0A000");
+}
+
+async function negotiate(route: Route, dial: Dial, terms: Terms): Promise<Link> {
+  try {
+    return await logIn(route, dial, terms);
+  } catch (error) {
+    const failure = asFailure(error);
+    if (refusesSettings(failure, route, terms)) terms.sendsSettings = false;
+    else if (failure.fields.reason === "password" && terms.forms?.[1]) terms.forms.shift();
+    else throw failure;
+    return negotiate(route, dial, terms);
+  }
+}
+
+/** Resolves with a link to a server of the kind that is wanted. */
+export async function attempt(route: Route, wanted: Wanted, signal?: AbortSignal): Promise<Link> {
+  const { settings, server } = route;
+  const { passwordCommand, timeoutMs } = settings;
+  const password =
+    passwordCommand &&
+    (await (
+      await import("./password-command.ts")
+    ).passwordFromCommand(passwordCommand, endpointOf(settings, server), timeoutMs, signal));
+  return dialling(route, signal, async (dial) => {
+    const link = await negotiate(route, dial, { password, sendsSettings: true });
+    await checkSessionAttrs(link, wanted).catch((error) => {
+      link.close();
+      throw error;
+    });
+    return link;
+  });
 }

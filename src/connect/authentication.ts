@@ -25,6 +25,10 @@ export class Authentication {
     return this.#complete;
   }
 
+  get isScram(): boolean {
+    return this.#method === "scram-sha-256";
+  }
+
   /** Throws unless the request, an Authentication message's body, may be answered. */
   check(request: Buffer): void {
     const code = request.readInt32BE(0);

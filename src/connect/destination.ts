@@ -1,3 +1,4 @@
+import { dirname } from "node:path";
 import {
   ALTERNATIVES,
   type ConnectionFlags,
@@ -18,11 +19,13 @@ import {
   without,
 } from "./layers.ts";
 import type { Keywords } from "./libpq/keywords.ts";
-import { settingsOf } from "./libpq/settings.ts";
+import { limitsOf, settingsOf } from "./libpq/settings.ts";
+import { profilesPath } from "./profiles-path.ts";
 import { serverTarget } from "./server-target.ts";
 import type { Destination, Target } from "./target.ts";
 import { direct } from "./transports/direct.ts";
 import type { Transport } from "./transports/transport.ts";
+import { wordsOf } from "./transports/words.ts";
 
 /** The flags that choose a database, after which a read connection from the environment would be another one's. */
 const CHOOSING: readonly FlagName[] = [...ALTERNATIVES.dsn, "host", "port", "dbname", "ssh", "container"];
@@ -31,12 +34,13 @@ function checkValues(flags: ConnectionFlags): void {
   for (const name of given(flags)) {
     const values = [flags[name]].flat().map(String);
     if (values.some((value) => value.includes("\0"))) throw badSetting(`${spelling(name)} contains a NUL character`);
-    const mayHoldUri = FLAG_KINDS[name] === "secret" || name === "dbname";
-    if (!mayHoldUri && values.some((value) => /postgres(ql)?:\/\//.test(value))) {
+    const mayHoldUri = FLAG_KINDS[name] === "secret" || name === "dbname" || name === "password_command";
+    if (!mayHoldUri && values.some((value) => /(postgres(ql)?|pgsql|postgis)(\+\w+)?:\/\//.test(value))) {
       throw badSetting(`${spelling(name)} holds a connection string`, "Give that with --dsn-secret.");
     }
     // Most likely a shell variable that is not set. Falling back would reach some other database.
-    if (name !== "password_secret" && values.some((value) => !value.trim())) {
+    const needed = name === "password_command" ? values.slice(0, 1) : values;
+    if (name !== "password_secret" && needed.some((value) => !value.trim())) {
       throw badSetting(`${spelling(name)} is empty`, "Give it a value, or leave it out.");
     }
   }
@@ -52,17 +56,28 @@ async function transportOf(flags: ConnectionFlags, variables: ConnectionFlags, e
   return (await import("./transports/remote.ts")).remoteTransport(merged, env.all);
 }
 
-async function targetsOf(flags: ConnectionFlags, variables: ConnectionFlags, env: Environment): Promise<Destination> {
+/** `folder` is where a password command runs. */
+async function targetsOf(
+  flags: ConnectionFlags,
+  variables: ConnectionFlags,
+  env: Environment,
+  folder?: string,
+): Promise<Destination> {
   const transport = await transportOf(flags, variables, env);
   const targetOf = async (own: Keywords): Promise<Target> => {
     const [keywords, libpqVariables] = await withLibpqDefaults(own, env);
-    return serverTarget(transport, settingsOf(keywords, env.libpq, transport.defaultHost), libpqVariables);
+    const command = own.password_command;
+    const passwordCommand = command ? { words: wordsOf("password_command", command), env: env.all, folder } : undefined;
+    const settings = { ...settingsOf(keywords, env.libpq, transport.defaultHost), passwordCommand };
+    return serverTarget(transport, settings, libpqVariables);
   };
-  const target = await targetOf(await ownKeywords(flags, variables, env));
+  const own = await ownKeywords(flags, variables, env);
+  const target = await targetOf(own);
   const ownRead = given(flags).some((name) => [...CHOOSING, ...ALTERNATIVES.readDsn].includes(name));
   const readDsn = await secretOf(ownRead ? flags : variables, "readDsn", env.all);
   return {
     target,
+    limits: limitsOf(own),
     readTarget: readDsn ? await targetOf(await ownKeywords({ dsn_secret: readDsn }, {}, env)) : undefined,
   };
 }
@@ -79,13 +94,20 @@ async function profileDestination(name: string, flags: ConnectionFlags, env: Nod
   const { password_secret, password_secret_env } = flagsOfEnvironment(env);
   const own = patched(connection, without(flags, ["profile"]));
   const sealed = { all: env, libpq: sealedEnvironment(env) };
-  const targets = await targetsOf(own, { password_secret, password_secret_env }, sealed);
-  return { ...targets, ...rules, profile: name };
+  const targets = await targetsOf(
+    own,
+    { password_secret, password_secret_env },
+    sealed,
+    flags.password_command ? undefined : dirname(profilesPath(env)),
+  );
+  return { ...targets, ...rules, limits: { ...targets.limits, ...rules.limits }, profile: name };
 }
 
 export interface SessionFlags extends ConnectionFlags {
   /** The profile under which a pipe was started. It binds each of that pipe's sessions. */
   readonly startedUnder?: string;
+  /** A request chose where this session leads, so the operator's password command is not run for it. */
+  readonly isRequested?: boolean;
 }
 
 /** Two profiles may name one database in ways that we can't match up, so the first one's rules bind every other. */
@@ -96,11 +118,13 @@ async function boundBy(first: string, destination: Destination, env: NodeJS.Proc
 
 /** Applies flags, then the profile, then AFPSQL_*, then PG*. It opens no connection. */
 export async function resolveDestination(
-  { startedUnder, ...flags }: SessionFlags,
+  { startedUnder, isRequested, ...named }: SessionFlags,
   env: NodeJS.ProcessEnv,
 ): Promise<Destination> {
-  checkValues(flags);
-  const variables = flagsOfEnvironment(env);
+  checkValues(named);
+  const withheld = isRequested ? (["password_command"] as const) : [];
+  const flags = without(named, withheld);
+  const variables = without(flagsOfEnvironment(env), withheld);
   const chooser = given(flags).length > 0 ? flags : variables;
   if (chooser.demo) {
     const [rival] = given(without(chooser, ["demo"]));

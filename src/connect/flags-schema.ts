@@ -4,6 +4,7 @@ import { FLAG_KINDS, FLAG_NAMES, type FlagName } from "../protocol/connection-fl
 const SCHEMAS = {
   text: z.string(),
   secret: z.string(),
+  command: z.union([z.string(), z.array(z.string()).min(1)]),
   port: z.union([z.string(), z.int()]),
   list: z.array(z.string()),
   switch: z.boolean(),

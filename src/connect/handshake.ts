@@ -1,4 +1,5 @@
 // Start-up and authentication are `pg`'s. It talks to a stand-in socket, so that the real one stays ours.
+import type { Socket } from "node:net";
 import { Duplex } from "node:stream";
 import type { TLSSocket } from "node:tls";
 import { Client, DatabaseError } from "pg";
@@ -9,12 +10,12 @@ import { asFailure, closedEarly, connectFailed, notPostgres, refusal } from "./f
 import type { AuthRules } from "./libpq/security.ts";
 import type { Endpoint, Link, LinkListener } from "./target.ts";
 
-export interface Login {
+export interface Login extends Partial<Pick<Link, "settings" | "openAnother">> {
   readonly endpoint: Endpoint;
   /** The fields of the start-up message: user, database and any settings. */
   readonly startup: { readonly user: string; readonly [name: string]: string };
   /** Called only if the server asks for a password. */
-  readonly password?: () => Promise<string>;
+  readonly password?: (client: Client, isScram: boolean) => Promise<string>;
   readonly auth?: AuthRules;
   /** Delivers a CancelRequest message on a connection of its own. */
   cancel(request: Buffer): Promise<void>;
@@ -46,6 +47,8 @@ class StreamLink implements Link {
   readonly endpoint: Endpoint;
   readonly parameters = new Map<string, string>();
   readonly client: Client;
+  readonly settings: Link["settings"];
+  readonly openAnother: Link["openAnother"];
   processId = 0;
   #secretKey = 0;
   readonly #socket: Duplex;
@@ -62,12 +65,14 @@ class StreamLink implements Link {
   ) {
     const encrypted = "encrypted" in stream;
     this.endpoint = login.endpoint;
+    this.settings = login.settings ?? {};
+    this.openAnother = login.openAnother;
     this.#socket = standIn(stream);
     this.#authentication = new Authentication(login.auth, encrypted);
     const config = {
       stream: () => this.#socket,
       user: login.startup.user,
-      password: login.password ?? (async () => ""),
+      password: async () => (await login.password?.(this.client, this.#authentication.isScram)) ?? "",
       ssl: false,
       sslnegotiation: "postgres" as const,
       enableChannelBinding: encrypted && login.auth?.channelBinding !== "disable",
@@ -112,6 +117,10 @@ class StreamLink implements Link {
     } catch (error) {
       this.stream.destroy(error instanceof Failure ? error : notPostgres());
     }
+  }
+
+  get localPort(): number | undefined {
+    return (this.stream as Socket).localPort;
   }
 
   listen(listener: LinkListener): void {

@@ -13,6 +13,7 @@ import {
 import { badSetting } from "./failures.ts";
 import { parseConnectionString } from "./libpq/connection-string.ts";
 import { type Keyword, type Keywords, VARIABLES } from "./libpq/keywords.ts";
+import { shellLine } from "./transports/words.ts";
 
 export interface Environment {
   /** Where secrets are looked up by name, and what child processes get. */
@@ -52,6 +53,7 @@ export async function secretOf(
   const [name, rival] = ALTERNATIVES[kind].filter((name) => flags[name] !== undefined);
   if (!name) return undefined;
   if (rival) throw badSetting(`${spelling(name)} and ${spelling(rival)} can't be used together`, "Keep one of them.");
+  if (name === "password_command") return undefined;
   const value = flags[name] as string;
   if (name === "dsn_secret_file") return (await import("./secret-file.ts")).readSecretFile(value, env);
   if (!name.endsWith("_env")) return value;
@@ -79,10 +81,12 @@ function socketKeywords(path: string | undefined): Keywords {
 async function layerOf(flags: ConnectionFlags, env: Environment): Promise<Keywords> {
   const { host, port, user, dbname } = flags;
   const single = { host, port: port?.toString(), user, password: await secretOf(flags, "password", env.all) };
+  const command = flags.password_command;
   const keywords = {
-    ...parseConnectionString((await secretOf(flags, "dsn", env.all)) ?? ""),
+    ...(await parseConnectionString((await secretOf(flags, "dsn", env.all)) ?? "")),
+    ...(command && { password_command: typeof command === "string" ? command : shellLine(command) }),
     ...Object.fromEntries(Object.entries(single).filter(([, value]) => value)),
-    ...(dbname && (isConnectionString(dbname) ? parseConnectionString(dbname) : { dbname })),
+    ...(dbname && (isConnectionString(dbname) ? await parseConnectionString(dbname) : { dbname })),
   };
   return withService(keywords, env);
 }
@@ -104,7 +108,7 @@ export async function ownKeywords(
   const upper = await layerOf(flags, env);
   const replaced = [
     ...(hasConnectionString(flags) ? ALTERNATIVES.dsn : []),
-    ...(upper.password ? ALTERNATIVES.password : []),
+    ...(upper.password || upper.password_command ? ALTERNATIVES.password : []),
   ];
   const rest = without(variables, replaced);
   const lower = await layerOf(rest, env);

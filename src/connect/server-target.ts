@@ -1,28 +1,15 @@
 // Tries the hosts of a connection string, and each one's addresses, as libpq does.
 import { cancelled, Failure } from "../protocol/errors.ts";
-import { dialling, endpointOf, inTime, logIn, type Route } from "./attempt.ts";
+import { attempt, endpointOf, inTime } from "./attempt.ts";
 import { asFailure } from "./failures.ts";
-import { checkSessionAttrs } from "./libpq/session-attrs.ts";
+import { kindsWanted } from "./libpq/session-attrs.ts";
 import type { Server, Settings } from "./libpq/settings.ts";
 import type { Link, Target } from "./target.ts";
 import { addressOf, addressText, type Transport } from "./transports/transport.ts";
 
-type Wanted = Parameters<typeof checkSessionAttrs>[1];
-
 function inOrder<T>(items: readonly T[], { shuffle }: Settings): T[] {
   const left = [...items];
   return items.flatMap(() => left.splice(shuffle ? Math.floor(Math.random() * left.length) : 0, 1));
-}
-
-function attempt(route: Route, wanted: Wanted, signal?: AbortSignal): Promise<Link> {
-  return dialling(route, signal, async (dial) => {
-    const link = await logIn(route, dial);
-    await checkSessionAttrs(link, wanted).catch((error) => {
-      link.close();
-      throw error;
-    });
-    return link;
-  });
 }
 
 /** A server that answered and said no ends the search, since the next one would be sent the same password. */
@@ -40,8 +27,7 @@ async function open(transport: Transport, settings: Settings, signal?: AbortSign
     accounts.add(`cannot connect to ${addressText(addressOf(server))}${transport.through}: ${last.message}`);
     if (!movesOn(last)) throw summary();
   };
-  const { sessionAttrs } = settings;
-  for (const wanted of sessionAttrs === "prefer-standby" ? (["standby", "any"] as const) : [sessionAttrs]) {
+  for (const wanted of kindsWanted(settings.sessionAttrs)) {
     for (const server of inOrder(settings.servers, settings)) {
       const addresses = await inTime(settings, signal, transport.locate(server)).catch((error) => note(server, error));
       for (const address of inOrder(addresses ?? [], settings)) {

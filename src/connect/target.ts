@@ -48,8 +48,14 @@ export interface LinkListener {
 export interface Link {
   /** The host that answered, where several were given. */
   readonly endpoint: Endpoint;
-  /** The process id in the cancel key. A pooler makes one up, so it differs from pg_backend_pid() behind one. */
+  /** The process id in the cancel key. A proxy that makes up its own key has another than pg_backend_pid(). */
   readonly processId: number;
+  /** Our end of the TCP connection, which the server sees too if nothing stands between. */
+  readonly localPort?: number;
+  /** The server's settings that the connection string names. A proxy may have dropped them from the start-up message. */
+  readonly settings: Readonly<Record<string, string>>;
+  /** Logs in once more at the address that answered. Absent where there is no server, as in the demo. */
+  readonly openAnother?: (signal: AbortSignal) => Promise<Link>;
   /** The settings that the server reported during start-up, such as server_version and DateStyle. */
   readonly parameters: ReadonlyMap<string, string>;
   /** The client that authenticated. After `listen` it sees only the bytes given to `forward`. */
@@ -60,7 +66,7 @@ export interface Link {
   write(bytes: Buffer): void;
   pause(): void;
   resume(): void;
-  /** Sends a cancel request over the same transport and TLS, and resolves once the server has acted on it. */
+  /** Sends a cancel request over the same transport and TLS, and resolves once the other end has hung up. */
   cancel(): Promise<void>;
   /** Says goodbye if it can and releases the socket and any child process, without waiting for the server. */
   close(): void;

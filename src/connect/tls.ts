@@ -58,7 +58,8 @@ function revocationLists({ crl, crlFolder }: TlsSettings): string[] {
   return [...listsIn(crl, (file) => [file]), ...listsIn(crlFolder, (folder) => hashedFiles(folder, /\.r\d+$/))];
 }
 
-function clientIdentity({ cert, key, keyPassword }: TlsSettings): SecureContextOptions {
+function clientIdentity({ cert, key, identity, keyPassword }: TlsSettings): SecureContextOptions {
+  if (identity) return { pfx: readFileSync(identity), passphrase: keyPassword };
   if (!cert || !existsSync(cert)) return {};
   if (!existsSync(key))
     throw tlsFailed(`the client certificate's key ${key} does not exist`, "Name it with sslkey=FILE.");

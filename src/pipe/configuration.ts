@@ -83,7 +83,11 @@ export class Configuration {
     const flags = overlay({}, given);
     const existing = this.#sessions.get(name);
     const { connection, env } = this.host;
-    const bound: SessionFlags = { ...flags, startedUnder: connection.profile ?? flagsOfEnvironment(env).profile };
+    const bound: SessionFlags = {
+      ...flags,
+      startedUnder: connection.profile ?? flagsOfEnvironment(env).profile,
+      isRequested: !isDeepStrictEqual(flags, connection),
+    };
     if (existing && !isDeepStrictEqual(existing.flags, flags)) existing.lane.reconfigure(bound);
     this.#sessions.set(name, { flags, lane: existing?.lane ?? new Lane(name, bound, this.host) });
   }

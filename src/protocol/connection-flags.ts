@@ -5,6 +5,8 @@ export type FlagName = keyof typeof FLAG_KINDS;
 interface FlagValues {
   readonly text: string;
   readonly secret: string;
+  /** A line that is cut into words, or the words themselves. It may hold a secret. */
+  readonly command: string | readonly string[];
   readonly port: string | number;
   readonly list: readonly string[];
   readonly switch: boolean;
@@ -21,6 +23,8 @@ export const FLAG_KINDS = {
   dbname: "text",
   password_secret: "secret",
   password_secret_env: "text",
+  /** Prints the password. Only the operator may give it, never a request. */
+  password_command: "command",
   /** A second connection, such as a replica or a SELECT-only role, on which previews read. */
   read_dsn_secret: "secret",
   read_dsn_secret_env: "text",
@@ -70,7 +74,7 @@ export function isVariableName(text: string): boolean {
 }
 
 function maySpillSecret(name: FlagName, value: unknown): boolean {
-  if (FLAG_KINDS[name] === "secret") return true;
+  if (FLAG_KINDS[name] === "secret" || FLAG_KINDS[name] === "command") return true;
   if (typeof value !== "string") return false;
   return name.endsWith("_env") ? !isVariableName(value) : isConnectionString(value);
 }
@@ -84,7 +88,7 @@ export function redacted(flags: ConnectionFlags): ConnectionFlags {
 /** Ways of giving one thing, of which only one can stand. */
 export const ALTERNATIVES = {
   dsn: ["dsn_secret", "dsn_secret_env", "dsn_secret_file", "conninfo_secret"],
-  password: ["password_secret", "password_secret_env"],
+  password: ["password_secret", "password_secret_env", "password_command"],
   readDsn: ["read_dsn_secret", "read_dsn_secret_env"],
 } as const satisfies Record<string, readonly FlagName[]>;
 

@@ -61,14 +61,14 @@ describeWith("libpq's rules", [], () => {
       ["hostaddr=127.0.0.1 port=PORT user=postgres", { address: "127.0.0.1" }],
       ["TCP user=postgres options='-c search_path=a\\\\ ,b'", { search_path: "a ,b" }],
       ["TCP user=postgres nonsense=1", refusal('"nonsense" is not')],
-      ["postgresql://postgres@127.0.0.1:PORT/ann?schema=public", refusal('"schema" is not')],
+      ["postgresql://postgres@127.0.0.1:PORT/ann?scheme=public", refusal('"scheme" is not')],
       ["TCP user", refusal("no = after")],
       ["TCP user='postgres", refusal("quote")],
       ["TCP port=70000", refusal("invalid port")],
       ["TCP port=1,2", refusal("2 port numbers to 1 hosts")],
       ["TCP host=a,b hostaddr=127.0.0.1", refusal("2 host names")],
       ["TCP hostaddr=localhost", refusal("invalid hostaddr")],
-      ["TCP sslmode=no-verify", refusal("invalid sslmode")],
+      ["TCP sslmode=never", refusal("invalid sslmode")],
       ["TCP connect_timeout=soon", refusal("invalid connect_timeout")],
       ["TCP user=postgres gssencmode=require host=FOLDER", refusal("gssencmode")],
       ["postgresql://postgres@[::1:PORT/ann", refusal("IPv6")],
@@ -96,6 +96,25 @@ describeWith("libpq's rules", [], () => {
         await like(`TCP user=postgres application_name=${word}.`);
       });
       await fc.assert(property, { seed: 6, numRuns: 25 });
+    });
+
+    test.each([
+      "pass™🔑",
+      "pass™",
+      "soft\u00adhyphen\u00a0x",
+      "\u00ad",
+      "🄰b",
+      "ᵃ™",
+      "שלום™",
+      "א™א",
+      "אa\u00a0א",
+      "e\u0301\u0340",
+      "bell\u0007ﬁ",
+      "❤\ufe0f",
+    ])("the SCRAM password %j logs in, and no other does", async (word) => {
+      await cluster.admin.query(`alter role fuzz password '${word}'`);
+      expect(await like(`TCP user=fuzz password='${word}'`)).toMatchObject({ user: "fuzz" });
+      expect(await like(`TCP user=fuzz password='${word}x'`)).toMatchObject(failure("password"));
     });
 
     test.each(["requirepeer=postgres", "sslcertmode=require", "replication=database", "min_protocol_version=3.2"])(

@@ -166,7 +166,7 @@ describe("secrets", () => {
       "container",
     ];
     const sessions = Object.fromEntries(places.map((name) => [name, { [name]: `${URI}#x` }]));
-    sessions.scheme = { dsn_secret: `jdbc:${URI}`, password_secret: "s3cret", read_dsn_secret: URI };
+    sessions.scheme = { dsn_secret: `odbc:${URI}`, password_secret: "s3cret", read_dsn_secret: URI };
     expect((await pipe.send({ code: "config", sessions })).sessions.scheme.dsn_secret).toBe("***");
     for (const session of Object.keys(sessions)) {
       expect(await pipe.send({ code: "session_info", session })).toMatchObject(refusal(""));

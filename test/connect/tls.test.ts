@@ -19,6 +19,18 @@ describeWith("TLS", ["openssl"], () => {
     copyFileSync(client.key, join(home, "shared.key"));
     chmodSync(join(home, "locked.key"), 0o600);
     chmodSync(join(home, "shared.key"), 0o644);
+    ca.openssl(
+      "pkcs12",
+      "-export",
+      "-in",
+      client.cert,
+      "-inkey",
+      client.key,
+      "-passout",
+      "pass:open",
+      "-out",
+      "id.p12",
+    );
     const other = authority(home, "other");
     const lists = [other.revocationList(), ca.revocationList(server)].map((path) => readFileSync(path));
     Object.assign(files, {
@@ -38,7 +50,7 @@ describeWith("TLS", ["openssl"], () => {
       "hostssl all secure all trust",
       "hostnossl all plain all trust",
       "hostssl all holder all cert",
-      "host all ann all scram-sha-256",
+      "host all +ann all scram-sha-256",
       "host all clear all password",
     ],
     setup: ["secure", "plain", "holder", "ann", "clear"].map((role) => `create role ${role} login password 'pw'`),
@@ -51,6 +63,39 @@ describeWith("TLS", ["openssl"], () => {
     `host=db.test hostaddr=127.0.0.1 port=${cluster.port} dbname=postgres user=postgres ${settings.replace(/\b[A-Z]{3,}\b/g, (name) => files[name])}`;
   const encrypted = { tls: "TLSv1.3" };
   const clear = { tls: null };
+
+  test.each([
+    ["postgresql", "sslmode=no-verify&sslrootcert=OTHER", encrypted],
+    ["postgresql", "ssl=no-verify", encrypted],
+    ["postgresql", "ssl=0", clear],
+    ["postgresql", "ssl=1", failure("tls", "verification")],
+    ["postgresql", "sslmode=require&sslaccept=strict", failure("tls", "verification")],
+    ["postgresql", "sslaccept=strict&sslcert=ROOT", encrypted],
+    ["postgresql", "sslaccept=strict&sslcert=OTHER", failure("tls", "verification")],
+    ["postgresql", "sslaccept=strict&sslmode=disable", clear],
+    ["postgresql", "sslmode=require&sslaccept=accept_invalid_certs&sslcert=OTHER", encrypted],
+    ["postgresql", "schema=public&sslmode=require&sslcert=ROOT", encrypted],
+    ["postgresql", "user=holder&sslidentity=HOME/id.p12&sslpassword=open", { certificate: "/CN=holder" }],
+    ["postgresql", "user=holder&schema=public&sslcert=CERT&sslkey=KEY", { certificate: "/CN=holder" }],
+    ["postgresql+asyncpg", "ssl=require", encrypted],
+    ["jdbc:postgresql", "ssl=true", failure("tls", "root certificate")],
+    ["jdbc:postgresql", "ssl&sslrootcert=ROOT", encrypted],
+    ["jdbc:postgresql", "ssl=true&sslrootcert=OTHER", failure("tls", "verification")],
+    ["jdbc:postgresql", "sslmode=REQUIRE&ssl=true", encrypted],
+    ["jdbc:postgresql", "ssl=true&sslfactory=org.postgresql.ssl.NonValidatingFactory", encrypted],
+    ["jdbc:postgresql", "ssl=true&sslfactory=org.postgresql.ssl.DefaultJavaSSLFactory", failure("tls", "verification")],
+    ["jdbc:postgresql", "ssl=true&sslfactory=com.example.Own", refusal("invalid sslfactory")],
+  ])("as another driver reads it, %s://…?%s", async (scheme, query, expected) => {
+    const keys = query.replace(/(?<==)[A-Z]+\b/g, (name) => files[name] ?? name);
+    const dsn_secret = `${scheme}://127.0.0.1:${cluster.port}/postgres?user=postgres&${keys}`;
+    expect(await sessionOf({ dsn_secret })).toMatchObject(expected);
+  });
+
+  test("a SCRAM password that SASLprep forbids is bound to the channel too", async () => {
+    await cluster.admin.query("create role typed login password 'pass™🔑' in role ann");
+    const dsn = dsnWith("user=typed password=pass™🔑 channel_binding=require");
+    expect(await asPsqlDoes(cluster, dsn)).toMatchObject({ user: "typed" });
+  });
 
   test.each([
     ["", encrypted],

@@ -1,3 +1,4 @@
+import { MAX_SETTING } from "../../protocol/limits.ts";
 import { badSetting } from "../failures.ts";
 
 /** Every keyword of libpq 18, with the variable that supplies it. */
@@ -54,11 +55,44 @@ export const VARIABLES = {
   oauth_scope: "",
 } as const;
 
-export type Keyword = keyof typeof VARIABLES;
+/** The server's settings that a connection string may hold beside libpq's keywords, as other drivers allow. */
+export const SERVER_SETTINGS = [
+  "search_path",
+  "role",
+  "timezone",
+  "datestyle",
+  "intervalstyle",
+  "extra_float_digits",
+  "bytea_output",
+  "idle_in_transaction_session_timeout",
+  "default_transaction_read_only",
+  "default_transaction_isolation",
+  "synchronous_commit",
+  "client_min_messages",
+  "work_mem",
+  "plan_cache_mode",
+  "jit",
+] as const;
+
+/** What other drivers' keys, or our own flags, can ask for and libpq has no word for. */
+type Extra =
+  | (typeof SERVER_SETTINGS)[number]
+  | "statement_timeout"
+  | "lock_timeout"
+  | "query_timeout"
+  | "sslaccept"
+  | "sslidentity"
+  | "password_command";
+
+export type Keyword = keyof typeof VARIABLES | Extra;
 export type Keywords = { [Name in Keyword]?: string };
 
 export function isKeyword(name: string): name is Keyword {
   return Object.hasOwn(VARIABLES, name);
+}
+
+export function isServerSetting(name: string): boolean {
+  return (SERVER_SETTINGS as readonly string[]).includes(name);
 }
 
 /** The value of a keyword that takes one of a few. An error leaves the value out, as it may be part of a secret. */
@@ -77,4 +111,16 @@ export function integer(keywords: Keywords, name: Keyword): number | undefined {
   if (!value) return undefined;
   if (/^\s*[-+]?\d{1,10}\s*$/.test(value)) return Number(value);
   throw badSetting(`invalid ${name} value`, "Use a whole number.");
+}
+
+const UNIT_MS: Readonly<Record<string, number>> = { ms: 1, s: 1000, min: 60_000, h: 3_600_000, d: 86_400_000 };
+
+/** A time as the server writes it, such as `500` or `30s`, in milliseconds. */
+export function duration(keywords: Keywords, name: Keyword): number | undefined {
+  const value = keywords[name];
+  if (!value) return undefined;
+  const [, count, unit = "ms"] = /^\s*(\d+(?:\.\d+)?)\s*(ms|s|min|h|d)?\s*$/.exec(value) ?? [];
+  const ms = Math.ceil(Number(count) * (UNIT_MS[unit] as number));
+  if (ms <= MAX_SETTING) return ms;
+  throw badSetting(`invalid ${name} value`, "Use milliseconds, or a unit as in 30s, up to 24 days.");
 }

@@ -19,14 +19,16 @@ export interface TlsSettings {
   readonly sni: boolean;
   readonly minVersion: SecureVersion;
   readonly maxVersion: SecureVersion;
-  /** A path, or `system`. */
-  readonly rootCert: string;
+  /** A path, or `system`. Absent if any certificate will do, whatever files exist. */
+  readonly rootCert?: string;
   /** OpenSSL's own variables, which say where `system` is. */
   readonly systemRoots: { readonly file?: string; readonly folders?: string };
   readonly crl?: string;
   readonly crlFolder?: string;
   readonly cert?: string;
   readonly key: string;
+  /** A PKCS #12 file, in place of `cert` and `key`. */
+  readonly identity?: string;
   readonly keyPassword?: string;
 }
 
@@ -45,8 +47,11 @@ function tlsVersion(keywords: Keywords, name: Keyword): SecureVersion | undefine
 }
 
 export function tlsSettings(keywords: Keywords, env: NodeJS.ProcessEnv): TlsSettings {
-  const system = keywords.sslrootcert === "system";
-  const mode = choice(keywords, "sslmode", SSL_MODES) ?? (system ? "verify-full" : "prefer");
+  // node-postgres's own mode.
+  const noVerify = keywords.sslmode === "no-verify";
+  const acceptsAny = noVerify || (keywords.sslaccept !== undefined && !keywords.sslmode?.startsWith("verify"));
+  const system = keywords.sslrootcert === "system" && !acceptsAny;
+  const mode = noVerify ? "require" : (choice(keywords, "sslmode", SSL_MODES) ?? (system ? "verify-full" : "prefer"));
   if (system && mode !== "verify-full") {
     throw badSetting(`sslmode=${mode} is too weak for sslrootcert=system`, "Use sslmode=verify-full.");
   }
@@ -67,12 +72,13 @@ export function tlsSettings(keywords: Keywords, env: NodeJS.ProcessEnv): TlsSett
     sni: (keywords.sslsni ?? "1").startsWith("1"),
     minVersion,
     maxVersion,
-    rootCert: keywords.sslrootcert || standard("root.crt"),
+    rootCert: acceptsAny ? undefined : keywords.sslrootcert || standard("root.crt"),
     systemRoots: { file: env.SSL_CERT_FILE, folders: env.SSL_CERT_DIR },
     crl: keywords.sslcrl || (keywords.sslcrldir ? undefined : [standard("root.crl")].find(existsSync)),
     crlFolder: keywords.sslcrldir || undefined,
     cert: keywords.sslcertmode === "disable" ? undefined : keywords.sslcert || standard("postgresql.crt"),
     key: keywords.sslkey || standard("postgresql.key"),
+    identity: keywords.sslidentity,
     keyPassword: keywords.sslpassword,
   };
 }

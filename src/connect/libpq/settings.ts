@@ -2,16 +2,25 @@
 import { isIP } from "node:net";
 import { userInfo } from "node:os";
 import { join } from "node:path";
+import { type Limits, overlay } from "../../protocol/options.ts";
 import { badSetting } from "../failures.ts";
 import { homeFolder } from "../files.ts";
-import { choice, integer, type Keyword, type Keywords } from "./keywords.ts";
+import { choice, duration, integer, type Keyword, type Keywords, SERVER_SETTINGS } from "./keywords.ts";
 import { type AuthRules, authRules, type TlsSettings, tlsSettings } from "./security.ts";
 
 const DEFAULT_PORT = 5432;
 const DEFAULT_TIMEOUT_S = 10;
 const DEFAULT_KEEPALIVE_S = 60;
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
-const SESSION_ATTRS = ["any", "read-write", "read-only", "primary", "standby", "prefer-standby"] as const;
+const SESSION_ATTRS = [
+  "any",
+  "read-write",
+  "read-only",
+  "primary",
+  "standby",
+  "prefer-standby",
+  "prefer-primary",
+] as const;
 export type SessionAttrs = (typeof SESSION_ATTRS)[number];
 
 export interface Server {
@@ -22,13 +31,24 @@ export interface Server {
   readonly port: number;
 }
 
+export interface PasswordCommand {
+  readonly words: readonly string[];
+  readonly env: NodeJS.ProcessEnv;
+  /** Where it runs, if not in our own folder. */
+  readonly folder?: string;
+}
+
 export interface Settings {
   readonly servers: readonly Server[];
   readonly shuffle: boolean;
   readonly sessionAttrs: SessionAttrs;
   /** The fields of the start-up message. */
   readonly startup: { readonly user: string; readonly database: string; readonly [name: string]: string };
+  /** The server's settings that the connection string names by keys of their own. */
+  readonly session: Readonly<Record<string, string>>;
   readonly password?: string;
+  /** Takes the place of `password` and `passfile`. */
+  readonly passwordCommand?: PasswordCommand;
   readonly passfile: string;
   /** For each address that is tried. Zero waits for ever. */
   readonly timeoutMs: number;
@@ -103,6 +123,19 @@ function startupOf(keywords: Keywords, env: NodeJS.ProcessEnv): Settings["startu
   };
 }
 
+function sessionOf(keywords: Keywords): Settings["session"] {
+  return Object.fromEntries(SERVER_SETTINGS.flatMap((name) => (keywords[name] ? [[name, keywords[name]]] : [])));
+}
+
+/** The timeouts of a connection string. Each request sets its own, so they must stand in for our defaults. */
+export function limitsOf(keywords: Keywords): Partial<Limits> {
+  const limits = {
+    statement_timeout_ms: duration(keywords, "statement_timeout") ?? duration(keywords, "query_timeout"),
+    lock_timeout_ms: duration(keywords, "lock_timeout"),
+  };
+  return overlay<Partial<Limits>>({}, limits);
+}
+
 const milliseconds = (seconds: number): number => Math.min(Math.max(seconds, 0) * 1000, LONGEST_TIMER_MS);
 
 export function settingsOf(keywords: Keywords, env: NodeJS.ProcessEnv, defaultHost: () => string): Settings {
@@ -120,6 +153,7 @@ export function settingsOf(keywords: Keywords, env: NodeJS.ProcessEnv, defaultHo
     shuffle: choice(keywords, "load_balance_hosts", ["disable", "random"]) === "random",
     sessionAttrs: choice(keywords, "target_session_attrs", SESSION_ATTRS) ?? "any",
     startup: startupOf(keywords, env),
+    session: sessionOf(keywords),
     password: keywords.password || undefined,
     passfile: keywords.passfile || join(homeFolder(env), ".pgpass"),
     timeoutMs: milliseconds(integer(keywords, "connect_timeout") ?? DEFAULT_TIMEOUT_S),

@@ -14,3 +14,19 @@ export function operand(name: FlagName, value: string): string {
 export function shellLine(words: readonly string[]): string {
   return words.map((word) => `'${word.replace(/['\\!]/g, "'\\$&'")}'`).join(" ");
 }
+
+const WORD = /\s*((?:[^\s'"\\]|\\.|\\$|'[^']*'|"(?:[^"\\]|\\.)*")+)(?=\s|$)\s*/sy;
+const QUOTING = /'([^']*)'|"((?:[^"\\]|\\.)*)"|\\(['"\\!\s])/gs;
+
+/** Cuts a line at its spaces. Quotes and backslashes keep a word together, as in a shell, but nothing is expanded. */
+export function wordsOf(name: FlagName, line: string): string[] {
+  const words: string[] = [];
+  for (WORD.lastIndex = 0; WORD.lastIndex < line.length; ) {
+    const word = WORD.exec(line)?.[1];
+    if (!word) throw badSetting(`${spelling(name)} has a quote that is not closed`);
+    words.push(
+      word.replace(QUOTING, (_, single, double, escaped) => single ?? escaped ?? double.replace(/\\(["\\])/g, "$1")),
+    );
+  }
+  return words;
+}

@@ -7,4 +7,7 @@ const clearable = Object.fromEntries(FLAG_NAMES.map((name) => [name, flagSchemas
 };
 
 /** One entry of `config.sessions`. A field that is absent stays as it is, and null clears it. */
-export const sessionPatch = z.strictObject(clearable);
+export const sessionPatch = z.strictObject({
+  ...clearable,
+  password_command: z.null("a request can't name a program to run: use --password-command or a profile").optional(),
+});
