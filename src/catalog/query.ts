@@ -19,26 +19,15 @@ export interface CatalogQuery {
 }
 
 /** Inside a transaction the statistics views would otherwise keep showing what they first showed. */
-const REMEMBER_PATH = `select
-  pg_catalog.set_config('afpsql.path', pg_catalog.current_setting('search_path'), true),
-  pg_catalog.pg_stat_clear_snapshot()`;
-const RESTORE_PATH = "select set_config('search_path', current_setting('afpsql.path'), true)";
+const PREPARE = "select pg_catalog.pg_stat_clear_snapshot(), pg_catalog.set_config('cursor_tuple_fraction', '1', true)";
 
-const setLocal = (settings: Readonly<Record<string, string>>): string => {
-  const calls = Object.entries(settings).map(([name, value]) => `pg_catalog.set_config('${name}', '${value}', true)`);
-  return `select ${calls.join(", ")}`;
-};
-
-/** Compiling a catalog query takes far longer than running it, and a cursor is read to its end. */
-const PREPARE = setLocal({ search_path: "pg_catalog, pg_temp", jit: "off", cursor_tuple_fraction: "1" });
-const CANONICAL = setLocal({
+const CANONICAL = `select ${Object.entries({
+  search_path: "pg_catalog, pg_temp",
   TimeZone: "UTC",
   IntervalStyle: "postgres",
   bytea_output: "hex",
-  extra_float_digits: "1",
   lc_monetary: "C",
-  quote_all_identifiers: "off",
-});
+}).map(([name, value]) => `pg_catalog.set_config('${name}', '${value}', true)`)}`;
 
 function declaration(
   { sql, uses = {}, asked = {}, isEager, omitted = [], rows }: CatalogQuery,
@@ -50,23 +39,27 @@ function declaration(
   return {
     sql: `declare ${cursor} no scroll cursor for ${withoutParts(select, omitted)}`,
     params: [JSON.stringify(asked)],
+    own: true,
   };
 }
 
 /**
  * The statements of one round trip, to be rolled back. They end with one for each query, which gives its rows.
  *
- * The cursors are declared while only pg_catalog is on the search path, so no user's function, operator or table can
- * stand in for one of ours. They are read under the session's own path, so names come out as it would write them.
+ * A FETCH works out every row before it sends one, so a query that fails has sent none.
  */
 export function statementsOf(queries: readonly CatalogQuery[]): Statement[] {
   const cursor = (index: number): string => `afpsql_catalog_${index}`;
   return [
-    { sql: REMEMBER_PATH },
     { sql: PREPARE },
+    ...(queries.some((query) => query.canonical) ? [{ sql: CANONICAL }] : []),
     ...queries.map((query, index) => declaration(query, cursor(index))),
-    { sql: queries.some((query) => query.canonical) ? CANONICAL : RESTORE_PATH },
-    ...queries.map(({ rows }, index) => ({ sql: `fetch all from ${cursor(index)}`, rows })),
+    ...queries.map(({ rows }, index) => ({
+      sql: `fetch all from ${cursor(index)}`,
+      rows,
+      own: true,
+      marksBadBytes: true,
+    })),
   ];
 }
 

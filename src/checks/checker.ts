@@ -1,4 +1,5 @@
 import type { Node } from "libpg-query";
+import { checkStrings } from "../db/enclosure.ts";
 import { asKnownError, SqlError } from "../protocol/errors.ts";
 import type { Json } from "../protocol/json.ts";
 import { parseOne, traitsOf } from "../sql/classify.ts";
@@ -36,8 +37,10 @@ export class Checker {
   async check(sql: string, params: readonly Json[], place: string, report: Report): Promise<void> {
     const origin = { order: ++this.#count, place };
     const editor = new Editor(this.knowledge, origin);
+    const connection = await this.prober.session.connection(this.prober.guard.signal);
     let statement: Node;
     try {
+      checkStrings(connection, [{ sql }]);
       statement = await parseOne(sql);
       traitsOf(statement);
     } catch (error) {

@@ -1,6 +1,7 @@
 // Columns in expressions, for statements that the server can't be asked about. Scopes are not worked out: a column
 // is missing only if nothing in the whole statement could supply it.
 import type { Node, RangeVar } from "libpg-query";
+import { isRecentKeyword } from "../sql/keywords.ts";
 import { as, nodesOf } from "../sql/parser.ts";
 import type { Entry, Inventory } from "./inventory.ts";
 import { type Fields, type Name, nameOf, type Part, piecesOf, type Reference } from "./names.ts";
@@ -13,9 +14,8 @@ export const SYSTEM_COLUMN = /^(ctid|tableoid|[xc]min|[xc]max)$/;
 const BUILT_IN = new RegExp(
   `^(${[
     "value|minvalue|maxvalue|new|old|excluded",
-    "column\\d+|\\?column\\?|case|array|row|exists|coalesce|nullif|greatest|least|grouping|merge_action",
+    "column\\d+|\\?column\\?|case|array|row|exists|coalesce|nullif|greatest|least|grouping",
     "current_(date|time|timestamp|user|role|schema|catalog)|localtime(stamp)?|xml[a-z]+",
-    "json(_(array|object)(agg)?|_(exists|query|value|scalar|serialize))?",
   ].join("|")})$`,
 );
 
@@ -76,7 +76,9 @@ export function strayNames(statement: Node, tables: readonly (Entry | undefined)
       const names = piecesOf(fields.length === 1 ? fields : as("JoinExpr", node)?.usingClause);
       return names.map((name) => ({ kind: "column", name, location }));
     })
-    .filter(({ name }) => !supplied.has(name) && !BUILT_IN.test(name) && !SYSTEM_COLUMN.test(name))
+    .filter(
+      ({ name }) => !supplied.has(name) && !BUILT_IN.test(name) && !isRecentKeyword(name) && !SYSTEM_COLUMN.test(name),
+    )
     .reverse();
 }
 

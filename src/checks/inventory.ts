@@ -82,11 +82,10 @@ interface InventoryRow {
 /** One round trip, however many names there are. */
 export async function loadInventory(names: ReadonlySet<string>, prober: Prober): Promise<Inventory> {
   const params = [JSON.stringify([...names]), String(names.has("CreateExtensionStmt"))];
-  // The planner takes a recursive query for costly, and would spend longer compiling this one than running it.
   const { value, leftOut } = await withAvailableParts(inventorySql, (omitted) =>
-    prober.ask([{ sql: "SET LOCAL jit = off" }, { sql: withoutParts(inventorySql, omitted), params }, PATH_QUERY]),
+    prober.ask([{ sql: withoutParts(inventorySql, omitted), params, own: true, marksBadBytes: true }, PATH_QUERY]),
   );
-  const [, objects, path] = value;
+  const [objects, path] = value;
   return new Inventory(rowsOf<InventoryRow>(objects), searchPathOf(path), leftOut);
 }
 

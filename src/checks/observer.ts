@@ -7,7 +7,13 @@ import observeSql from "./observe.sql?raw";
 import type { Prober } from "./prober.ts";
 
 export function lookAtAll(leftOut: readonly LeftOut[] | undefined): Statement {
-  return { sql: withoutParts(observeSql, namesOf(leftOut)), params: ["true", null, null], silent: true };
+  return {
+    sql: withoutParts(observeSql, namesOf(leftOut)),
+    params: ["true", null, null],
+    silent: true,
+    own: true,
+    marksBadBytes: true,
+  };
 }
 
 /** What this server can't show of a statement. Asked beforehand, since an error would end the rehearsal. */

@@ -16,7 +16,7 @@ export class Prober {
     const prelude = this.settings.flatMap(({ replay }) => replay ?? []);
     try {
       // Planning CREATE TEMP TABLE AS sets up the temporary schema. The rollback undoes that, and it is no user's write.
-      const replies = await this.session.run({ ...this.guard, access: "read", assignsXid: true }, [
+      const replies = await this.session.run({ ...this.guard, access: "read", assignsXid: true, asInPsql: true }, [
         ...prelude,
         ...statements,
       ]);

@@ -1,6 +1,7 @@
 // The objects, and the parts of objects, that a statement needs to find.
 import type { AlterTableCmd, Node } from "libpg-query";
 import { wholeName } from "../catalog/names.ts";
+import { isRecentKeyword } from "../sql/keywords.ts";
 import { as, kindOf, nodesOf } from "../sql/parser.ts";
 import {
   type Fields,
@@ -74,8 +75,11 @@ export function referencesOf(statement: Node): Reference[] {
     ]),
   );
   const commonTables = commonTableNames(statement);
-  const isReal = ({ kind, schema, name }: Name): boolean =>
-    schema !== undefined || !(kind === "relation" ? commonTables.has(name) : kind === "type" && SERIAL.test(name));
+  const isReal = ({ kind, schema, name }: Name): boolean => {
+    if (schema !== undefined) return true;
+    if (kind === "relation") return !commonTables.has(name);
+    return kind === "type" ? !SERIAL.test(name) : kind !== "function" || !isRecentKeyword(name);
+  };
 
   const found = (nodes as Fields[])
     .filter((node) => !lookalikes.has(node))

@@ -1,7 +1,7 @@
 // Puts the server's answers and our own review together, for a batch of statements.
 import type { Node } from "libpg-query";
 import { wrongParamCount } from "../db/flight-error.ts";
-import { textParams } from "../db/params.ts";
+import { hasNullElements, textParams } from "../db/params.ts";
 import type { Reply, Statement, TextParam } from "../db/statement.ts";
 import { asKnownError, type Failure, SqlError } from "../protocol/errors.ts";
 import type { Depth } from "../protocol/families/checks.ts";
@@ -96,10 +96,10 @@ function byNames({ clash, missing, doubt }: Review, cause?: Origin): Verdict {
 export const dependsOn = ({ place }: Origin): string => `it depends on ${place}, which a dry run does not run`;
 
 /** Without values it is planned with nulls, which still shows a missing privilege. */
-function planOf({ question }: Case, verdict: Verdict): Statement | undefined {
+function planOf({ question, params: given }: Case, verdict: Verdict): Statement | undefined {
   if (question.depth !== "plan" || verdict instanceof Error || !verdict.described) return undefined;
   const params = verdict.described.paramTypes.map((_, index) => verdict.values?.[index] ?? null);
-  return { sql: EXPLAIN + question.sql, params, rows: NO_ROWS };
+  return { sql: EXPLAIN + question.sql, params, bindsNullElements: hasNullElements(given), rows: NO_ROWS };
 }
 
 function afterPlanning(each: Case, pass: Pass, answer: Reply | SqlError, ledger: Ledger): Verdict {

@@ -3,6 +3,7 @@ import { Parser } from "pg-protocol/dist/parser.js";
 import type { Link } from "../connect/target.ts";
 import { Flight } from "./flight.ts";
 import { Framer, HEADER_BYTES } from "./framer.ts";
+import { Printing } from "./printing.ts";
 import type { Flow } from "./result.ts";
 import type { Step } from "./steps.ts";
 import { TypeCache } from "./values/type-cache.ts";
@@ -30,6 +31,7 @@ export class Connection implements Flow {
   readonly types = new TypeCache();
   /** The settings that the server reports, as of the last round trip. */
   readonly parameters: Map<string, string>;
+  readonly printing: Printing;
   /** Idle, in a transaction, or in a failed one. */
   status: "I" | "T" | "E" = "I";
   lost: Error | undefined;
@@ -40,6 +42,7 @@ export class Connection implements Flow {
 
   constructor(readonly link: Link) {
     this.parameters = new Map(link.parameters);
+    this.printing = new Printing(this.parameters);
     link.listen({
       data: (chunk) => this.#read(chunk),
       closed: (cause) => this.close(cause ?? new Error("the server closed the connection")),
@@ -48,7 +51,8 @@ export class Connection implements Flow {
 
   /** Never rejects: the Flight tells how far it got. `timeoutMs` is how long the server may take, or 0. */
   async fly(steps: readonly Step[], timeoutMs: number, signal?: AbortSignal): Promise<Flight> {
-    const flight = new Flight(steps);
+    const flight = new Flight(steps, this.parameters.get("server_encoding"));
+    this.printing.isCurrent = false;
     flight.lost = this.lost;
     if (flight.lost) return flight;
 

@@ -1,8 +1,9 @@
 // The commands that go around a caller's statements.
 import type { Access } from "../protocol/options.ts";
 import type { Isolation } from "../protocol/requests.ts";
+import { refuseBackslashStrings } from "../sql/strings.ts";
 import type { Connection } from "./connection.ts";
-import type { Guard } from "./statement.ts";
+import type { Guard, Statement } from "./statement.ts";
 import { command, flushed, type Step } from "./steps.ts";
 
 export const COMMIT = command("COMMIT");
@@ -60,4 +61,10 @@ export function pins(connection: Connection, scope: "LOCAL" | "SESSION", asInPsq
     ([name, value]) => !connection.parameters.get(name)?.startsWith(value),
   );
   return strayed.map(([name, value]) => cachedCommand(`SET ${scope} ${name} = '${value}'`));
+}
+
+/** Throws for a statement that the server would read otherwise than our parser has. */
+export function checkStrings(connection: Connection, statements: readonly Pick<Statement, "sql" | "own">[]): void {
+  if (connection.parameters.get("standard_conforming_strings") !== "off") return;
+  for (const { sql, own } of statements) if (!own) refuseBackslashStrings(sql);
 }

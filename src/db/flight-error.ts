@@ -4,6 +4,7 @@ import type { Flight } from "./flight.ts";
 import type { Result } from "./result.ts";
 
 export const QUERY_CANCELED = "57014";
+const BAD_BYTES = "22021";
 const PROTOCOL_VIOLATION = "08P01";
 
 /** `retryable` holds only where nothing can have been kept. */
@@ -45,7 +46,24 @@ export function flightError(flight: Flight, results: readonly Result[], signal?:
   const notices = flight.notices.length > 0 ? flight.notices : undefined;
   const timedOut = flight.isOverdue && error.code === QUERY_CANCELED;
   const message = timedOut ? "canceling statement due to statement timeout" : error.message;
-  return new SqlError({ ...fieldsOf(error), message, notices }, index < 0 ? undefined : index);
+  return new SqlError(
+    { ...fieldsOf(error), ...inServerEncoding(error, flight), message, notices },
+    index < 0 ? undefined : index,
+  );
+}
+
+/** SQL_ASCII is no encoding: such a server stores any bytes, and takes each for a character. */
+function inServerEncoding(error: DatabaseError, flight: Flight): Partial<SqlError["fields"]> {
+  if (flight.serverEncoding !== "SQL_ASCII") return {};
+  const sql = flight.step?.result?.statement.sql;
+  if (error.position && sql) {
+    const before = Buffer.from(sql).toString("utf8", 0, Number(error.position) - 1);
+    return { position: String([...before].length + 1) };
+  }
+  if (error.code !== BAD_BYTES) return {};
+  return {
+    hint: "This SQL_ASCII database holds text that is not UTF-8. Select the column as bytes with convert_to(col, 'SQL_ASCII'), or as text with convert_from(convert(convert_to(col, 'SQL_ASCII'), 'LATIN1', 'UTF8'), 'UTF8'), naming the encoding that it was written in.",
+  };
 }
 
 export function fieldsOf(error: DatabaseError): SqlError["fields"] {

@@ -5,6 +5,7 @@ import type { Result } from "./result.ts";
 import type { Step } from "./steps.ts";
 
 const MAX_NOTICES = 100;
+const INVALID_TEXT = "22P02";
 
 /** One round trip: steps sent together under a single Sync. After an error the server skips the rest. */
 export class Flight {
@@ -20,7 +21,10 @@ export class Flight {
   /** The tags so far of a step that has several commands. */
   readonly #partTags: string[] = [];
 
-  constructor(readonly steps: readonly Step[]) {}
+  constructor(
+    readonly steps: readonly Step[],
+    readonly serverEncoding?: string,
+  ) {}
 
   get bytes(): Buffer {
     const messages: Buffer[] = [];
@@ -38,6 +42,13 @@ export class Flight {
   get receiver(): Result | undefined {
     const { step } = this;
     return this.#partTags.length === (step?.before ?? 0) ? step?.result : undefined;
+  }
+
+  /** The result of a statement that was described, and then stopped by its `checksDigits`. */
+  get stoppedByDigits(): Result | undefined {
+    const result = this.step?.result;
+    const isAtCheck = result?.statement.checksDigits && result.isDescribed && this.#partTags.length === 0;
+    return isAtCheck && !this.lost && this.error?.code === INVALID_TEXT ? result : undefined;
   }
 
   get notices(): readonly Notice[] {
@@ -75,7 +86,7 @@ export class Flight {
   /** After a RowDescription or NoData. */
   described(message?: RowDescriptionMessage): void {
     const result = this.#enter();
-    if (message) result?.describe(message.fields);
+    result?.describe(message?.fields);
     if (result?.statement.describeOnly) this.complete("");
   }
 

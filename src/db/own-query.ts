@@ -1,8 +1,8 @@
 import type { Connection } from "./connection.ts";
 import { flightError } from "./flight-error.ts";
 import type { Result } from "./result.ts";
-import { type Reply, rowsOf, type Statement } from "./statement.ts";
-import { statementStep } from "./steps.ts";
+import { rowsOf, type Statement } from "./statement.ts";
+import { type Step, statementStep } from "./steps.ts";
 import type { TypeRow } from "./values/type-cache.ts";
 
 /** How long the db layer's own short statements may take. */
@@ -16,16 +16,25 @@ export async function ownQuery<Row>(connection: Connection, statement: Statement
   return rowsOf<Row>(step.result.reply());
 }
 
-/** The replies, after one more round trip if they hold a type not yet seen. */
-export async function repliesOf(connection: Connection, results: readonly Result[]): Promise<Reply[]> {
+/** One more round trip, if the results hold a type not yet seen. */
+export async function learnTypes(connection: Connection, results: readonly Result[]): Promise<void> {
   const unknown = results.flatMap((result) => result.unknownTypes());
   if (unknown.length > 0) connection.types.learn(await ownQuery<TypeRow>(connection, connection.types.lookup(unknown)));
-  return results.map((result) => result.reply());
 }
 
 /** A stream's rows can't wait for a look-up, so its types are learned first. */
 export function streamsOf(statements: readonly Statement[]): Statement[] {
   return statements
-    .filter((statement) => statement.rows?.stream)
-    .map(({ sql, paramTypes }) => ({ sql, paramTypes, describeOnly: true }));
+    .filter((statement) => statement.rows?.stream && !statement.exact)
+    .map(({ sql, paramTypes, own }) => ({ sql, paramTypes, own, describeOnly: true }));
+}
+
+/**
+ * Asks how floats are printed: after the steps, and for a read that may be stopped at its cap, before them too.
+ */
+export function withProbes(connection: Connection, steps: readonly Step[], isWanted: boolean): readonly Step[] {
+  const probed = steps.find((step) => step.result?.statement.probed)?.result?.statement;
+  if (!probed && !isWanted) return steps;
+  const probe = (): Step => statementStep(connection.printing.probe, connection.types);
+  return [...(probed?.rows?.mayStop ? [probe()] : []), ...steps, probe()];
 }

@@ -6,6 +6,8 @@ import { wrongParamCount } from "./flight-error.ts";
 import type { TextParam, Unit } from "./statement.ts";
 import type { PgType } from "./values/types.ts";
 
+const MAX_DIMENSIONS = 6;
+
 export function checkParamCount(params: readonly Json[] = []): void {
   if (params.length <= MAX_PARAMS) return;
   throw new Failure("invalid_request", `${params.length} parameters are more than the limit of ${MAX_PARAMS}`);
@@ -17,6 +19,11 @@ export async function bindParams(unit: Unit, { sql, params = [] }: SqlInput): Pr
   const [described] = await unit.send([{ sql, describeOnly: true }]);
   if (described.paramTypes.length !== params.length) throw wrongParamCount(described.paramTypes.length, params.length);
   return textParams(params, described.params);
+}
+
+/** For `Statement.bindsNullElements`. */
+export function hasNullElements(params: readonly Json[] = []): boolean {
+  return params.some((value) => Array.isArray(value) && (value as unknown[]).flat(MAX_DIMENSIONS).includes(null));
 }
 
 /** `types` are those of a described statement; without them an array is taken for JSON. */

@@ -3,6 +3,7 @@ import { RawJson } from "../protocol/json.ts";
 import type { Column, Reply, RowsWanted, Statement } from "./statement.ts";
 import { RowEncoder } from "./values/row-encoder.ts";
 import type { TypeCache } from "./values/type-cache.ts";
+import { contentsOf } from "./values/types.ts";
 
 export interface Field {
   readonly name: string;
@@ -27,6 +28,8 @@ export class Result {
   readonly notices: Notice[] = [];
   /** Set once we have asked the server to stop sending rows that nobody will see. */
   stopping = false;
+  isDescribed = false;
+  hasRows = false;
 
   readonly #wanted: RowsWanted;
   #fields: readonly Field[] | undefined;
@@ -55,7 +58,15 @@ export class Result {
     return needed.filter((oid) => !this.types.find(oid));
   }
 
-  describe(fields: readonly Field[]): void {
+  /** Which of FLOATS and DATES its columns may hold. */
+  get contents(): number {
+    return (this.#fields ?? []).reduce((all, field) => all | contentsOf(this.types.find(field.dataTypeID)), 0);
+  }
+
+  /** Without fields, the statement returns no rows. */
+  describe(fields: readonly Field[] | undefined): void {
+    this.isDescribed = true;
+    if (!fields) return;
     this.#fields = fields;
     // A stream can't wait for a look-up; it was described beforehand.
     if (!this.#wanted.stream && this.unknownTypes().length > 0) return;
@@ -68,6 +79,7 @@ export class Result {
 
   /** Takes the DataRow body in `source[start, end)`. Never throws: the rest of the round trip must still be read. */
   row(source: Buffer, start: number, end: number, flow: Flow): void {
+    this.hasRows = true;
     if (this.#cappedBy) this.#discard(flow);
     else if (this.#failure) return;
     else if (!this.#encoder) this.#wait(source.subarray(start, end));
@@ -115,7 +127,7 @@ export class Result {
       typeOid: field.dataTypeID,
       typeModifier: field.dataTypeModifier,
     }));
-    this.#encoder = new RowEncoder(this.#columns, this.types, this.#wanted);
+    this.#encoder = new RowEncoder(this.#columns, this.types, this.#wanted, this.statement.marksBadBytes);
     this.#wanted.stream?.start(this.#columns);
     return this.#encoder;
   }

@@ -34,6 +34,18 @@ export interface Statement {
    * the search path is the session's, so `to_regclass` and `format_type` read and write names as the user does.
    */
   readonly own?: boolean;
+  /** With `own`: a byte that is not UTF-8, as a SQL_ASCII database can hold, comes as U+FFFD and not as an error. */
+  readonly marksBadBytes?: boolean;
+  /** A user's statement that may return rows, which come exact whatever the session's settings. One to a round trip. */
+  readonly exact?: boolean;
+  /** With `exact`: running it twice does no harm. */
+  readonly repeatable?: boolean;
+  /** With `exact`: it is a CALL, whose procedure may end its transaction. */
+  readonly mayCommit?: boolean;
+  /** Set by `runExactly`: its round trip asks how floats are printed. */
+  readonly probed?: boolean;
+  /** Set by `runExactly`: where floats would be rounded, it is described and then fails. */
+  readonly checksDigits?: boolean;
   /** It runs to its end under the session's settings, and its rows are then printed exactly. It must return rows. */
   readonly held?: boolean;
   /** Prepares and describes the statement without running it. */

@@ -1,5 +1,5 @@
 import { serialize } from "pg-protocol";
-import { EXACT_OUTPUT, OWN_PATH, OWN_SETTINGS, overrides } from "./overrides.ts";
+import { EXACT_OUTPUT, OWN_PATH, OWN_SETTINGS, overrides, UNCHECKED_TEXT } from "./overrides.ts";
 import { Result } from "./result.ts";
 import type { Statement } from "./statement.ts";
 import type { TypeCache } from "./values/type-cache.ts";
@@ -23,9 +23,12 @@ const BIND_NOTHING = serialize.bind();
 // With no row limit: one would turn parallel query off.
 const EXECUTE = serialize.execute();
 
+const close = (name: string): Buffer => serialize.close({ type: "P", name });
+
 const OWN = overrides(OWN_PATH, OWN_SETTINGS);
+const OWN_UNCHECKED = overrides(OWN_PATH, { ...OWN_SETTINGS, ...UNCHECKED_TEXT });
 const EXACT = overrides(EXACT_OUTPUT);
-const ARRAY_NULLS = overrides({ array_nulls: "on" });
+const ARRAY_NULLS = overrides({ array_nulls: "'on'" });
 
 export function statementStep(statement: Statement, types: TypeCache): Step & { readonly result: Result } {
   return { ...stepOf(statement), result: new Result(statement, types) };
@@ -44,23 +47,45 @@ function bind({ params }: Statement, portal: string): Buffer {
   return params?.length || portal ? serialize.bind({ portal, values: params as unknown[] }) : BIND_NOTHING;
 }
 
-/** With array_nulls off, the NULL in an array parameter would be read as four letters. */
+const CHECK = "afpsql_check";
+
+/** The cast fails. Its text is for whoever reads the server's log. */
+const DIGITS_CHECK = [
+  serialize.parse({
+    text: `SELECT pg_catalog.concat('afpsql will ask in another way, as extra_float_digits is ', digits)::int
+      FROM pg_catalog.current_setting('extra_float_digits') digits WHERE digits::int OPERATOR(pg_catalog.<) 1`,
+  }),
+  serialize.bind({ portal: CHECK }),
+];
+
+/** Any Parse replaces the unnamed statement, so what must run between Parse and Bind waits in a portal. */
 function binding(statement: Statement, parse: Buffer, portal: string): Step & { readonly before: number } {
-  if (!statement.bindsNullElements) return { messages: [parse, DESCRIBE, bind(statement, portal)], before: 0 };
-  const { prepare, apply, restore } = ARRAY_NULLS;
-  return { messages: [prepare, parse, DESCRIBE, apply, bind(statement, portal), ...restore], before: 2 };
+  const first: Buffer[] = [];
+  const messages = [parse, DESCRIBE];
+  let before = 0;
+  if (statement.checksDigits) {
+    first.push(...DIGITS_CHECK);
+    messages.push(serialize.execute({ portal: CHECK }), close(CHECK));
+    before++;
+  }
+  if (statement.bindsNullElements) {
+    first.push(ARRAY_NULLS.prepare);
+    messages.push(ARRAY_NULLS.apply, bind(statement, portal), ...ARRAY_NULLS.restore);
+    before += 2;
+  } else messages.push(bind(statement, portal));
+  return { messages: [...first, ...messages], before };
 }
 
 /** Names are resolved by Parse and Bind, so the session has its own search path back before the statement runs. */
 function ownStep(statement: Statement, parse: Buffer): Step {
-  const [restorePath, restoreRest] = OWN.restore as [Buffer, Buffer];
-  const described = [OWN.prepare, OWN.apply, parse, DESCRIBE];
+  const { prepare, apply, restore } = statement.marksBadBytes ? OWN_UNCHECKED : OWN;
+  const [restorePath, restoreRest] = restore as [Buffer, Buffer];
+  const described = [prepare, apply, parse, DESCRIBE];
   if (statement.describeOnly) return { messages: [...described, restorePath, restoreRest], before: 1, after: 2 };
   return { messages: [...described, bind(statement, ""), restorePath, EXECUTE, restoreRest], before: 2, after: 1 };
 }
 
 const [ROWS, HELD] = ["afpsql_rows", "afpsql_held"];
-const close = (name: string): Buffer => serialize.close({ type: "P", name });
 
 /**
  * A FETCH stores all its rows before it sends one, and `MOVE 0` makes it do only that. The statement has then run under
@@ -72,7 +97,7 @@ function heldStep(statement: Statement, parse: Buffer): Step {
   const { messages: bound, before } = binding(statement, parse, ROWS);
   const fetch = serialize.parse({ text: `FETCH ${isCapped ? rows.maxRows + 1 : "ALL"} FROM ${ROWS}` });
   // The comment is what pg_stat_activity and the server's log show of the statement while it runs.
-  const store = command(`MOVE 0 IN ${HELD} -- ${sql.slice(0, 1024).replace(/[\r\n]/g, " ")}`).messages;
+  const store = command(`MOVE 0 IN ${HELD} -- ${sql.replace(/[\r\n]/g, " ")}`).messages;
   const print = [EXACT.prepare, EXACT.apply, serialize.execute({ portal: HELD }), ...EXACT.restore, close(HELD)];
   const messages = [...bound, fetch, serialize.bind({ portal: HELD }), ...store, ...print];
   if (isCapped) return { messages: [...messages, close(ROWS)], before: before + 2, after: 1 };

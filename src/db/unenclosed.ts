@@ -1,8 +1,10 @@
 import { cancelled, Failure } from "../protocol/errors.ts";
 import type { Connection } from "./connection.ts";
-import { pins } from "./enclosure.ts";
+import { checkStrings, pins } from "./enclosure.ts";
 import { flightError, outcomeUnknown } from "./flight-error.ts";
-import { HOUSEKEEPING_MS, ownQuery, repliesOf, streamsOf } from "./own-query.ts";
+import { HOUSEKEEPING_MS, learnTypes, ownQuery, streamsOf, withProbes } from "./own-query.ts";
+import { FloatsRounded, runExactly } from "./printing.ts";
+import type { Result } from "./result.ts";
 import type { Guard, Reply, Statement } from "./statement.ts";
 import { command, type Step, statementStep } from "./steps.ts";
 import { markCommitted } from "./unit.ts";
@@ -12,6 +14,7 @@ import { markCommitted } from "./unit.ts";
  * own transaction control. A timeout of 0 leaves the server's setting alone.
  */
 export async function runUnenclosed(connection: Connection, guard: Guard, statement: Statement): Promise<Reply> {
+  checkStrings(connection, [statement]);
   const limits = Object.entries({ statement_timeout: guard.statementTimeoutMs, lock_timeout: guard.lockTimeoutMs });
   const timeouts = limits.filter(([, ms]) => ms > 0);
   if (timeouts.length > 0 && (await isPooled(connection))) {
@@ -23,12 +26,14 @@ export async function runUnenclosed(connection: Connection, guard: Guard, statem
       },
     );
   }
-  const settings = [...pins(connection, "SESSION"), ...timeouts.map(([name, ms]) => command(`SET ${name} = ${ms}`))];
+  const settings = [
+    ...pins(connection, "SESSION", true),
+    ...timeouts.map(([name, ms]) => command(`SET ${name} = ${ms}`)),
+  ];
   await adjust(connection, settings);
   try {
     connection.types.forgetComposites();
-    for (const description of streamsOf([statement])) await fly(connection, guard, description);
-    return await fly(connection, guard, statement);
+    return await run(connection, guard, statement);
   } finally {
     const resets = timeouts.map(([name]) => command(`RESET ${name}`));
     await adjust(connection, resets);
@@ -41,18 +46,36 @@ async function adjust(connection: Connection, settings: readonly Step[]): Promis
   if (flight.error) connection.close(flight.error);
 }
 
-async function fly(connection: Connection, guard: Guard, statement: Statement): Promise<Reply> {
-  if (guard.signal?.aborted) throw cancelled();
-  const mayWrite = !connection.lost && !statement.describeOnly;
-  const step = statementStep(statement, connection.types);
-  const flight = await connection.fly([step], guard.statementTimeoutMs, guard.signal);
-  if (flight.lost && mayWrite) throw outcomeUnknown(flight);
-  // An interrupted statement may have kept part of its work, so it is never called cancelled.
-  if (flight.lost || flight.error) throw flightError(flight, [step.result]);
+async function run(connection: Connection, guard: Guard, statement: Statement): Promise<Reply> {
+  const isInTransaction = connection.status === "T";
+  let hasRun = false;
+  const fly = async (sent: Statement): Promise<Result> => {
+    if (guard.signal?.aborted) throw cancelled();
+    const mayWrite = !connection.lost && !sent.describeOnly;
+    const step = statementStep(sent, connection.types);
+    // Any company in its round trip would make a transaction block of it.
+    const isAlone = sent.mayCommit && !isInTransaction;
+    const steps = isAlone ? [step] : withProbes(connection, [step], isInTransaction || sent.describeOnly === true);
+    const flight = await connection.fly(steps, guard.statementTimeoutMs, guard.signal);
+    if (flight.stoppedByDigits) throw new FloatsRounded(flight.stoppedByDigits);
+    if (flight.lost && mayWrite) throw outcomeUnknown(flight);
+    // An interrupted statement may have kept part of its work, so it is never called cancelled.
+    if (flight.lost || flight.error) throw flightError(flight, [step.result]);
+    hasRun = mayWrite;
+    await learnTypes(connection, [step.result]);
+    return step.result;
+  };
   try {
-    return (await repliesOf(connection, [step.result]))[0] as Reply;
+    for (const description of streamsOf([statement])) await fly(description);
+    if (!statement.exact) return (await fly(statement)).reply();
+    const { printing } = connection;
+    const isProbed = isInTransaction && printing.isCurrent;
+    const mayFail = !isInTransaction && !statement.mayCommit;
+    return (
+      await runExactly(statement, printing, { isProbed, mayFail, mayRepeat: false, describe: fly, run: fly })
+    ).reply();
   } catch (error) {
-    throw mayWrite && connection.status === "I" ? markCommitted(error) : error;
+    throw hasRun && connection.status === "I" ? markCommitted(error) : error;
   }
 }
 

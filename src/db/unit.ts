@@ -2,12 +2,12 @@ import type { Target } from "../connect/target.ts";
 import { asKnownError, cancelled, Failure } from "../protocol/errors.ts";
 import { permissionFor } from "../protocol/options.ts";
 import { writeRefused } from "../sql/guard.ts";
-import { refuseBackslashStrings } from "../sql/strings.ts";
 import type { Connection } from "./connection.ts";
 import * as enclosure from "./enclosure.ts";
 import type { Flight } from "./flight.ts";
 import { flightError, QUERY_CANCELED } from "./flight-error.ts";
-import { HOUSEKEEPING_MS, repliesOf, streamsOf } from "./own-query.ts";
+import { HOUSEKEEPING_MS, learnTypes, streamsOf, withProbes } from "./own-query.ts";
+import { FloatsRounded, runExactly } from "./printing.ts";
 import type { Result } from "./result.ts";
 import type { Guard, Replies, Reply, Statement, Unit } from "./statement.ts";
 import { type Step, statementStep } from "./steps.ts";
@@ -18,6 +18,8 @@ export class GuardedUnit implements Unit {
   readonly #transaction: Transaction;
   readonly #keeps: boolean;
   #opened = false;
+  /** The next round trip undoes the first, and takes its place. */
+  #startsOver = false;
   finished = false;
   committed = false;
 
@@ -55,22 +57,44 @@ export class GuardedUnit implements Unit {
     this.connection.types.forgetComposites();
     const streams = streamsOf(statements);
     if (streams.length > 0) await this.#fly(streams, false);
-    return this.#fly(statements, isLast);
+    const index = statements.findIndex((statement) => statement.exact);
+    const results = await (index < 0 ? this.#fly(statements, isLast) : this.#flyExactly(statements, index, isLast));
+    return results.map((result) => result.reply());
   }
 
-  async #fly(statements: readonly Statement[], isLast: boolean): Promise<Reply[]> {
+  async #flyExactly(statements: readonly Statement[], index: number, isLast: boolean): Promise<Result[]> {
+    const isFirst = !this.#opened;
+    let results: Result[] | undefined;
+    let attempts = 0;
+    await runExactly(statements[index] as Statement, this.connection.printing, {
+      isProbed: !isFirst,
+      mayFail: isFirst,
+      mayRepeat: isFirst || !isLast,
+      describe: async (statement) => (await this.#fly([statement], false))[0] as Result,
+      run: async (statement) => {
+        this.#startsOver = isFirst && attempts++ > 0;
+        results = await this.#fly(statements.with(index, statement), isLast);
+        return results[index] as Result;
+      },
+    });
+    return results as Result[];
+  }
+
+  async #fly(statements: readonly Statement[], isLast: boolean): Promise<Result[]> {
     const { connection, guard } = this;
     if (guard.signal?.aborted) throw cancelled();
-    if (guard.asInPsql && connection.parameters.get("standard_conforming_strings") === "off") {
-      for (const { sql, own } of statements) if (!own) refuseBackslashStrings(sql);
-    }
+    if (guard.asInPsql) enclosure.checkStrings(connection, statements);
     const own = statements.map((statement) => statementStep(statement, connection.types));
     const results = own.map((step) => step.result);
     const runs = statements.some((statement) => !statement.describeOnly);
     const check = runs ? this.#writeCheck() : undefined;
     const ticket = runs && guard.access === "write" ? this.#transaction.ticketStep(connection) : undefined;
     const ending = isLast ? this.#ending() : undefined;
-    const steps = [...this.#opening(), ...enclosure.pins(connection, "LOCAL", guard.asInPsql), ...own];
+    const steps = [
+      ...this.#opening(),
+      ...enclosure.pins(connection, "LOCAL", guard.asInPsql),
+      ...withProbes(connection, own, !isLast),
+    ];
     for (const step of [check, ticket, ending]) if (step) steps.push(step);
 
     this.#opened = true;
@@ -80,6 +104,7 @@ export class GuardedUnit implements Unit {
     this.#transaction.takeTicket(ticket);
     const commits = ending === enclosure.COMMIT && guard.access === "write";
 
+    if (flight.stoppedByDigits) throw new FloatsRounded(flight.stoppedByDigits);
     if (commits && flight.lost) await this.#confirmCommit(flight, results);
     else if (wasStopped(flight, guard)) await this.abandon();
     else if (flight.lost || !flight.isComplete) throw flightError(flight, results, guard.signal);
@@ -88,7 +113,8 @@ export class GuardedUnit implements Unit {
       throw writeRefused(reason, permissionFor(this.target.transport, "write"));
     }
     this.committed = commits;
-    return repliesOf(connection, results);
+    await learnTypes(connection, results);
+    return results;
   }
 
   async #confirmCommit(flight: Flight, results: readonly Result[]): Promise<void> {
@@ -103,7 +129,13 @@ export class GuardedUnit implements Unit {
   }
 
   #opening(): Step[] {
-    if (this.#opened) return [];
+    if (!this.#opened) return this.#beginning();
+    if (!this.#startsOver) return [];
+    this.#startsOver = false;
+    return [...(this.connection.status === "I" ? [] : [this.#rollback]), ...this.#beginning()];
+  }
+
+  #beginning(): Step[] {
     const { guard, outer } = this;
     if (!outer) return [enclosure.begin(guard.access, guard.isolation), ...enclosure.timeouts(guard)];
     if (guard.access !== "read" || guard.assignsXid) outer.pristine = false;

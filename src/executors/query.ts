@@ -1,4 +1,4 @@
-import { bindParams, checkParamCount } from "../db/params.ts";
+import { bindParams, checkParamCount, hasNullElements } from "../db/params.ts";
 import type { Reply } from "../db/statement.ts";
 import { SqlError } from "../protocol/errors.ts";
 import type { Frame, Location } from "../protocol/frames.ts";
@@ -6,7 +6,7 @@ import type { QueryRequest, SqlInput } from "../protocol/requests.ts";
 import { classify, refuseControl, type Traits } from "../sql/classify.ts";
 import { checkAccess, confined } from "./admission.ts";
 import type { Context } from "./context.ts";
-import { rowsWanted, terminalFrame } from "./results.ts";
+import { exactly, rowsWanted, terminalFrame } from "./results.ts";
 import { withSuggestions } from "./suggestions.ts";
 
 const ACTIVE_SQL_TRANSACTION = "25001";
@@ -43,9 +43,17 @@ async function runGuarded(input: SqlInput, traits: Traits, context: Context, at?
   const sql = await confined(input.sql, traits, context, inTransaction);
   const isRead = context.guard.access === "read";
   const keepsSessionState = traits.kind === "VariableSetStmt" || (inTransaction && traits.kind === "DeclareCursorStmt");
-  const guard = { assignsXid: traits.assignsXid, keepsSessionState, ...context.guard };
+  const guard = { assignsXid: traits.assignsXid, keepsSessionState, asInPsql: true, ...context.guard };
   const [reply] = await session.unit(guard, async (unit) =>
-    unit.finish([{ sql, params: await bindParams(unit, input), rows: rowsWanted(context, isRead, at) }]),
+    unit.finish([
+      {
+        sql,
+        params: await bindParams(unit, input),
+        bindsNullElements: hasNullElements(input.params),
+        rows: rowsWanted(context, isRead, at),
+        ...exactly(traits, context),
+      },
+    ]),
   );
   if (traits.leavesSessionState && sql === input.sql) session.holdsState = true;
   return reply;

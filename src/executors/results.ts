@@ -1,7 +1,8 @@
 // From a request's options to the rows wanted, and from a Reply to its frames.
-import type { Column, Reply, RowsWanted } from "../db/statement.ts";
+import type { Column, Reply, RowsWanted, Statement } from "../db/statement.ts";
 import type { ColumnInfo, Location, ResultEndFrame, ResultFrame } from "../protocol/frames.ts";
 import { RawJson } from "../protocol/json.ts";
+import type { Traits } from "../sql/classify.ts";
 import type { Context } from "./context.ts";
 
 export function columnInfo(columns: readonly Column[] = []): ColumnInfo[] {
@@ -28,6 +29,17 @@ export function rowsWanted(context: Context, mayStop = false, location?: Locatio
       batch: (rows, count) => emit({ code: "result_rows", ...location, rows, rows_batch_count: count }),
     },
   };
+}
+
+/** SHOW and EXPLAIN return rows too, but only of text. */
+const RETURNS_VALUES = /^(Select|Insert|Update|Delete|Merge|Fetch|Execute|Call)Stmt$/;
+
+/** How a user's statement is to be sent for its values to be exact. */
+export function exactly(traits: Traits, { guard }: Context): Pick<Statement, "exact" | "repeatable" | "mayCommit"> {
+  const { kind = "SelectStmt", returnsNoRows, leavesSessionState } = traits;
+  if (returnsNoRows || !RETURNS_VALUES.test(kind)) return {};
+  const repeatable = guard.access === "read" && kind === "SelectStmt" && !leavesSessionState;
+  return { exact: true, repeatable, mayCommit: kind === "CallStmt" };
 }
 
 const WRITE_TAG = /^(INSERT|UPDATE|DELETE|MERGE|COPY) /;

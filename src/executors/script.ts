@@ -16,7 +16,7 @@ import {
 import { checkAccess, confined } from "./admission.ts";
 import type { Context } from "./context.ts";
 import { runStatement } from "./query.ts";
-import { controlResult, rowsWanted, terminalFrame } from "./results.ts";
+import { controlResult, exactly, rowsWanted, terminalFrame } from "./results.ts";
 import { withSuggestions } from "./suggestions.ts";
 
 /** Gives one frame per statement. The last comes after the commit, so it speaks for the whole file. */
@@ -40,7 +40,13 @@ async function runTogether(parsed: Script, params: readonly Json[], context: Con
   const { begin, commit, isolation } = parsed;
   const body = await admitted(parsed.body, context);
   const assignsXid = body.some(({ traits }) => traits.assignsXid);
-  const guard = { ...context.guard, isolation, assignsXid, setsTimeout: body.some(({ traits }) => traits.setsTimeout) };
+  const guard = {
+    ...context.guard,
+    isolation,
+    assignsXid,
+    asInPsql: true,
+    setsTimeout: body.some(({ traits }) => traits.setsTimeout),
+  };
   const last = commit ? undefined : body.at(-1);
   let done = 0;
   let room: Promise<void> | undefined;
@@ -52,6 +58,7 @@ async function runTogether(parsed: Script, params: readonly Json[], context: Con
     sql: statement.sql,
     params: textParams(params),
     rows: rowsWanted(context, statement === last && guard.access === "read", locationOf(statement)),
+    ...exactly(statement.traits, context),
   });
 
   const runAll = async (unit: Unit): Promise<Frame> => {

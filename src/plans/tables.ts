@@ -24,7 +24,9 @@ export function readTables(
   read: (query: Statement) => Promise<Reply>,
 ): Promise<Available<Reply>> {
   const params = [JSON.stringify(names)];
-  return withAvailableParts(tablesSql, (omitted) => read({ sql: withoutParts(tablesSql, omitted), params }));
+  return withAvailableParts(tablesSql, (omitted) =>
+    read({ sql: withoutParts(tablesSql, omitted), params, own: true, marksBadBytes: true }),
+  );
 }
 
 /** A plan names no schemas. Where several have a table of one name, the statement must settle which is meant. */

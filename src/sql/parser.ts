@@ -1,5 +1,6 @@
 import type { Node, RawStmt, ScanToken } from "libpg-query";
 import { SqlError } from "../protocol/errors.ts";
+import { disguised, isAmbiguous, OLDER_GRAMMARS } from "./keywords.ts";
 
 /** PostgreSQL's own grammar. Every offset in a tree or a token counts UTF-8 bytes. */
 export interface Parser {
@@ -29,10 +30,47 @@ async function load(): Promise<Parser> {
     }
   }
 
-  return {
+  const newest: Parser = {
     parse: (sql) => (sql.trim() === "" ? [] : reportingSyntax(() => library.parseSync(sql).stmts ?? [])),
     scan: (sql) => reportingSyntax(() => library.scanSync(sql).tokens),
   };
+  return { ...newest, parse: (sql) => parseForAnyServer(sql, newest) };
+}
+
+/**
+ * The server has the last word on syntax, so text passes if the grammar of any supported version takes it. Where several
+ * do, the oldest wins: it sees the most columns and function calls. If none does, the one that got furthest says why.
+ */
+function parseForAnyServer(sql: string, newest: Parser): RawStmt[] {
+  const asItIs = (): RawStmt[] => newest.parse(sql);
+  const older = OLDER_GRAMMARS.map((names) => () => parseWithNames(sql, names, newest));
+  const errors: SqlError[] = [];
+  for (const parse of isAmbiguous(sql) ? [...older, asItIs] : [asItIs, ...(/json/i.test(sql) ? older : [])]) {
+    try {
+      const statements = parse();
+      if (statements) return statements;
+    } catch (error) {
+      if (!(error instanceof SqlError)) throw error;
+      errors.push(error);
+    }
+  }
+  throw errors.sort((a, b) => Number(b.fields.position) - Number(a.fields.position))[0];
+}
+
+/** Undefined if the text has none of these keywords. */
+function parseWithNames(sql: string, names: readonly string[], newest: Parser): RawStmt[] | undefined {
+  const disguise = disguised(sql, newest.scan(sql), names);
+  if (!disguise) return undefined;
+  try {
+    const statements = newest.parse(disguise.sql);
+    for (const node of nodesOf(statements) as Iterable<Record<string, unknown>>) {
+      for (const [field, value] of Object.entries(node)) node[field] = disguise.keywords.get(value as string) ?? value;
+    }
+    return statements;
+  } catch (error) {
+    if (!(error instanceof SqlError)) throw error;
+    throw error.with({ message: error.message.replace(/\w+/g, (word) => disguise.keywords.get(word) ?? word) });
+  }
 }
 
 type KeysOfUnion<T> = T extends unknown ? keyof T : never;

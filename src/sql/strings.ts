@@ -7,7 +7,7 @@ export function refuseBackslashStrings(sql: string): void {
   for (const text of plainStringsIn(sql)) {
     if (!text.includes("\\")) continue;
     throw new Failure(
-      "invalid_request",
+      "unsupported_statement",
       "standard_conforming_strings is off, so a backslash in a '…' string is ambiguous",
       { hint: "Write E'…' for escapes such as \\n, and a parameter or $$…$$ for a backslash itself." },
     );

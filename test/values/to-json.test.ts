@@ -4,8 +4,9 @@ import { parse } from "lossless-json";
 import { expect, test } from "vitest";
 import { afpsql, openPipe } from "../support/afpsql.ts";
 import { useDatabase } from "../support/database.ts";
+import { asOptions, UNUSUAL_SETTINGS } from "../support/hostile.ts";
 
-const db = useDatabase(`
+const TYPES = `
   create type mood as enum ('ok', 'so so', 'NULL', 'a"b,c');
   create domain money2 as numeric(20, 2);
   create domain tags as text[];
@@ -13,9 +14,15 @@ const db = useDatabase(`
   create type nothing as ();
   create table holder (gone int, n int8, label text, pair inner_pair, pairs inner_pair[], doc json, mood mood, sum money2, bytes bytea);
   alter table holder drop gone;
-`);
+`;
+const db = useDatabase(TYPES);
+const ENCODED = {
+  UTF8: db,
+  SQL_ASCII: useDatabase(TYPES, { encoding: "SQL_ASCII" }),
+  LATIN1: useDatabase(TYPES, { encoding: "LATIN1" }),
+};
 
-const literal = (text) => `'${text.replaceAll("'", "''")}'`;
+const literal = (text) => `$text$${text}$text$`;
 const cast = (type, texts) => texts.map((text) => `${literal(String(text))}::${type}`);
 const oneOf = (...texts) => fc.constantFrom(...texts);
 
@@ -63,6 +70,8 @@ const SCALARS = {
   varbit: oneOf("", "101"),
   point: oneOf("(1,2.5)"),
   box: oneOf("(1,2),(3,4)", "(0,0),(0,0)"),
+  circle: oneOf("<(0.1234567890123456,2),3>"),
+  daterange: oneOf("[2020-01-02,2021-03-04)"),
   int4range: oneOf("[1,5)", "empty"),
   tstzmultirange: oneOf("{[2020-01-01,2021-01-01)}", "{}"),
   tsvector: oneOf("a:1 'b c':2"),
@@ -100,27 +109,40 @@ const shapesOf = ([type, value]) => {
 const COLUMNS = [...Object.keys(SCALARS).map((type) => [type, scalar(type)]), ["holder", holder]].flatMap(shapesOf);
 const rowsOf = (lines) => lines.flatMap((line) => parse(line).rows ?? []);
 
+/** What each database can store: SQL_ASCII would also cut a character in two to fit `char(9)` or `name`. */
+const STORABLE = {
+  UTF8: (sql) => sql,
+  LATIN1: (sql) => sql.replace(/[\u0100-\u{10ffff}]/gu, "ÿ"),
+  SQL_ASCII: (sql) => sql.replaceAll("::char(9)", "::char(999)").replaceAll("::varchar(300)", "::varchar(999)"),
+};
+
 test.each([
-  ["UTC", "ISO", false],
-  ["Europe/Amsterdam", "German", true],
-  ["Asia/Kolkata", "SQL, DMY", false],
-  ["America/St_Johns", "Postgres", true],
-])("rows equal to_json in %s with DateStyle %s (streamed: %s)", async (zone, style, stream_rows) => {
-  const pipe = openPipe(["--dsn-secret", db.dsn], { env: { TZ: "Asia/Tokyo" } });
-  await db.rows(`set timezone = '${zone}'`);
-  await pipe.query(`set timezone = '${zone}'`);
-  await pipe.query(`set datestyle = '${style}'`);
-  await pipe.query(`set bytea_output = ${stream_rows ? "escape" : "hex"}`);
+  ["UTF8", { TimeZone: "UTC" }, {}],
+  ["UTF8", { TimeZone: "Europe/Amsterdam", DateStyle: "German", bytea_output: "escape" }, { stream_rows: true }],
+  ["UTF8", { TimeZone: "America/St_Johns", DateStyle: "Postgres", IntervalStyle: "iso_8601" }, { permission: "write" }],
+  ["UTF8", { extra_float_digits: "0" }, {}],
+  ["UTF8", UNUSUAL_SETTINGS, {}],
+  ["SQL_ASCII", UNUSUAL_SETTINGS, { stream_rows: true }],
+  ["LATIN1", UNUSUAL_SETTINGS, { permission: "write" }],
+])("rows equal to_json in %s, case %#", async (encoding, settings, options) => {
+  const db = ENCODED[encoding];
+  const pipe = openPipe(["--dsn-secret", db.dsn], { env: { TZ: "Asia/Tokyo", PGOPTIONS: asOptions(settings) } });
+  await db.rows("reset all; set client_encoding = utf8");
+  for (const name of ["TimeZone", "IntervalStyle", "quote_all_identifiers"]) {
+    if (settings[name]) await db.rows(`set ${name} = '${settings[name]}'`);
+  }
+  // Only so that both read the statement's own array constants alike.
+  await pipe.query("set array_nulls = on");
 
   const sameAsToJson = async (values) => {
-    const sql = `select ${values.map((value, index) => `${value} as c${index}`)}`;
+    const sql = STORABLE[encoding](`select ${values.map((value, index) => `${value} as c${index}`)}`);
     pipe.lines.length = 0;
-    expect(await pipe.query(sql, { options: { stream_rows } })).toMatchObject({ command_tag: "ROWS 1" });
+    expect(await pipe.query(sql, { options })).toMatchObject({ command_tag: "ROWS 1" });
     expect(rowsOf(pipe.lines)).toEqual([parse(await db.value(`select to_json(t)::text from (${sql}) t`))]);
   };
   await fc.assert(fc.asyncProperty(fc.tuple(...COLUMNS), sameAsToJson), {
-    seed: zone.length,
-    numRuns: 25,
+    seed: JSON.stringify([encoding, settings]).length,
+    numRuns: 15,
     endOnFailure: true,
   });
 });

@@ -17,7 +17,12 @@ export class RowEncoder {
   /** The rows held now. */
   count = 0;
 
-  constructor(columns: readonly Column[], types: TypeCache, style: RowsWanted) {
+  constructor(
+    columns: readonly Column[],
+    types: TypeCache,
+    style: RowsWanted,
+    readonly marksBadBytes = false,
+  ) {
     const writers = columns.map((column) => writerFor(types.get(column.typeOid), style.numbers));
     const asObjects = style.rows === "objects";
     this.#members = membersOf(writers, asObjects ? columns.map((column) => column.name) : undefined);
@@ -74,7 +79,8 @@ export class RowEncoder {
     held[0] = OPEN_BRACKET;
     held[end] = CLOSE_BRACKET;
     const json = held.subarray(0, end + 1);
-    if (!isUtf8(json)) throw undecodable("the server sent text that is not UTF-8");
-    return new RawJson(json);
+    if (isUtf8(json)) return new RawJson(json);
+    if (this.marksBadBytes) return new RawJson(json.toString());
+    throw undecodable("the server sent text that is not UTF-8");
   }
 }

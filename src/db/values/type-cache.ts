@@ -1,12 +1,15 @@
 import type { Statement } from "../statement.ts";
 import describeTypes from "./describe-types.sql?raw";
 import { undecodable } from "./scalars.ts";
-import { COMMON_TYPES, type PgType } from "./types.ts";
+import { COMMON_TYPES, contentsOf, DATES, FLOATS, type PgType } from "./types.ts";
 
 export interface TypeRow {
   readonly oid: number;
   readonly name: string;
   readonly delimiter: string;
+  readonly category: string;
+  /** For a range or multirange. */
+  readonly subtype: number | null;
   readonly base: number | null;
   readonly element: number | null;
   readonly fields: readonly { readonly name: string; readonly type: number }[] | null;
@@ -15,7 +18,10 @@ export interface TypeRow {
 const INT2VECTOR = 22;
 const OIDVECTOR = 30;
 const ANYARRAY = 2277;
-const TEXT = 25;
+const FIRST_USER_OID = 16384;
+const ANY_TEXT: PgType = { name: "text", kind: "text", contents: FLOATS | DATES };
+/** Common types of extensions, whose text follows no setting. */
+const PLAIN_EXTENSION_TYPES = ["vector", "halfvec", "sparsevec", "geometry", "geography", "hstore", "ltree"];
 
 /** The types that one connection has met. */
 export class TypeCache {
@@ -54,13 +60,21 @@ export class TypeCache {
     const build = ({ oid, name, base, fields, ...row }: TypeRow): PgType => {
       if (base) return { ...resolve(base), name };
       if (fields) return { name, kind: "composite", fields: fields.map((f) => ({ ...f, type: resolve(f.type) })) };
-      const element = oid === ANYARRAY ? TEXT : row.element;
-      if (!element) return { name, kind: "text" };
+      if (oid === ANYARRAY) return { name, kind: "array", element: ANY_TEXT, delimiter: "," };
+      const { element, subtype, category } = row;
+      if (subtype) return { name, kind: "text", contents: contentsOf(resolve(subtype)) };
+      if (!element) return { name, kind: "text", contents: scalarContents(oid, name, category) };
       if (oid === INT2VECTOR || oid === OIDVECTOR) return { name, kind: "vector", element: resolve(element) };
       return { name, kind: "array", element: resolve(element), delimiter: byOid.get(element)?.delimiter ?? "," };
     };
     for (const row of rows) resolve(row.oid);
   }
+}
+
+function scalarContents(oid: number, name: string, category: string): number {
+  // Strings and enums; among PostgreSQL's own, all but geometric types and pseudo-types.
+  const isPlain = oid < FIRST_USER_OID ? !"GP".includes(category) : "SE".includes(category);
+  return isPlain || PLAIN_EXTENSION_TYPES.includes(name) ? 0 : FLOATS | DATES;
 }
 
 function holdsComposite(type: PgType): boolean {

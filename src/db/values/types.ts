@@ -5,16 +5,20 @@ import { type Writer, writeBoolean, writeBytea, writeJson, writeMoment, writeNum
 /** `wide` numbers are those that a double can't always hold. */
 type ScalarKind = "text" | "boolean" | "number" | "wide" | "json" | "moment" | "bytea";
 
+/** Flags for the values whose text follows extra_float_digits, and DateStyle. */
+export const FLOATS = 1;
+export const DATES = 2;
+
 /** How a type's text is laid out. A domain has its own name and its base type's layout. */
 export type PgType = { readonly name: string } & (
-  | { readonly kind: ScalarKind }
+  | { readonly kind: ScalarKind; readonly contents?: number }
   | { readonly kind: "array"; readonly element: PgType; readonly delimiter: string }
   | { readonly kind: "vector"; readonly element: PgType }
   | { readonly kind: "composite"; readonly fields: readonly { readonly name: string; readonly type: PgType }[] }
 );
 
-/** Name, OID, OID of its array type, and layout. These OIDs are the same on every server. */
-const SCALARS: readonly (readonly [string, number, number, ScalarKind?])[] = [
+/** Name, OID, OID of its array type, layout and contents. These OIDs are the same on every server. */
+const SCALARS: readonly (readonly [string, number, number, ScalarKind?, number?])[] = [
   ["bool", 16, 1000, "boolean"],
   ["bytea", 17, 1001, "bytea"],
   ["char", 18, 1002],
@@ -28,19 +32,19 @@ const SCALARS: readonly (readonly [string, number, number, ScalarKind?])[] = [
   ["xid", 28, 1011],
   ["json", 114, 199, "json"],
   ["xml", 142, 143],
-  ["point", 600, 1017],
+  ["point", 600, 1017, "text", FLOATS],
   ["cidr", 650, 651],
-  ["float4", 700, 1021, "number"],
-  ["float8", 701, 1022, "number"],
+  ["float4", 700, 1021, "number", FLOATS],
+  ["float8", 701, 1022, "number", FLOATS],
   ["money", 790, 791],
   ["macaddr", 829, 1040],
   ["inet", 869, 1041],
   ["bpchar", 1042, 1014],
   ["varchar", 1043, 1015],
-  ["date", 1082, 1182, "moment"],
+  ["date", 1082, 1182, "moment", DATES],
   ["time", 1083, 1183],
-  ["timestamp", 1114, 1115, "moment"],
-  ["timestamptz", 1184, 1185, "moment"],
+  ["timestamp", 1114, 1115, "moment", DATES],
+  ["timestamptz", 1184, 1185, "moment", DATES],
   ["interval", 1186, 1187],
   ["timetz", 1266, 1270],
   ["bit", 1560, 1561],
@@ -48,7 +52,7 @@ const SCALARS: readonly (readonly [string, number, number, ScalarKind?])[] = [
   ["numeric", 1700, 1231, "wide"],
   ["regclass", 2205, 2210],
   ["regtype", 2206, 2211],
-  ["record", 2249, 2287],
+  ["record", 2249, 2287, "text", FLOATS | DATES],
   ["uuid", 2950, 2951],
   ["tsvector", 3614, 3643],
   ["jsonb", 3802, 3807, "json"],
@@ -57,11 +61,19 @@ const SCALARS: readonly (readonly [string, number, number, ScalarKind?])[] = [
 
 export const COMMON_TYPES: ReadonlyMap<number, PgType> = new Map([
   [2278, { name: "void", kind: "text" }],
-  ...SCALARS.flatMap(([name, oid, arrayOid, kind = "text"]): [number, PgType][] => [
-    [oid, { name, kind }],
-    [arrayOid, { name: `_${name}`, kind: "array", element: { name, kind }, delimiter: "," }],
+  ...SCALARS.flatMap(([name, oid, arrayOid, kind = "text", contents]): [number, PgType][] => [
+    [oid, { name, kind, contents }],
+    [arrayOid, { name: `_${name}`, kind: "array", element: { name, kind, contents }, delimiter: "," }],
   ]),
 ]);
+
+/** A type not yet seen may hold anything. */
+export function contentsOf(type: PgType | undefined): number {
+  if (!type) return FLOATS | DATES;
+  if ("element" in type) return contentsOf(type.element);
+  if ("fields" in type) return type.fields.reduce((all, field) => all | contentsOf(field.type), 0);
+  return type.contents ?? 0;
+}
 
 const SCALAR_WRITERS: Readonly<Record<ScalarKind, Writer>> = {
   text: writeText,

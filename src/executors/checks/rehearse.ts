@@ -7,7 +7,7 @@ import { Ledger } from "../../checks/ledger.ts";
 import { stringsIn } from "../../checks/names.ts";
 import { lookAtAll, Observer, unobservable } from "../../checks/observer.ts";
 import { Prober } from "../../checks/prober.ts";
-import { bindParams } from "../../db/params.ts";
+import { bindParams, hasNullElements } from "../../db/params.ts";
 import { type Reply, rowsOf, type Statement, type Unit } from "../../db/statement.ts";
 import { asKnownError, Failure } from "../../protocol/errors.ts";
 import type { RehearsalFrame, RehearseRequest } from "../../protocol/families/checks.ts";
@@ -20,7 +20,7 @@ import { inlineRows, resultFrame } from "../results.ts";
 import { withSuggestions } from "../suggestions.ts";
 
 const CLOCK: Statement = {
-  sql: "select pg_catalog.date_part('epoch', pg_catalog.clock_timestamp()) as s",
+  sql: "select extract(epoch from pg_catalog.clock_timestamp()) as s",
   silent: true,
 };
 
@@ -56,7 +56,10 @@ export async function rehearse({ file, params = [] }: RehearseRequest, context: 
   };
 
   try {
-    return await context.session.unit({ ...context.guard, access: "rehearse", isolation: script.isolation }, runAll);
+    return await context.session.unit(
+      { ...context.guard, access: "rehearse", asInPsql: true, isolation: script.isolation },
+      runAll,
+    );
   } catch (error) {
     if (!current) throw asKnownError(error).with({ file: file.path });
     throw faultIn(file.path, current, await withSuggestions(error, current.sql, context));
@@ -94,7 +97,12 @@ class Stage {
   async run({ sql, traits, statement: number }: ScriptStatement): Promise<RehearsalFrame> {
     const { unit, leftOut, context } = this;
     const params = await bindParams(unit, { sql, params: this.params });
-    const statement = { sql, params, rows: { ...inlineRows(context), maxRows: 0 } };
+    const statement = {
+      sql,
+      params,
+      bindsNullElements: hasNullElements(this.params),
+      rows: { ...inlineRows(context), maxRows: 0 },
+    };
     const frameOf = (reply: Reply, seconds: number): RehearsalFrame => {
       const { rows_affected, notices } = resultFrame(reply, context);
       const command = reply.tag.replace(/( \d+)+$/, "");

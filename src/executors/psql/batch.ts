@@ -11,7 +11,7 @@ import { located, type ScriptStatement } from "../../sql/script.ts";
 import { modeOf } from "../../sql/settings.ts";
 import { type Context, writePermission } from "../context.ts";
 import { runStatement } from "../query.ts";
-import { controlResult, resultFrame, rowsWanted, terminalFrame } from "../results.ts";
+import { controlResult, exactly, resultFrame, rowsWanted, terminalFrame } from "../results.ts";
 import { chosenGuard, runStandalone } from "../standalone.ts";
 import { withSuggestions } from "../suggestions.ts";
 import type { PooledSettings } from "./pooled-settings.ts";
@@ -120,7 +120,10 @@ class Runner {
     const { context, connection } = this;
     const params = await this.#paramsFor(() => this.#send({ sql, describeOnly: true }));
     if (traits.standalone && connection.status === "I") return runStandalone({ sql, params }, context);
-    return terminalFrame(await this.#send({ sql, params, rows: rowsWanted(context, false, place) }), context);
+    return terminalFrame(
+      await this.#send({ sql, params, rows: rowsWanted(context, false, place), ...exactly(traits, context) }),
+      context,
+    );
   }
 
   async #control(sql: string, control: TransactionStmt): Promise<Frame> {
@@ -157,7 +160,9 @@ class Runner {
     if (traits.control) {
       throw writeRefused("savepoints, chained and prepared transactions are not reads", writePermission(this.context));
     }
-    const params = await this.#paramsFor(async () => (await session.run(guard, [{ sql, describeOnly: true }]))[0]);
+    const params = await this.#paramsFor(
+      async () => (await session.run({ ...guard, asInPsql: true }, [{ sql, describeOnly: true }]))[0],
+    );
     return runStatement({ sql, params }, traits, this.context, place);
   }
 
