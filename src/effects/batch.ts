@@ -1,7 +1,24 @@
 // Rows that change, and the way back from their text to typed values in SQL.
 import type { Operation } from "../protocol/effect.ts";
 import { type Action, columnOf, type Link, ownRows, type Relation, type Table } from "./catalog/table.ts";
-import { allOf, type Bindings, type Cell, collated, compare, ident, type Name, qualified } from "./sql-text.ts";
+import { groupedBy } from "./grouped.ts";
+import { unsupported } from "./refusals.ts";
+import {
+  allOf,
+  asText,
+  type Bindings,
+  type Cell,
+  cellsOfRecord,
+  collated,
+  compare,
+  equal,
+  ident,
+  infix,
+  type Name,
+  qualified,
+  record,
+  shown,
+} from "./sql-text.ts";
 
 export interface Row {
   /** The table that stores the row now, its place there and its version. All are null for a new row. */
@@ -39,6 +56,11 @@ export interface Change<T extends Relation = Table> {
   readonly kept: readonly string[];
   /** Deferred columns. For each, a row's `after` goes on with the number of the row whose key it takes. */
   readonly handovers?: readonly Handover[];
+  /**
+   * For a delete, the children by inheritance that have columns of their own. A row's `before` goes on with a record
+   * of those, which is null if the role can't read the child.
+   */
+  readonly children?: readonly { readonly oid: string; readonly columns: readonly string[] }[];
 }
 
 /** How the rows were reached when the statement didn't name them. */
@@ -86,6 +108,30 @@ export function differsIn(change: Change<Relation>, columns: readonly string[]):
   return (row) => pairs.some(([before, after]) => before(row) !== after(row));
 }
 
+type DeletedRows = Change<Relation> & { readonly rows: readonly Pick<Row, "leaf" | "before">[] };
+
+/** Rows deleted through a parent by inheritance, as a change for each table that stored some, with all its columns. */
+export function byOwnTable<C extends DeletedRows>(change: C): C[] {
+  const { table, operation, kept, children } = change;
+  if (operation !== "delete" || !table.inherited) return [change];
+  return [...groupedBy(change.rows, ({ leaf }) => leaf)].map(([oid, rows]) => {
+    const own = children?.find((child) => child.oid === oid)?.columns ?? [];
+    const whole = ({ before }: DeletedRows["rows"][number]): Cell[] => {
+      const rest = own.length > 0 ? before[kept.length] : "()";
+      if (!rest)
+        throw unsupported(`a child of ${shown(table)} has columns that the role couldn't read, so they weren't kept`);
+      return [...before.slice(0, kept.length), ...cellsOfRecord(rest, own.length)];
+    };
+    return {
+      ...change,
+      table: { ...table, oid },
+      kept: [...kept, ...own],
+      children: undefined,
+      rows: rows.map((row) => ({ ...row, before: whole(row) })),
+    };
+  });
+}
+
 /** One column of a row set. */
 export interface Field {
   readonly name: string;
@@ -119,8 +165,10 @@ export function rowSet(bindings: Bindings, fields: readonly Field[], oneByOne = 
     ({ name, type, collation }, at) => `${collated(`c${at}::${qualified(type)}`, collation)} as ${ident(name)}`,
   );
   const names = fields.map((_, at) => `c${at}`);
+  const unnested = arrays.map((each) => `pg_catalog.unnest(${each})`);
+  const rarely = oneByOne ? ` where ${equal("n", infix("n", "+", 0))}` : "";
   return `(select n as afpsql_n, ${typed.join(", ")}
-    from unnest(${arrays.join(", ")}) with ordinality u(${names.join(", ")}, n)${oneByOne ? " where n = n + 0" : ""})`;
+    from rows from (${unnested.join(", ")}) with ordinality u(${names.join(", ")}, n)${rarely})`;
 }
 
 /** The fields by which `locate` finds the batch's rows. */
@@ -135,8 +183,8 @@ export function locators(batch: AnyBatch, value = oldValue): Field[] {
 }
 
 export function locate(table: Relation, stored: string, wanted: string): string {
-  const leaf = `${stored}.tableoid = ${wanted}.afpsql_leaf`;
-  if (table.key.length === 0) return `${stored}.ctid = ${wanted}.afpsql_ctid and ${leaf}`;
+  const leaf = equal(`${stored}.tableoid`, `${wanted}.afpsql_leaf`);
+  if (table.key.length === 0) return allOf([equal(`${stored}.ctid`, `${wanted}.afpsql_ctid`), leaf]);
   const key = table.key.map(({ column, operator }, at) =>
     compare(`${stored}.${ident(column)}`, operator, `${wanted}.afpsql_k${at}`),
   );
@@ -147,14 +195,15 @@ export const allRows = (table: Relation): string => (table.inherited ? qualified
 
 /** Without a key a row is found by its place, which holds only as long as the table's file does. */
 export function versionOf(table: Relation, stored: string): string {
-  if (table.key.length > 0) return `${stored}.xmin::text`;
-  return `concat(${stored}.xmin, '/', pg_relation_filenode(${stored}.tableoid))`;
+  if (table.key.length > 0) return asText(`${stored}.xmin`);
+  return `pg_catalog.concat(${stored}.xmin, '/', pg_catalog.pg_relation_filenode(${stored}.tableoid))`;
 }
 
 /** A hash of a row's values, by which an undo knows a row that was written again but holds what it held. */
 export function digestOf({ columns, stamped = [] }: Relation, stored: string): string {
   const own = columns.filter(({ name, generated }) => !generated && !stamped.includes(name));
-  return `hashtextextended(row(${own.map(({ name }) => `${stored}.${ident(name)}`).join(", ")})::text, 0)::text`;
+  const values = record(own.map(({ name }) => `${stored}.${ident(name)}`));
+  return asText(`pg_catalog.hashtextextended(${asText(values)}, 0::bigint)`);
 }
 
 export const versions = ({ rows }: AnyBatch): Field => ({
@@ -165,7 +214,7 @@ export const versions = ({ rows }: AnyBatch): Field => ({
 
 /** As `locate`, for a row that nothing has written since. `wanted` also has the field `versions`. */
 export const locateUnchanged = (table: Relation, stored: string, wanted: string): string =>
-  `${locate(table, stored, wanted)} and ${versionOf(table, stored)} = ${wanted}.afpsql_version`;
+  allOf([locate(table, stored, wanted), equal(versionOf(table, stored), `${wanted}.afpsql_version`)]);
 
 /** The rows of a batch that give up a key to which `link` may refer. `leaves` narrows them to some partitions. */
 export function leaving<B extends AnyBatch>(batch: B, link: Link, leaves: readonly string[]): B {

@@ -1,6 +1,6 @@
 // When two rows collide in a unique index or an exclusion constraint.
 import type { Index } from "./catalog/table.ts";
-import { allOf, collated, compare } from "./sql-text.ts";
+import { allOf, collated, compare, equal, infix } from "./sql-text.ts";
 
 /** The rows of `source` that the index covers, with `outputs` and the index's terms. */
 export function indexed(index: Index, outputs: string, source: string, condition = "true"): string {
@@ -15,8 +15,8 @@ export function clash({ terms, nullsClash }: Index, one: string, other: string):
   return allOf(
     terms.map(({ operator }, at) => {
       const [left, right] = [`${one}.afpsql_t${at}`, `${other}.afpsql_t${at}`];
-      const equal = compare(left, operator, right);
-      return nullsClash ? `(${equal} or ${left} is null and ${right} is null)` : equal;
+      const clashes = compare(left, operator, right);
+      return nullsClash ? `(${clashes} or ${left} is null and ${right} is null)` : clashes;
     }),
   );
 }
@@ -25,13 +25,13 @@ export function clash({ terms, nullsClash }: Index, one: string, other: string):
 export function repeats(index: Index, later: string, earlier: string): string {
   if (index.exclusion) {
     return `select afpsql_n from ${indexed(index, "afpsql_n", later)} a where exists (
-      select from ${indexed(index, "afpsql_n", earlier)} b where ${clash(index, "a", "b")} and b.afpsql_n < a.afpsql_n)`;
+      select from ${indexed(index, "afpsql_n", earlier)} b where ${clash(index, "a", "b")} and ${infix("b.afpsql_n", "<", "a.afpsql_n")})`;
   }
   // Sorting, unlike a join, takes no longer when the planner misjudges the number of rows.
   const terms = index.terms.map((_, at) => `afpsql_t${at}`).join(", ");
   return `select afpsql_n from (
-      select afpsql_n, is_later, min(afpsql_n) filter (where not is_later) over (partition by ${terms}) as first
+      select afpsql_n, is_later, pg_catalog.min(afpsql_n) filter (where not is_later) over (partition by ${terms}) as first
       from (${indexed(index, "afpsql_n, true as is_later", later)} union all ${indexed(index, "afpsql_n, false", earlier)}) a
-      where ${index.nullsClash ? "true" : `num_nulls(${terms}) = 0`}
-    ) a where is_later and first < afpsql_n`;
+      where ${index.nullsClash ? "true" : equal(`pg_catalog.num_nulls(${terms})`, 0)}
+    ) a where is_later and ${infix("first", "<", "afpsql_n")}`;
 }

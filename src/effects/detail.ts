@@ -7,7 +7,7 @@ import { type Batch, builtIn, countRows, fieldsOf, newValue, oldValue, rowSet } 
 import { columnOf, identityOf, type Relation } from "./catalog/table.ts";
 import { columnsSetBy, triggersOf } from "./catalog/triggers.ts";
 import { labelOf } from "./change.ts";
-import { bound, type Cell, jsonArray, shown } from "./sql-text.ts";
+import { asText, bound, type Cell, jsonArray, literal, shown } from "./sql-text.ts";
 
 export const MAX_DETAIL_ROWS = 50;
 const MAX_DETAIL_BYTES = 32 * 1024;
@@ -17,9 +17,13 @@ const MAX_SQL_LENGTH = 8000;
 
 export type Numbers = RowStyle["numbers"];
 
-/** SQL for the values' JSON, as texts that stop just past the length that is shown. */
+/** SQL_ASCII counts bytes, up to four to a character, and may cut one in two. Whole JSON ends in ASCII, so it loses nothing. */
+const startOf = (json: string): string =>
+  `pg_catalog.regexp_replace(pg_catalog.left(${json}, ${4 * (MAX_VALUE_LENGTH + 2)}), ${literal("[\\xC0-\\xFF][\\x80-\\xBF]*$")}, '')`;
+
+/** SQL for the values' JSON, as texts that stop past the length that is shown. */
 export const jsonTexts = (values: readonly string[]): string =>
-  jsonArray(values.map((value) => `left(to_json(${value})::text, ${MAX_VALUE_LENGTH + 1})`));
+  jsonArray(values.map((value) => startOf(asText(`pg_catalog.to_json(${value})`))));
 
 const isShortened = (text: Cell | undefined): text is string => !!text && [...text].length > MAX_VALUE_LENGTH;
 const clip = (text: string, length: number): string =>
@@ -115,10 +119,11 @@ export function sampleOf(batches: readonly Batch[]): Sample {
     // Gives the set its rows even where none of their values is known.
     const blank = { name: "blank", type: builtIn("text"), cells: batch.rows.map(() => null) };
     const [before, after] = [olds, news].map((fields) => jsonTexts(fields.map(({ name }) => `v.${name}`)));
-    return bound(
+    const statement = bound(
       (bindings) =>
         `select ${before} as before, ${after} as after from ${rowSet(bindings, [blank, ...olds, ...news])} v`,
     );
+    return { ...statement, own: true };
   });
   const read = (replies: readonly Reply[]): RowTexts[] =>
     samples.flatMap(({ table, operation, kept, columns, written, deferred }, at) => {

@@ -85,7 +85,7 @@ export function planOf(
     predictable: isPredictable(interference),
     rewritten: interference.rules.some(({ instead }) => instead),
     ordered: doubts.some(({ code }) => code === "row_order"),
-    checked: doubts.length === 0 && !batches.some(({ table }) => table.secured),
+    checked: doubts.length === 0 && !batches.some(({ table }) => table.secured || table.routed),
     uncheckedConstraints: batches.flatMap(constraintsOnDeferred),
   };
 }

@@ -11,13 +11,15 @@ import { as } from "../sql/parser.ts";
 import { type Assessment, assess, inSnapshot, ofDerivedSql, type Reading } from "./assess.ts";
 import { type Batch, countRows, idOf } from "./batch.ts";
 import { Catalog, tablesStatement } from "./catalog/catalog.ts";
+import { Routines } from "./catalog/routines.ts";
 import type { Table } from "./catalog/table.ts";
-import { ALL_ROWS, type Derivation } from "./derive/derivation.ts";
+import type { Derivation } from "./derive/derivation.ts";
 import { derive } from "./derive/derive.ts";
 import { Ledger } from "./ledger.ts";
 import { followKeys, tablesReachedBy } from "./reach.ts";
 import { hiddenRows, unsupported } from "./refusals.ts";
 import { BEGIN_READING, type Server } from "./server.ts";
+import { EXACT_INPUT, setLocally } from "./settings.ts";
 import { shown } from "./sql-text.ts";
 import { callsOf } from "./statement/calls.ts";
 import { joins, readWrites, tableName, type WriteClause, type WriteStatement } from "./statement/writes.ts";
@@ -34,7 +36,7 @@ const COUNTING_MS = 1000;
 export async function preview({ sql, params = [] }: SqlInput, how: Previewing): Promise<Assessment> {
   const statement = await readWrites(sql, await parseOne(sql));
   const calls = callsOf(statement, how.isApart);
-  return inSnapshot(how, async (unit) => {
+  return inSnapshot({ ...how, guard: { ...how.guard, asInPsql: true } }, async (unit) => {
     const [described, begun, functions, ...found] = await unit.send([
       { sql, describeOnly: true },
       BEGIN_READING,
@@ -45,8 +47,9 @@ export async function preview({ sql, params = [] }: SqlInput, how: Previewing): 
     if (paramTypes.length !== params.length) throw wrongParamCount(paramTypes.length, params.length);
     const bound = { params: textParams(params, described.params), paramTypes };
     const server = rowsOf<Server>(begun)[0] as Server;
-    const warnings = calls.judge(functions);
-    const catalog = new Catalog(unit);
+    const routines = new Routines(functions);
+    const warnings = calls.judge(routines);
+    const catalog = new Catalog(unit, routines);
     const tables = statement.writes.map((write, at) => admitted(catalog.take(found[at] as Reply)[0] as Table, write));
     try {
       const derivation = await derive(unit, statement, tables, paramTypes);
@@ -92,15 +95,21 @@ async function readRows(
   maxRows: number,
 ): Promise<{ batches: Batch[]; probes: Batch[]; derivedSql: string }> {
   const { drafts } = derivation;
-  const sql = derivation.select(maxRows + 1 + drafts.filter(({ isProbe }) => isProbe).length);
+  const select = derivation.select(maxRows + 1 + drafts.filter(({ isProbe }) => isProbe).length);
   const reached = tablesReachedBy(drafts.flatMap(({ variants }) => variants));
-  const [reply] = await catalog.sendAndLoad([{ ...bound, sql, rows: ALL_ROWS }], reached);
+  const [reply] = await catalog.sendAndLoad(
+    [{ ...bound, ...select, bindsNullElements: true }, setLocally(EXACT_INPUT)],
+    reached,
+  );
   const rows = derivation.read(reply as Reply);
-  if (countRows(rows.batches) <= maxRows) return { ...rows, derivedSql: sql };
+  if (countRows(rows.batches) <= maxRows) return { ...rows, derivedSql: select.sql };
 
   // The exact count is worth a moment, but not a wait.
   const count = await catalog.unit
-    .send([{ sql: `set local statement_timeout = ${COUNTING_MS}` }, { ...bound, sql: derivation.count() }])
+    .send([
+      { sql: `set local statement_timeout = ${COUNTING_MS}` },
+      { ...bound, sql: derivation.around(derivation.count) },
+    ])
     .then(
       ([, counted]) => rowsOf<{ count: number }>(counted)[0]?.count,
       (error) => (error instanceof SqlError ? undefined : Promise.reject(error)),

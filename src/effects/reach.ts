@@ -20,7 +20,7 @@ import {
 import type { Catalog } from "./catalog/catalog.ts";
 import { type Action, columnOf, type ForeignKey, namesOf, overlaps, ownRows } from "./catalog/table.ts";
 import { incoming } from "./change.ts";
-import { ALL_ROWS, Derivation } from "./derive/derivation.ts";
+import { Derivation } from "./derive/derivation.ts";
 import { deriveDelete, deriveUpdate } from "./derive/existing.ts";
 import { cast, defaultValue } from "./derive/values.ts";
 import type { Ledger } from "./ledger.ts";
@@ -174,7 +174,8 @@ function childrenOf(
       return new Map(values);
     });
   }
-  return { edge, derivation, statement: { ...bindings.statement(derivation.select(limit)), rows: ALL_ROWS } };
+  const select = derivation.select(limit);
+  return { edge, derivation, statement: { ...select, ...bindings.statement(select.sql) } };
 }
 
 /** Looks for rows that the statement itself has just pointed at the keys being given up. The database shows none. */

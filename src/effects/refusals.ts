@@ -1,5 +1,6 @@
 import { type ErrorCode, Failure, SqlError } from "../protocol/errors.ts";
-import { literal } from "./sql-text.ts";
+import { parseJson } from "../protocol/json.ts";
+import { asText, infix, literal, type Name, shown } from "./sql-text.ts";
 
 const HINTS: Partial<Record<ErrorCode, string>> = {
   invalid_request: "Nothing was written.",
@@ -18,7 +19,34 @@ export const stateChanged = (what: string): Failure => refusal("state_changed", 
  */
 export function trap(error: Failure | SqlError, suffix = "''"): string {
   const [code, message] = [error instanceof Failure ? error.code : error.fields.sqlstate, error.message];
-  return `concat(${literal(`<afpsql ${code} ${message}`)}, ${suffix}, ' afpsql>', random())::int`;
+  return `pg_catalog.concat(${literal(`<afpsql ${code} ${message}`)}, ${suffix}, ' afpsql>', pg_catalog.random())::int`;
+}
+
+const MAX_NAMED_ROWS = 20;
+const MAX_KEY_BYTES = 2000;
+const NAMED_ROWS = "<afpsql rows>";
+
+/**
+ * A query that ends its statement with `state_changed` if the query `keys` gives any row. The error names the first of
+ * them, and says `what` became of them.
+ */
+export function trapRows(table: Name, keys: string, what: string): string {
+  const isShort = infix("pg_catalog.octet_length(key)", "<=", MAX_KEY_BYTES);
+  const named = `(pg_catalog.array_agg(key) filter (where ${isShort}))[1:${MAX_NAMED_ROWS}]`;
+  const payload = `pg_catalog.json_build_array(${literal(shown(table))}, pg_catalog.count(*), ${named})`;
+  return `select ${trap(stateChanged(what + NAMED_ROWS), payload)}
+    from (select ${asText("pg_catalog.to_json(afpsql_key.*)")} as key from (${keys}) afpsql_key) afpsql_keys
+    having ${infix("pg_catalog.count(*)", ">", 0)}`;
+}
+
+function rowsChanged(what: string, payload: string): Failure {
+  const [table, count, found] = JSON.parse(payload) as [string, number, string[] | null];
+  const keys = found ?? [];
+  const listed = [...keys.slice(0, 3), ...(count > Math.min(keys.length, 3) ? ["…"] : [])].join(", ");
+  return stateChanged(`${what}: ${count} ${count === 1 ? "row" : "rows"} of ${table}, ${listed}`).with({
+    row_count: count,
+    rows: keys.map((key) => ({ table, key: parseJson(key) })),
+  });
 }
 
 /** The error that a trap stood for, or else the one given. */
@@ -26,6 +54,8 @@ export function sprung(error: unknown): unknown {
   if (!(error instanceof SqlError) || error.fields.sqlstate !== "22P02") return error;
   const [, code, message] = /<afpsql (\w+) (.*) afpsql>/s.exec(error.message) ?? [];
   if (!code || !message) return error;
+  const rowsAt = message.indexOf(NAMED_ROWS);
+  if (rowsAt >= 0) return rowsChanged(message.slice(0, rowsAt), message.slice(rowsAt + NAMED_ROWS.length));
   return code in HINTS ? refusal(code as ErrorCode, message) : new SqlError({ sqlstate: code, message });
 }
 

@@ -1,5 +1,7 @@
 // Which database a proposal was read from, and the settings under which its values read back unchanged.
 import type { Statement } from "../db/statement.ts";
+import { EXACT_INPUT, setLocally, WITHOUT_JIT } from "./settings.ts";
+import { infix } from "./sql-text.ts";
 import { IDENTITY, type Identity } from "./target.ts";
 
 export interface Server extends Identity {
@@ -8,21 +10,20 @@ export interface Server extends Identity {
   readonly monetary: string;
 }
 
-// Compiling our one-off queries would take far longer than running them.
-const OWN_SETTINGS = `set_config('jit', 'off', true) as jit,
-  set_config('extra_float_digits', greatest(current_setting('extra_float_digits')::int, 1)::text, true) as digits`;
-
 /** Gives one Server. Without row_security, a read that a policy would filter fails instead. */
 export const BEGIN_READING: Statement = {
   sql: `select identity.*,
-      current_setting('server_version_num')::int / 10000 as major,
-      current_setting('IntervalStyle') as "intervalStyle", current_setting('lc_monetary') as monetary
-    from (select set_config('row_security', 'off', true), ${OWN_SETTINGS} offset 0) settings, ${IDENTITY} identity`,
+      ${infix("pg_catalog.current_setting('server_version_num')::int", "/", 10000)} as major,
+      pg_catalog.current_setting('IntervalStyle') as "intervalStyle", pg_catalog.current_setting('lc_monetary') as monetary
+    from (${setLocally({ ...WITHOUT_JIT, row_security: "off" }).sql} offset 0) settings, ${IDENTITY} identity`,
 };
 
-export function adopting({ intervalStyle, monetary }: Server): Statement {
-  return {
-    sql: `select set_config('IntervalStyle', $1, true), set_config('lc_monetary', $2, true), ${OWN_SETTINGS}`,
-    params: [intervalStyle, monetary],
-  };
-}
+/** From here on, a value's text is read as the server that printed it meant it. */
+export const adopting = ({ intervalStyle, monetary }: Server): Statement =>
+  setLocally({
+    ...WITHOUT_JIT,
+    ...EXACT_INPUT,
+    IntervalStyle: intervalStyle,
+    lc_monetary: monetary,
+    extra_float_digits: "3",
+  });

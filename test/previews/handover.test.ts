@@ -77,7 +77,10 @@ test("no row gets another's key when a trigger skips a parent", async () => {
   await shop.db.client.query(`create function skip() returns trigger language plpgsql as $$ begin return null; end $$;
     create trigger skip before insert on team for each row when (new.name = 'x') execute function skip()`);
   const original = await shop.dump();
-  const proposal = await shop.preview(`${TEAMS} insert into person (team_id, name) select id, name from t`);
+  expect(await shop.preview(`${TEAMS} insert into person (team_id, name) select id, name from t`)).toMatchObject(
+    failure("unsupported_statement"),
+  );
+  const proposal = await shop.preview(`${TEAM} insert into person (team_id) select id from t`);
   expect(await shop.apply(proposal)).toMatchObject(failure("state_changed"));
   expect(await shop.dump()).toEqual(original);
 });

@@ -1,5 +1,7 @@
-import { type Reply, rowsOf, type Statement, type Unit } from "../../db/statement.ts";
-import { arrayText } from "../sql-text.ts";
+import type { Reply, Statement, Unit } from "../../db/statement.ts";
+import { arrayText, portable } from "../sql-text.ts";
+import { defaultTraits } from "./defaults.ts";
+import { Routines } from "./routines.ts";
 import shapeSql from "./shape.sql?raw";
 import type { Table } from "./table.ts";
 import tablesSql from "./tables.sql?raw";
@@ -8,14 +10,23 @@ const TABLES = tablesSql.replace(":shape", () => shapeSql);
 
 /** `names` are OIDs, or quoted names as a statement would resolve them. */
 export function tablesStatement(names: readonly string[]): Statement {
-  return { sql: TABLES, params: [arrayText(names)] };
+  return { sql: TABLES, params: [arrayText(names)], own: true };
+}
+
+/** The catalog's expressions are printed under our settings, and read again under the session's. */
+function withPortableSql(field: string, value: unknown): unknown {
+  if (typeof value !== "string" || !["expression", "predicate", "bound"].includes(field)) return value;
+  return value.replace(/(?:"[^"]*")+|(?:'[^']*')+/g, (quoted) => (quoted.startsWith("'") ? portable(quoted) : quoted));
 }
 
 /** The tables that one preview has read so far. */
 export class Catalog {
   readonly #tables = new Map<string, Table>();
 
-  constructor(readonly unit: Unit) {}
+  constructor(
+    readonly unit: Unit,
+    readonly routines = new Routines(),
+  ) {}
 
   find(oid: string): Table | undefined {
     return this.#tables.get(oid);
@@ -26,7 +37,11 @@ export class Catalog {
   }
 
   take(reply: Reply): Table[] {
-    const tables = rowsOf<Table>(reply);
+    const json = reply.json.toString();
+    const tables = (JSON.parse(json, json.includes("\\\\") ? withPortableSql : undefined) as Table[]).map((table) => ({
+      ...table,
+      columns: table.columns.map((column) => ({ ...column, ...defaultTraits(column, this.routines) })),
+    }));
     for (const table of tables) this.#tables.set(table.oid, table);
     return tables;
   }

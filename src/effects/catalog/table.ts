@@ -1,6 +1,7 @@
 // What the catalog says about a table, as tables.sql returns it. OIDs are kept as text.
 import type { Operation } from "../../protocol/effect.ts";
 import { type Name, qualified } from "../sql-text.ts";
+import type { DefaultTraits } from "./defaults.ts";
 
 /** A column as a proposal stores it: names only, with nothing that could be run. */
 export interface StoredColumn {
@@ -28,6 +29,8 @@ export interface Relation extends Source {
   readonly shape: string;
   /** The columns that a trigger stamps at every update. */
   readonly stamped?: readonly string[];
+  /** For a partition, the table at the top of its tree. */
+  readonly root?: Name | null;
 }
 
 export interface Typed extends StoredColumn {
@@ -39,14 +42,14 @@ export interface Typed extends StoredColumn {
   readonly fields?: readonly Typed[] | null;
 }
 
-export interface Column extends Typed {
+export interface Column extends Typed, DefaultTraits {
   readonly collation: string | null;
   /** The default, or the expression of a generated column. */
   readonly expression: string | null;
   /** The columns that `expression` reads. */
   readonly reads: readonly string[];
-  /** The default can't be resolved by a read: it may write, as nextval does, or depends on the writer's session. */
-  readonly defers: boolean;
+  /** The functions that the default calls, less PostgreSQL's own unless they are volatile. */
+  readonly calls: readonly { readonly name: string; readonly mayWrite: boolean }[];
   readonly identity: boolean;
 }
 
@@ -71,6 +74,7 @@ export interface Index {
   readonly exclusion: boolean;
   readonly nullsClash: boolean;
   readonly immediate: boolean;
+  readonly valid: boolean;
 }
 
 /** The table itself, or one of its partitions or children. */
@@ -81,6 +85,10 @@ export interface Member extends Name {
   readonly notNull: readonly string[];
   readonly checks: readonly Check[];
   readonly indexes: readonly Index[];
+  /** The columns that a child by inheritance adds to the table's. */
+  readonly ownColumns: readonly string[];
+  /** The role can read all of it by its own name. */
+  readonly readable: boolean;
 }
 
 export interface Side extends Source {
@@ -123,13 +131,17 @@ export interface Trigger {
   readonly name: string;
   readonly member: string;
   readonly before: boolean;
+  readonly perRow: boolean;
   readonly operations: readonly Operation[];
   /** The list of UPDATE OF. */
   readonly columns: readonly string[];
   /** Its WHEN tests particular columns. */
   readonly selective: boolean;
-  readonly function: string;
+  /** The symbol of its function, if that is compiled. */
+  readonly symbol: string | null;
   readonly firstArgument: string;
+  /** Its WHEN calls a function of the database's own, or one of those has the name of a clock function. */
+  readonly mayCallOthers: boolean;
   /** The body of a row trigger's PL/pgSQL function. */
   readonly source: string | null;
 }
@@ -138,6 +150,8 @@ export interface Table extends Relation {
   readonly kind: string;
   /** Row-level security applies to the role. */
   readonly secured: boolean;
+  /** It has children by inheritance and has never stored a row, as when an extension sends its rows to them. */
+  readonly routed: boolean;
   readonly columns: readonly Column[];
   readonly partitionColumns: readonly string[];
   readonly members: readonly Member[];

@@ -1,6 +1,6 @@
 -- One row for each table in $1, in the form of Table in table.ts.
 with recursive family(top, oid) as (
-  select wanted::oid, wanted::oid from unnest($1::regclass[]) wanted
+  select oid, oid from unnest($1::text[]) wanted, cast(regclassin(wanted::cstring) as oid) oid
   union select top, inhrelid from family join pg_inherits on inhparent = family.oid
 ),
 firing(state) as (
@@ -38,7 +38,7 @@ typed as not materialized (
   where a.attnum > 0 and not a.attisdropped
 ),
 indexes as not materialized (
-  select i.indrelid as rel, i.indexrelid, i.indisprimary, i.indisvalid,
+  select i.indrelid as rel, i.indexrelid, i.indisprimary, i.indisvalid as valid,
     (select relname from pg_class where oid = i.indexrelid) as name,
     (select json_agg(json_build_object(
         'expression', pg_get_indexdef(i.indexrelid, n + 1, false),
@@ -60,7 +60,10 @@ indexes as not materialized (
 select c.oid::text, n.nspname::text as schema, c.relname::text as name, c.relkind::text as kind,
   c.relkind = 'p' as partitioned,
   c.relkind = 'r' and cardinality(tree.members) > 1 as inherited,
+  (select json_build_object('schema', (select nspname from pg_namespace where oid = relnamespace), 'name', relname)
+    from pg_class where c.relispartition and oid = pg_partition_root(c.oid)) as root,
   row_security_active(c.oid) as secured,
+  c.relkind = 'r' and cardinality(tree.members) > 1 and pg_relation_size(c.oid) = 0 as routed,
   :shape as shape,
 
   (select coalesce(json_agg(x order by x.num), '[]') from (
@@ -69,13 +72,11 @@ select c.oid::text, n.nspname::text as schema, c.relname::text as name, c.relkin
       nullif(a.attcollation, 0)::regcollation as collation,
       e.expression, a.attidentity <> '' as identity,
       array(select name from names where rel = c.oid and typed.generated and e.tree ~ concat(':varattno ', num, ' ')) as reads,
-      a.attidentity <> '' or not typed.generated and coalesce(
-        e.expression ~ '\m(CURRENT_ROLE|(CURRENT_|SESSION_|SYSTEM_)?USER)\M' or exists (
-          select from regexp_matches(e.tree, ':(?:op)?funcid (\d+)', 'g') called,
-            lateral (select * from pg_proc where oid = called[1]::oid offset 0) p
-          where p.proname ~ '^(nextval|currval|lastval|current_setting|txid_current|pg_current_xact_id|pg_backend_pid|inet_client_\w+)$'
-            or p.provolatile = 'v' and p.prolang not in (select oid from pg_language where lanname in ('internal', 'c'))
-        ), false) as defers,
+      array(select json_build_object('name', proname, 'mayWrite',
+          p.provolatile = 'v' and p.prolang not in (select oid from pg_language where lanname in ('internal', 'c')))
+        from regexp_matches(e.tree, ':(?:op)?funcid (\d+)', 'g') called,
+          lateral (select * from pg_proc where oid = called[1]::oid offset 0) p
+        where p.oid >= 16384 or p.provolatile = 'v') as calls,
       case when a.attidentity <> '' then (
         select objid from pg_depend where (classid, refclassid, refobjid, refobjsubid, deptype) = ('pg_class'::regclass, 'pg_class'::regclass, c.oid, a.attnum, 'i')
       ) when e.expression ~ '^nextval\(''[^'']*''::regclass\)$' then (
@@ -93,7 +94,7 @@ select c.oid::text, n.nspname::text as schema, c.relname::text as name, c.relkin
   ) x) as columns,
 
   coalesce((select terms from indexes i
-    where i.rel = c.oid and i.indisvalid and i.is_plain and not i.exclusion
+    where i.rel = c.oid and i.valid and i.is_plain and not i.exclusion
       and not exists (select from pg_attribute where attrelid = c.oid and attname = any(i.columns) and not attnotnull)
     order by i.indisprimary desc, i.indexrelid limit 1), '[]') as key,
 
@@ -105,6 +106,9 @@ select c.oid::text, n.nspname::text as schema, c.relname::text as name, c.relkin
     'oid', m.oid, 'schema', (select nspname from pg_namespace where oid = m.relnamespace), 'name', m.relname,
     'kind', m.relkind, 'bound', pg_get_partition_constraintdef(m.oid),
     'notNull', array(select attname from pg_attribute where attrelid = m.oid and attnum > 0 and attnotnull order by attnum),
+    'ownColumns', array(select attname from pg_attribute where attrelid = m.oid and attnum > 0 and not attisdropped
+      and m.oid <> c.oid and not m.relispartition and attname::text not in (select name from names where rel = c.oid) order by attnum),
+    'readable', has_schema_privilege(m.relnamespace, 'usage') and has_table_privilege(m.oid, 'select') and not row_security_active(m.oid),
     'checks', array(select json_build_object(
         'name', conname, 'expression', pg_get_expr(conbin, conrelid), 'validated', convalidated,
         'columns', array(select name from names where rel = m.oid and num > 0 and array[num, 0::int2] && conkey))
@@ -138,13 +142,19 @@ select c.oid::text, n.nspname::text as schema, c.relname::text as name, c.relkin
       order by k.oid)) as "foreignKeys",
 
   to_json(array(select json_build_object(
-      'name', g.tgname, 'member', g.tgrelid, 'before', g.tgtype & 2 <> 0,
+      'name', g.tgname, 'member', g.tgrelid, 'before', g.tgtype & 2 <> 0, 'perRow', g.tgtype & 1 <> 0,
       'operations', array(select name from (values (4, 'insert'), (8, 'delete'), (16, 'update')) v(flag, name) where g.tgtype & flag <> 0),
       'columns', array(select name from names where rel = g.tgrelid and num = any(g.tgattr)),
       'selective', coalesce(g.tgqual::text ~ ':varattno [1-9]', false),
-      'function', p.proname, 'firstArgument', split_part(encode(g.tgargs, 'escape'), '\000', 1),
-      'source', (select p.prosrc from pg_language where oid = p.prolang and lanname = 'plpgsql' and g.tgtype & 1 <> 0))
-    from pg_trigger g, lateral (select * from pg_proc where oid = g.tgfoid offset 0) p
+      'symbol', case when l.lanname in ('internal', 'c') then p.prosrc end,
+      'mayCallOthers', coalesce(g.tgqual::text ~ ':funcid \d{5}', false) or l.lanname = 'plpgsql' and exists (
+        select from pg_proc where proname in ('now', 'clock_timestamp') and pronamespace <> 'pg_catalog'::regnamespace),
+      'firstArgument', split_part(encode(g.tgargs, 'escape'), '\000', 1),
+      -- SQL_ASCII may hold bytes that can't be sent.
+      'source', case when l.lanname = 'plpgsql' and g.tgtype & 1 <> 0 then case getdatabaseencoding()
+        when 'SQL_ASCII' then regexp_replace(p.prosrc, '[^\x01-\x7F]', '?', 'g') else p.prosrc end end)
+    from pg_trigger g, lateral (select * from pg_proc where oid = g.tgfoid offset 0) p,
+      lateral (select lanname from pg_language where oid = p.prolang offset 0) l
     where g.tgrelid = any(tree.members) and (g.tgconstraint = 0 or not g.tgisinternal) and g.tgenabled::text in (table firing)
     order by g.tgname)) as triggers,
 

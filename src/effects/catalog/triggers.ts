@@ -1,5 +1,5 @@
 import type { Operation } from "../../protocol/effect.ts";
-import { namesOf, overlaps, type Table, type Trigger } from "./table.ts";
+import { columnOf, namesOf, overlaps, type Table, type Trigger } from "./table.ts";
 
 /** A trigger, with what can be told about it without running it. */
 export interface Firing extends Trigger {
@@ -9,9 +9,10 @@ export interface Firing extends Trigger {
   readonly onlyStamps: boolean;
 }
 
-const STAMPING_FUNCTION = /^(tsvector_update_trigger(_column)?|moddatetime)$/;
+const STAMPING_FUNCTION = /^(tsvector_update_trigger_by(id|column)|moddatetime)$/;
 const ASSIGNMENT = /\bnew\.(?:(\w+)|"([^"]+)")\s*:?=/gi;
 const CLOCK = /(?:(?:now|clock_timestamp)\(\)|current_timestamp)/.source;
+const MOMENT_TYPE = /^(date|time(stamp)?(\(\d\))? with(out)? time zone)$/;
 // The whole body must be of this form. Anything else is taken to be able to do anything.
 const STAMPING_BODY = new RegExp(
   `^\\s*begin\\s+(?:${ASSIGNMENT.source}\\s*${CLOCK}\\s*;\\s*)+return\\s+new\\s*;\\s*end\\s*;?\\s*$`,
@@ -30,15 +31,24 @@ export function triggersOf(table: Table, operation: Operation, columns: readonly
 
 function studied(trigger: Trigger, table: Table): Firing {
   if (!trigger.before) return { ...trigger, sets: [], onlyStamps: false };
-  const isBuiltIn = trigger.source === null && STAMPING_FUNCTION.test(trigger.function);
+  const isBuiltIn = trigger.perRow && STAMPING_FUNCTION.test(trigger.symbol ?? "");
   const source = trigger.source ?? "";
   const named = isBuiltIn
     ? [trigger.firstArgument]
     : [...source.matchAll(ASSIGNMENT)].map(([, bare, quoted]) => quoted ?? (bare as string).toLowerCase());
   const sets = named.filter((name) => namesOf(table.columns).includes(name));
-  const keepsPlace = !overlaps(sets, [...table.key.map(({ column }) => column), ...table.partitionColumns]);
-  const isUnderstood = sets.length === named.length && (isBuiltIn || STAMPING_BODY.test(source));
-  return { ...trigger, sets, onlyStamps: isUnderstood && keepsPlace };
+  const dependent = namesOf(table.columns.filter(({ reads }) => overlaps(reads, sets)));
+  const referenced = table.foreignKeys.flatMap(({ parent }) =>
+    parent.leaves.includes(trigger.member) ? parent.columns : [],
+  );
+  const keepsPlace = !overlaps(
+    [...sets, ...dependent],
+    [...table.key.map(({ column }) => column), ...table.partitionColumns, ...referenced],
+  );
+  // A cast to any other type, or to a domain, may run any function.
+  const isClock = STAMPING_BODY.test(source) && sets.every((name) => MOMENT_TYPE.test(columnOf(table, name).type));
+  const isUnderstood = sets.length === named.length && !trigger.mayCallOthers && (isBuiltIn || isClock);
+  return { ...trigger, sets: [...sets, ...dependent], onlyStamps: isUnderstood && keepsPlace };
 }
 
 export const columnsSetBy = (triggers: readonly Firing[]): string[] => triggers.flatMap(({ sets }) => sets);

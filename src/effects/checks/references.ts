@@ -5,7 +5,7 @@ import { attachedRows, type Batch, differsIn, idOf, leaving, levelOf, newValue, 
 import { type ForeignKey, ownRows } from "../catalog/table.ts";
 import type { Ledger } from "../ledger.ts";
 import type { Edge } from "../reach.ts";
-import { allOf, bound, type Cell, compare, ident } from "../sql-text.ts";
+import { allOf, bound, type Cell, compare, ident, infix } from "../sql-text.ts";
 import { AT_COMMIT, type Check, entriesOf, knows, listed, narrowed, newRows } from "./check.ts";
 
 const cellsOf = (batch: Batch, row: Row, value: typeof oldValue, columns: readonly string[]): Cell[] =>
@@ -51,14 +51,17 @@ export function parentCheck(children: Batch, key: ForeignKey, outcome: readonly 
     operators.map((each, at) => compare(`p.${ident(parent.columns[at] as string)}`, each, `c.afpsql_k${at}`)),
   );
   const statement = bound((bindings) => {
-    const stays = gone.length > 0 ? `and concat(p.tableoid, p.ctid) <> all(${bindings.array(gone)})` : "";
+    const stays =
+      gone.length > 0
+        ? `and ${infix("pg_catalog.concat(p.tableoid, p.ctid)", "<>", `all(${bindings.array(gone)})`)}`
+        : "";
     const isMissing = [
       `not exists (select from ${ownRows(parent)} p where ${isParent} ${stays} offset 0)`,
       ...(newParents.length > 0
         ? [`not exists (select from ${newRows(bindings, newParents, parent.columns)} p where ${isParent})`]
         : []),
     ];
-    return `select min(afpsql_n) as n from ${newRows(bindings, [children], child.columns, "afpsql_k")} c where ${allOf(isMissing)}`;
+    return `select pg_catalog.min(afpsql_n) as n from ${newRows(bindings, [children], child.columns, "afpsql_k")} c where ${allOf(isMissing)}`;
   });
   return {
     statement,
@@ -90,7 +93,7 @@ export function blockerCheck(edge: Edge, ledger: Ledger, outcome: readonly Batch
   });
   if (!parents) return undefined;
   const statement = bound(
-    (bindings) => `select p.afpsql_n as n, concat(c.tableoid, c.ctid) as id
+    (bindings) => `select p.afpsql_n as n, pg_catalog.concat(c.tableoid, c.ctid) as id
       from ${attachedRows(bindings, parents, key)} order by 1 limit ${ledger.size + 1}`,
   );
   const isDeferred = key.deferred && action === "no action";

@@ -6,7 +6,7 @@ import { type Index, type Member, memberOf, ownRows, type Table } from "../catal
 import { clash, indexed, repeats } from "../clash.ts";
 import { groupedBy } from "../grouped.ts";
 import type { Entry, Ledger } from "../ledger.ts";
-import { bound, type Cell, cellArray, ident, qualified } from "../sql-text.ts";
+import { bound, type Cell, cellArray, equal, ident, oidOf, qualified } from "../sql-text.ts";
 import { AT_COMMIT, type Check, entriesOf, knows, listed, narrowed, newRows } from "./check.ts";
 
 interface Clash {
@@ -42,16 +42,21 @@ function check(ledger: Ledger, table: Table, member: Member, index: Index, batch
   const key = cellArray(index.terms.map((_, at) => `a.afpsql_t${at}`));
   // A partition is read through its parent, on which the role has its grants.
   const stored = table.partitioned
-    ? indexed(index, "tableoid, ctid", ownRows(table), `tableoid = ${member.oid} and ${member.bound ?? "true"}`)
+    ? indexed(
+        index,
+        "tableoid, ctid",
+        ownRows(table),
+        `${equal("tableoid", oidOf(member.oid))} and ${member.bound ?? "true"}`,
+      )
     : indexed(index, "tableoid, ctid", `only ${qualified(member)}`);
   const source = `afpsql_new ${ident(member.name)}`;
   const entering = indexed(index, "afpsql_n", source);
   const statement = bound(
     (bindings) => `with afpsql_new as materialized ${newRows(bindings, batches, index.columns)}
       select afpsql_n as n, null as other, ${key} as key from ${entering} a
-        where afpsql_n = (select min(afpsql_n) from (${repeats(index, source, source)}) x)
+        where ${equal("afpsql_n", `(select pg_catalog.min(afpsql_n) from (${repeats(index, source, source)}) x)`)}
       union all
-      select afpsql_n, concat(b.tableoid, b.ctid), ${key} from ${entering} a,
+      select afpsql_n, pg_catalog.concat(b.tableoid, b.ctid), ${key} from ${entering} a,
         lateral (select * from ${stored} b where ${clash(index, "b", "a")} offset 0) b
       order by n`,
   );

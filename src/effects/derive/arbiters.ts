@@ -22,11 +22,15 @@ interface PlanNode {
 const planOf = (reply: Reply | undefined): PlanNode =>
   rowsOf<{ "QUERY PLAN": { Plan: PlanNode }[] }>(reply as Reply)[0]?.["QUERY PLAN"][0]?.Plan ?? {};
 
+const fail = (sqlstate: string, message: string): SqlError => new SqlError({ sqlstate, message });
+
 const excluding = (value: string): Statement => ({ sql: `set local constraint_exclusion to ${value}` });
 
 export function arbitersOf(table: Table, alias: string, clause: OnConflictClause, pieces: Pieces): Question<Index[]> {
-  const indexes = memberOf(table, table.oid)?.indexes ?? [];
   const { infer } = clause;
+  const all = memberOf(table, table.oid)?.indexes ?? [];
+  // An index that isn't valid yet can't be named, but one that takes entries still conflicts.
+  const indexes = all.filter(({ valid }) => valid || !(infer || table.partitioned));
   const known = (found: readonly Index[]): Question<Index[]> => ({
     statements: [],
     answer: () => usable(found, clause),
@@ -37,7 +41,11 @@ export function arbitersOf(table: Table, alias: string, clause: OnConflictClause
     }
     return known(indexes);
   }
-  if (infer.conname) return known(indexes.filter(({ name }) => name === infer.conname));
+  if (infer.conname) {
+    if (all.some(({ name }) => name === infer.conname))
+      return known(indexes.filter(({ name }) => name === infer.conname));
+    throw fail("42809", "constraint in ON CONFLICT clause has no associated index");
+  }
 
   const elements = (infer.indexElems ?? []).map((node) => as("IndexElem", node) as IndexElem);
   if (elements.some(({ collation, opclass }) => collation || opclass)) {
@@ -60,7 +68,7 @@ export function arbitersOf(table: Table, alias: string, clause: OnConflictClause
 
   // The planner prints equal expressions alike, and sees that no row is left when one predicate implies another.
   const explain = (outputs: string, condition: string): Statement => ({
-    sql: `explain (verbose, format json) select ${outputs} from unnest(null::${qualified(table)}[]) ${alias} where ${condition}`,
+    sql: `explain (verbose, format json) select ${outputs} from pg_catalog.unnest(null::${qualified(table)}[]) ${alias} where ${condition}`,
   });
   const questions = candidates.flatMap((index) => [
     explain([...wanted, ...index.terms.map(({ expression }) => expression)].join(", "), "true"),
@@ -84,9 +92,6 @@ function isSameSet(some: readonly unknown[], others: readonly unknown[]): boolea
 }
 
 function usable(found: readonly Index[], { infer, action }: OnConflictClause): Index[] {
-  const fail = (sqlstate: string, message: string): SqlError => new SqlError({ sqlstate, message });
-  if (infer?.conname && found.length === 0)
-    throw fail("42809", "constraint in ON CONFLICT clause has no associated index");
   if (infer && found.length === 0) {
     throw fail("42P10", "there is no unique or exclusion constraint matching the ON CONFLICT specification");
   }

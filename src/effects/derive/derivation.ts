@@ -1,9 +1,9 @@
 // Assembles the one read that stands in for a write.
-import { type Reply, type RowsWanted, rowsOf } from "../../db/statement.ts";
+import { type Reply, type RowsWanted, rowsOf, type Statement } from "../../db/statement.ts";
 import { Failure } from "../../protocol/errors.ts";
 import type { Batch, Change, Row } from "../batch.ts";
 import type { Relation } from "../catalog/table.ts";
-import { type Cell, cellArray, ident } from "../sql-text.ts";
+import { type Cell, cellsOfRecord, equal, ident, infix, record } from "../sql-text.ts";
 
 /**
  * A common table expression with the rows of a change. Each has afpsql_leaf, afpsql_ctid, afpsql_version, afpsql_into
@@ -23,13 +23,21 @@ export interface Draft {
 export const oldName = (table: Relation, column: string): string =>
   `afpsql_o${table.columns.findIndex(({ name }) => name === column)}`;
 
+/** The draft's columns that make up a row's `before`, and those of its `after`. */
+const olds = ({ table, kept, children }: Change): string[] => [
+  ...kept.map((column) => oldName(table, column)),
+  ...(children ? ["afpsql_child"] : []),
+];
+export const news = ({ columns, handovers = [] }: Change): string[] =>
+  [...columns, ...handovers.map(({ column }) => column)].map(ident);
+
 type Selected = [
   Cell,
   Cell,
   Cell,
   Cell,
-  before: Cell[],
-  after: Cell[],
+  before: string,
+  after: string,
   skipped: number,
   draft: number,
   variant: number,
@@ -53,7 +61,11 @@ export class Derivation {
   /** The statement reads what that write returns, so its drafts need every column. */
   wantsWholeRows = false;
 
-  constructor(readonly recursive = false) {}
+  /** `narrowing` gives a condition on the stored rows, `afpsql_s`, that the draft with this number may match. */
+  constructor(
+    readonly recursive = false,
+    readonly narrowing?: (draft: number) => string,
+  ) {}
 
   /** Adds an item of the user's WITH clause. */
   include(text: string): void {
@@ -77,32 +89,38 @@ export class Derivation {
   }
 
   /** Gives at most `limit` rows, each a Selected. */
-  select(limit: number): string {
+  select(limit: number): Statement {
     const guards = [...this.#guards].map((sql) => `select (${sql} limit 1)`);
     const outputs = this.drafts.flatMap(({ cte, variants, hasGaps }, draft) =>
-      variants.map(({ table, kept, columns, handovers = [] }, variant) =>
+      variants.map((change, variant) =>
         [
-          "select afpsql_leaf::text, afpsql_ctid::text, afpsql_version, afpsql_into::text",
-          `${cellArray(kept.map((column) => oldName(table, column)))} as before`,
-          `${cellArray([...columns, ...handovers.map(({ column }) => column)].map(ident))} as after`,
+          `select afpsql_leaf, afpsql_ctid, afpsql_version, afpsql_into`,
+          `${record(olds(change))} as before`,
+          `${record(news(change))} as after`,
           `${hasGaps ? "afpsql_skipped" : 0} as skipped`,
-          `${draft} as draft, afpsql_variant from ${cte} where afpsql_variant = ${variant}`,
+          `${draft} as draft, afpsql_variant from ${cte} where ${equal("afpsql_variant", variant)}`,
         ].join(", "),
       ),
     );
-    const guarded = guards.length > 0 ? ` where cardinality(array(${guards.join(" union all ")})) > 0` : "";
-    return this.around(`select * from (${outputs.join(" union all ")}) afpsql_rows${guarded} limit ${limit}`);
+    const sprung = infix(`pg_catalog.cardinality(array(${guards.join(" union all ")}))`, ">", 0);
+    const guarded = guards.length > 0 ? ` where ${sprung}` : "";
+    const sql = this.around(`select * from (${outputs.join(" union all ")}) afpsql_rows${guarded} limit ${limit}`);
+    return { sql, held: true, rows: ALL_ROWS };
   }
 
-  count(): string {
-    const counts = this.drafts.filter(({ isProbe }) => !isProbe).map(({ cte }) => `(select count(*) from ${cte})`);
-    return this.around(`select ${counts.join(" + ")} as count`);
+  /** A query, for `around`, that counts the rows of all the drafts. */
+  get count(): string {
+    const all = this.drafts.filter(({ isProbe }) => !isProbe).map(({ cte }) => `select from ${cte}`);
+    return `select pg_catalog.count(*) from (${all.join(" union all ")}) afpsql_rows`;
   }
 
   /** The reply to `select` as batches, those of probes apart. */
   read(reply: Reply): { batches: Batch[]; probes: Batch[] } {
     const found = this.drafts.map(({ variants }) => variants.map((): Row[] => []));
-    for (const [leaf, ctid, version, into, before, after, skipped, draft, variant] of allRowsOf<Selected>(reply)) {
+    const widths = this.drafts.map(({ variants }) => variants.map((each) => [olds(each).length, news(each).length]));
+    for (const [leaf, ctid, version, into, old, now, skipped, draft, variant] of allRowsOf<Selected>(reply)) {
+      const [kept = 0, changed = 0] = widths[draft]?.[variant] ?? [];
+      const [before, after] = [cellsOfRecord(old, kept), cellsOfRecord(now, changed)];
       found[draft]?.[variant]?.push({ leaf, ctid, version, into, before, after, skipped });
     }
     const batchesOf = (isProbe: boolean): Batch[] =>

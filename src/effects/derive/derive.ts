@@ -9,7 +9,7 @@ import { assignmentsOf } from "../statement/clauses.ts";
 import { cut, type Pieces, startingAt, textOf } from "../statement/pieces.ts";
 import { aliasOf, type WriteClause, type WriteStatement } from "../statement/writes.ts";
 import { arbitersOf } from "./arbiters.ts";
-import { deriveConflict } from "./conflicts.ts";
+import { decidingDefaults, deriveConflict } from "./conflicts.ts";
 import { Derivation } from "./derivation.ts";
 import { deriveDelete, deriveUpdate, type Match, setClause } from "./existing.ts";
 import { type Takers, traceKey } from "./handover.ts";
@@ -109,17 +109,17 @@ async function deriveInsert(setting: Setting, write: WriteClause, table: Table, 
   const questions = [...(arbiters?.statements ?? []), ...(lists || width !== undefined ? [] : [describe])];
   const replies = questions.length > 0 ? await unit.send(questions) : [];
 
-  const insertion = { ...insertionOf(derivation, table, insert.cols, insert.override), givers: takers.get(write.node) };
+  const onConflict = clause &&
+    conflict &&
+    arbiters && { table, alias, clause, pieces: conflict, arbiters: arbiters.answer(replies) };
+  const insertion = {
+    ...insertionOf(derivation, table, insert.cols, insert.override),
+    givers: takers.get(write.node),
+    estimated: onConflict && decidingDefaults(onConflict),
+  };
   const proposed = lists
     ? fromValues(insertion, lists)
     : fromQuery(insertion, insert, source, width ?? replies.at(-1)?.columns?.length ?? 0);
-  if (!clause || !conflict || !arbiters) derivation.add(proposed.sql, proposed.variants);
-  else
-    deriveConflict(derivation, proposed, {
-      table,
-      alias,
-      clause,
-      pieces: conflict,
-      arbiters: arbiters.answer(replies),
-    });
+  if (onConflict) deriveConflict(derivation, proposed, onConflict);
+  else derivation.add(proposed.sql, proposed.variants);
 }

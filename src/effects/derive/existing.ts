@@ -1,9 +1,9 @@
 // The rows that an UPDATE or a DELETE matches, whether it is the user's or a foreign key's.
 import { type Handover, versionOf } from "../batch.ts";
-import { type Column, columnOf, type Table } from "../catalog/table.ts";
+import { type Column, columnOf, type Member, type Table } from "../catalog/table.ts";
 import { changeOf } from "../change.ts";
 import { unsupported } from "../refusals.ts";
-import { asCell, ident } from "../sql-text.ts";
+import { asText, equal, ident, oidOf, qualified, record } from "../sql-text.ts";
 import type { Assignment } from "../statement/clauses.ts";
 import { textOf } from "../statement/pieces.ts";
 import { type Derivation, oldName } from "./derivation.ts";
@@ -30,6 +30,7 @@ const isHandedOver = (name: string, handovers: readonly Handover[]): boolean =>
   handovers.some(({ column }) => column === name);
 
 function matched(
+  { drafts, narrowing }: Derivation,
   { table, alias, clauses, mayRepeat, carried = [] }: Match,
   columns: readonly Column[],
   inputs: readonly string[],
@@ -41,17 +42,36 @@ function matched(
     ...inputs.map((sql, at) => `${sql} as afpsql_i${at}`),
     ...carried.map((sql, at) => `${sql} as afpsql_c${at}`),
   ];
-  const all = `select ${outputs.join(", ")} from ${clauses} offset 0`;
+  const query = `select ${outputs.join(", ")} from ${clauses}`;
+  const all = `${narrowing ? `select * from (${query}) afpsql_s where ${narrowing(drafts.length)}` : query} offset 0`;
   const results = [...inputs.map((_, at) => `afpsql_i${at}`), ...carried.map((_, at) => `afpsql_c${at}`)];
-  const outcome = `row(${results.join(", ")})::text collate "C"`;
+  const outcome = `${asText(record(results))} collate pg_catalog."C"`;
   return mayRepeat ? `select distinct on (afpsql_leaf, afpsql_ctid, ${outcome}) * from (${all}) afpsql_s` : all;
 }
 
 export function deriveDelete(derivation: Derivation, match: Match): void {
   const { table } = match;
   const named = table.columns.map(({ name }) => `${oldName(table, name)} as ${ident(name)}`);
-  const outputs = ["*", "null::oid as afpsql_into", ...(derivation.wantsWholeRows ? named : [])].join(", ");
-  derivation.add(`select ${outputs} from (${matched(match, table.columns, [])}) afpsql_s`, [changeOf(table, "delete")]);
+  const wider = table.members.filter(({ ownColumns }) => ownColumns.length > 0);
+  const children = wider.length > 0 ? wider.map(({ oid, ownColumns }) => ({ oid, columns: ownColumns })) : undefined;
+  const outputs = [
+    "*, null::pg_catalog.oid as afpsql_into",
+    ...(derivation.wantsWholeRows ? named : []),
+    ...(children ? [`${ownValues(wider)} as afpsql_child`] : []),
+  ];
+  const sql = `select ${outputs.join(", ")} from (${matched(derivation, match, table.columns, [])}) afpsql_s`;
+  derivation.add(sql, [{ ...changeOf(table, "delete"), children }]);
+}
+
+/** A record of the columns that a matched row has in its own table only. */
+function ownValues(children: readonly Member[]): string {
+  const cases = children
+    .filter(({ readable }) => readable)
+    .map(
+      (child) => `when ${equal("afpsql_leaf", oidOf(child.oid))} then
+        (select ${record(child.ownColumns.map(ident))} from only ${qualified(child)} where ${equal("ctid", "afpsql_ctid")})`,
+    );
+  return `case ${cases.join(" ")} when false then row() end`;
 }
 
 export function deriveUpdate(
@@ -68,7 +88,7 @@ export function deriveUpdate(
   const change = { ...changeOf(table, "update", written, unknown), handovers };
   const needed = [...change.kept, ...change.columns.flatMap((name) => columnOf(table, name).reads)];
   const columns = table.columns.filter(({ name }) => derivation.wantsWholeRows || needed.includes(name));
-  const sql = withNewRow(matched(match, columns, inputs), [change], columns, (column) =>
+  const sql = withNewRow(matched(derivation, match, columns, inputs), [change], columns, (column) =>
     values.has(column.name) ? (values.get(column.name) ?? unknownValue(column)) : oldName(table, column.name),
   );
   derivation.add(sql, [change]);
@@ -85,15 +105,15 @@ export function setClause(
     const values = new Map<string, string | undefined>();
     const inParts = new Set<string>();
     for (const { targets, value, isSubquery } of assignments) {
-      const row = isSubquery && input(subqueryCells(table, targets, textOf(value.pieces)));
+      const row = isSubquery && input(subqueryRecord(table, targets, textOf(value.pieces)));
       targets.forEach(({ column: name, path }, at) => {
         const column = columnOf(table, name);
         if (path.length > 0) {
           if (row) throw partFromSubquery(name);
           values.set(name, withPart(column, values.get(name) ?? oldName(table, name), path, sqlOf(value), input));
           inParts.add(name);
-        } else if (row) values.set(name, cast(`${row}[${at + 1}]`, column));
-        else if (isHandedOver(name, handovers)) values.set(name, input(`${sqlOf(value)}::text`));
+        } else if (row) values.set(name, cast(fieldOf(row, table, targets, at), column));
+        else if (isHandedOver(name, handovers)) values.set(name, input(asText(sqlOf(value))));
         else {
           const sql = columnValue(value, column, derivation);
           values.set(name, sql && input(sql));
@@ -110,8 +130,15 @@ const partFromSubquery = (name: string): Error =>
   unsupported(`a part of ${name} can't be previewed among the columns that a subquery assigns`);
 
 /** A subquery's one row as a single value, so that it runs once, and fails as in the write if it has more rows. */
-function subqueryCells(table: Table, targets: Assignment["targets"], subquery: string): string {
-  const cells = targets.map(({ column }, at) => asCell(cast(`c${at}`, columnOf(table, column))));
-  const names = targets.map((_, at) => `c${at}`);
-  return `(select array[${cells.join(", ")}] from (select * from ${subquery} afpsql_q offset 0) afpsql_q(${names.join(", ")}))`;
+function subqueryRecord(table: Table, targets: Assignment["targets"], subquery: string): string {
+  const columns = targets.map(({ column }) => columnOf(table, column));
+  const values = columns.map((column, at) => `${cast(`c${at}`, column)}::${qualified(column.plain)}`);
+  const names = columns.map((_, at) => `c${at}`);
+  return `(select ${record(values)} from (select * from ${subquery} afpsql_q offset 0) afpsql_q(${names.join(", ")}))`;
+}
+
+/** One field of such a record. Only a function in FROM can be told the types of a record's fields. */
+function fieldOf(row: string, table: Table, targets: Assignment["targets"], wanted: number): string {
+  const fields = targets.map(({ column }, at) => `c${at} ${qualified(columnOf(table, column).plain)}`);
+  return `(select c${wanted} from pg_catalog.unnest(array[${row}]) afpsql_q(${fields.join(", ")}))`;
 }

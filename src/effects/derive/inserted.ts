@@ -4,7 +4,7 @@ import { as } from "../../sql/parser.ts";
 import type { Change } from "../batch.ts";
 import { type Column, columnOf, namesOf, type Table } from "../catalog/table.ts";
 import { changeOf } from "../change.ts";
-import { literal } from "../sql-text.ts";
+import { asText, literal } from "../sql-text.ts";
 import { insertedColumns, isStar, listedValues, type Value } from "../statement/clauses.ts";
 import { cut, listIn, type Pieces, split, startingAt, textOf } from "../statement/pieces.ts";
 import type { WriteClause } from "../statement/writes.ts";
@@ -22,6 +22,8 @@ export interface Insertion {
   readonly overridesUser: boolean;
   /** By their places, the values that are keys from another write. */
   readonly givers?: ReadonlyMap<number, Giver>;
+  /** Deferred defaults that are evaluated all the same, because they decide which rows conflict. */
+  readonly estimated?: readonly string[];
 }
 
 /** A query in the form of a Draft, and its variants. */
@@ -76,6 +78,10 @@ function targetsOf({ table, named }: Insertion, width: number): Column[] {
   return (named ?? namesOf(table.columns).slice(0, width)).map((name) => columnOf(table, name));
 }
 
+/** What takes the place of a deferred value. */
+const standIn = ({ estimated }: Insertion, column: Column): string =>
+  estimated?.includes(column.name) ? cast(column.expression as string, column) : unknownValue(column);
+
 /** With `clauses`, which follow FROM, there is one list and it is evaluated for each of their rows. */
 export function fromValues(insertion: Insertion, lists: readonly (readonly Value[])[], clauses?: string): Proposed {
   const targets = targetsOf(insertion, lists[0]?.length ?? 0);
@@ -85,12 +91,12 @@ export function fromValues(insertion: Insertion, lists: readonly (readonly Value
       const value = list[at] as Value;
       if (column.identity && insertion.overridesUser) return undefined;
       return insertion.givers?.has(at)
-        ? `${textOf(value.pieces)}::text`
+        ? asText(textOf(value.pieces))
         : columnValue(value, column, insertion.derivation);
     });
     const unknown = namesOf(targets.filter((_, at) => values[at] === undefined));
     const variant = [...unknowns.set(JSON.stringify(unknown), unknown).keys()].indexOf(JSON.stringify(unknown));
-    return [variant, ...targets.map((column, at) => values[at] ?? unknownValue(column))].join(", ");
+    return [variant, ...targets.map((column, at) => values[at] ?? standIn(insertion, column))].join(", ");
   });
   // A single list may call a function that returns a set, which VALUES allows only in an INSERT.
   const query =
@@ -122,7 +128,7 @@ export function fromQuery(insertion: Insertion, insert: InsertStmt, source: Piec
   }
   const values = targets.map((column, at) => {
     if (unknown.includes(column.name)) return unknownValue(column);
-    return insertion.givers?.has(at) ? `c${at}::text` : cast(constants.get(at) ?? `c${at}`, column);
+    return insertion.givers?.has(at) ? asText(`c${at}`) : cast(constants.get(at) ?? `c${at}`, column);
   });
   const names = targets.length > 0 ? `(${targets.map((_, at) => `c${at}`).join(", ")})` : "";
   const query = `select ${[0, ...values].join(", ")} from (${textOf(pieces)}) afpsql_q${names}`;
@@ -137,11 +143,12 @@ function constantOf(node: Node | undefined): string | undefined {
 
 /** `query` gives a variant's number and then a value for each target. */
 function completed(
-  { table, givers }: Insertion,
+  insertion: Insertion,
   targets: readonly Column[],
   query: string,
   unknowns: readonly (readonly string[])[],
 ): Proposed {
+  const { table, givers, estimated } = insertion;
   const omitted = table.columns.filter((column) => !targets.includes(column) && !column.generated);
   const written = namesOf([...targets, ...omitted.filter(({ expression, identity }) => expression || identity)]);
   const left = namesOf(omitted.filter(({ defers }) => defers));
@@ -154,10 +161,11 @@ function completed(
     handovers,
   }));
   const names = ["afpsql_variant", ...targets.map((_, at) => `afpsql_i${at}`)].join(", ");
-  const source = `select *, null::oid as afpsql_leaf, null::tid as afpsql_ctid, null::text as afpsql_version
+  const source = `select *, null::pg_catalog.oid as afpsql_leaf, null::pg_catalog.tid as afpsql_ctid, null::pg_catalog.text as afpsql_version
     from (${query}) afpsql_q(${names})`;
-  const sql = withNewRow(source, variants, table.columns, (column) =>
-    targets.includes(column) ? `afpsql_i${targets.indexOf(column)}` : (defaultValue(column) ?? unknownValue(column)),
-  );
-  return { sql, variants };
+  const valueFor = (column: Column): string =>
+    targets.includes(column)
+      ? `afpsql_i${targets.indexOf(column)}`
+      : (defaultValue(column) ?? standIn(insertion, column));
+  return { sql: withNewRow(source, variants, table.columns, valueFor, estimated), variants };
 }

@@ -1,6 +1,10 @@
 // A MERGE as one match for each of its WHEN clauses.
 import type { MergeStmt, MergeWhenClause } from "libpg-query";
 import { as } from "../../sql/parser.ts";
+import { namesOf, type Table } from "../catalog/table.ts";
+import { triggersOf } from "../catalog/triggers.ts";
+import { changeOf } from "../change.ts";
+import { unsupported } from "../refusals.ts";
 import { assignmentsOf, listedValues } from "../statement/clauses.ts";
 import { cut, listIn, type Pieces, split, textOf } from "../statement/pieces.ts";
 import type { Derivation } from "./derivation.ts";
@@ -20,6 +24,11 @@ export function deriveMerge(derivation: Derivation, target: Match, merge: MergeS
     const clause = as("MergeWhenClause", merge.mergeWhenClauses?.[at]) as MergeWhenClause;
     return { clause, action, condition: condition ? textOf(condition) : "true" };
   });
+
+  refuseSkippedTriggers(
+    table,
+    whens.map(({ clause }) => clause),
+  );
 
   for (const when of whens) {
     const { clause, action } = when;
@@ -46,6 +55,18 @@ export function deriveMerge(derivation: Derivation, target: Match, merge: MergeS
       derivation.add(sql, variants);
     }
   }
+}
+
+/** A trigger for UPDATE OF fires for every row that a MERGE updates, if any of its clauses assigns the column. */
+function refuseSkippedTriggers(table: Table, clauses: readonly MergeWhenClause[]): void {
+  const lists = clauses
+    .filter(({ commandType }) => commandType === "CMD_UPDATE")
+    .map(({ targetList = [] }) => targetList.map((target) => as("ResTarget", target)?.name as string));
+  const firing = (columns: readonly string[]): string[] =>
+    namesOf(triggersOf(table, "update", changeOf(table, "update", columns).columns));
+  const skipped = firing(lists.flat()).find((name) => lists.some((list) => !firing(list).includes(name)));
+  if (skipped)
+    throw unsupported(`the trigger ${skipped} would also fire for rows whose WHEN clause doesn't assign its columns`);
 }
 
 /** A subquery runs once, so that every WHEN clause sees the same rows. */

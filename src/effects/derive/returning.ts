@@ -2,11 +2,11 @@
 import type { Node, ResTarget } from "libpg-query";
 import { as, nodesOf } from "../../sql/parser.ts";
 import type { Change } from "../batch.ts";
-import { columnOf, type Table } from "../catalog/table.ts";
+import { columnOf, namesOf, type Table } from "../catalog/table.ts";
 import { columnsSetBy, triggersOf } from "../catalog/triggers.ts";
 import { groupedBy } from "../grouped.ts";
 import { unsupported } from "../refusals.ts";
-import { ident, qualified } from "../sql-text.ts";
+import { equal, ident, qualified } from "../sql-text.ts";
 import { aliasOf, joins, type WithItem, type WriteClause } from "../statement/writes.ts";
 import type { Derivation, Draft } from "./derivation.ts";
 import type { Giver } from "./handover.ts";
@@ -39,10 +39,14 @@ export function returned(
   const drafts = derivation.drafts.filter((draft) => draft.origin === origin && !draft.isProbe);
   const changes = drafts.flatMap(({ variants }) => variants);
   const { table } = changes[0] as Change;
-  const unknown = changes.flatMap(({ operation, written, deferred }) => [
-    ...deferred,
-    ...(operation === "delete" ? [] : columnsSetBy(triggersOf(table, operation, written))),
-  ]);
+  const triggers = changes.flatMap(({ operation, written, columns }) =>
+    triggersOf(table, operation, [...written, ...columns]),
+  );
+  // It may change any column, or skip the row.
+  const opaque = triggers.find(({ before, perRow, onlyStamps }) => before && perRow && !onlyStamps);
+  const unknown = opaque
+    ? namesOf(table.columns)
+    : [...changes.flatMap(({ deferred }) => deferred), ...(as("DeleteStmt", write.node) ? [] : columnsSetBy(triggers))];
   const isDrawn = (column: string): boolean => unknown.includes(column) && !!columnOf(table, column).sequence;
   const canHandOver = as("InsertStmt", write.node) && !item.hasColumnList;
   const key = canHandOver ? table.key.map(({ column }) => column).find(isDrawn) : undefined;
@@ -58,12 +62,13 @@ export function returned(
     );
     const used = mentioned(val as Node, passed, aliasOf(write), false);
     if (used) {
-      throw unsupported(
-        `RETURNING passes on ${used}, which comes from a sequence or a trigger; preview each write apart`,
-      );
+      throw unsupported(`RETURNING passes on ${used}, which a default or a trigger may set; preview each write apart`);
     }
     return isKey ? [{ item: item.name, output: name ?? key, origin, key }] : [];
   });
+  // The apply counts the rows whose keys it hands over, and would miss any other that is skipped.
+  if (opaque && givers.length === 0)
+    throw unsupported(`the trigger ${opaque.name} may skip rows that RETURNING passes on`);
   return { sql: returningQuery(write, table, drafts, key), givers };
 }
 
@@ -89,9 +94,9 @@ function returningQuery(write: WriteClause, table: Table, drafts: readonly Draft
   const own = table.columns.map(({ name }) => ({ from: aliasOf(write), column: name, source: ident(name) }));
   const sources = [...own, ...joined].map(({ source }) => source).join(", ");
   const parts = drafts.flatMap(({ cte, variants }) =>
-    variants.map((_, at) => `select ${sources} from ${cte} where afpsql_variant = ${at}`),
+    variants.map((_, at) => `select ${sources} from ${cte} where ${equal("afpsql_variant", at)}`),
   );
-  const rows = `select *, row_number() over () as afpsql_n from (${parts.join(" union all ")}) afpsql_s`;
+  const rows = `select *, pg_catalog.row_number() over () as afpsql_n from (${parts.join(" union all ")}) afpsql_s`;
   const tables = [...groupedBy([...own, ...joined], ({ from }) => from)].map(([from, columns]) => {
     const outputs = columns.map(({ column, source }) => {
       const value = column === key ? `afpsql_n::${qualified(columnOf(table, key).plain)}` : source;

@@ -2,20 +2,22 @@
 import { as } from "../../sql/parser.ts";
 import type { Column, Typed } from "../catalog/table.ts";
 import { trap, unsupported } from "../refusals.ts";
-import { qualified } from "../sql-text.ts";
+import { equal, oidOf, qualified } from "../sql-text.ts";
 import { listedValues, type Value } from "../statement/clauses.ts";
 import { type Pieces, rowFields, textOf } from "../statement/pieces.ts";
 import type { Derivation } from "./derivation.ts";
 
 /**
  * An assignment cast. The server has already accepted the statement, so the cast is allowed, and an explicit one
- * differs only in that it cuts a string that is too long. The type's length function, or its input, fails instead.
+ * differs only in that it cuts a string that is too long. The type's length function fails instead.
  */
 export function cast(sql: string, { type, plain, element, limit }: Typed): string {
   if (limit === null) return `(${sql})::${type}`;
   const whole = `(${sql})::${qualified(plain)}`;
   if (!element) return `${qualified(plain)}(${whole}, ${limit}, false)::${type}`;
-  return `(select v from json_to_record(json_build_object('v', ${whole}::text)) as r(v ${type}))`;
+  const fitted = `pg_catalog.count(${qualified(element)}(afpsql_item, ${limit}, false))`;
+  return `(select case when (select ${fitted} from pg_catalog.unnest(afpsql_v) afpsql_item) is not null then afpsql_v end
+    from (select ${whole} as afpsql_v offset 0) afpsql_v)::${type}`;
 }
 
 /** A cast on ARRAY[…] itself would reach inside, and change the type in which its elements are computed. */
@@ -43,7 +45,8 @@ export function drawsDefault({ node, pieces }: Value, column: Column, derivation
   const argument: Pieces | undefined = pieces.length > 1 ? pieces.at(-1)?.inner : undefined;
   if (name !== "nextval" || !argument || !column.sequence) return false;
   const refusal = unsupported(`nextval() for ${column.name} names a sequence other than the column's own`);
-  derivation.guard(`select ${trap(refusal)} where (${textOf(argument)})::regclass::oid <> ${column.sequence}`);
+  const named = `(${textOf(argument)})::pg_catalog.regclass::pg_catalog.oid`;
+  derivation.guard(`select ${trap(refusal)} where not ${equal(named, oidOf(column.sequence))}`);
   return true;
 }
 

@@ -1,23 +1,21 @@
-// The functions that a statement calls, which a preview runs once and the apply not at all.
+// The functions that a statement calls, which only ever run in a read.
 import type { Node } from "libpg-query";
-import { type Reply, rowsOf, type Statement } from "../../db/statement.ts";
+import type { Statement } from "../../db/statement.ts";
 import type { Warning } from "../../protocol/effect.ts";
 import { Failure } from "../../protocol/errors.ts";
 import { callsIn } from "../../sql/calls.ts";
 import { callRefusal } from "../../sql/guard.ts";
 import { as, nodesOf } from "../../sql/parser.ts";
+import { type Routines, routinesStatement } from "../catalog/routines.ts";
 import { unsupported } from "../refusals.ts";
-import { arrayText } from "../sql-text.ts";
-import type { WriteStatement } from "./writes.ts";
+import { tableName, type WriteStatement } from "./writes.ts";
 
 export interface Calls {
+  /** Asks what the statement's names stand for. */
   readonly statement: Statement;
   /** Throws if a call does something that the apply would leave undone. */
-  judge(reply: Reply): Warning[];
+  judge(routines: Routines): Warning[];
 }
-
-const VOLATILE = `select distinct proname::text as name, lanname not in ('internal', 'c') as is_own
-  from pg_proc join pg_language on pg_language.oid = prolang where provolatile = 'v' and proname = any($1::name[])`;
 
 const OF_THE_WRITER = /^(set_config|txid_current|pg_current_xact_id|currval|lastval)$/;
 
@@ -40,21 +38,26 @@ export function callsOf({ node, main, writes }: WriteStatement, isApart: boolean
     { ...select, withClause: undefined },
     ...writes.map(({ fields }) => fields.returningClause),
   ]);
+  const relations = [...nodesOf(node)].flatMap((each) => as("RangeVar", each)?.relname ?? []);
   return {
-    statement: { sql: VOLATILE, params: [arrayText(names)] },
-    judge(reply) {
-      const volatile = rowsOf<{ name: string; is_own: boolean }>(reply);
-      const skipped = volatile.find(({ name }) => outputs.includes(name));
-      if (skipped)
-        throw unsupported(`the statement's output calls ${skipped.name}(), which may write and wouldn't be run`);
-      return volatile
-        .filter(({ is_own }) => is_own)
-        .map(({ name }) => ({
+    statement: routinesStatement(calledIn(node), relations, writes.map(tableName)),
+    judge(routines) {
+      const skipped = outputs.find((name) => routines.isVolatile(name));
+      if (skipped) throw unsupported(`the statement's output calls ${skipped}(), which may write and wouldn't be run`);
+      return names
+        .filter((name) => routines.isVolatile(name, "interpreted"))
+        .map((name) => ({
           code: "volatile_function",
           message: `${name}() is volatile: its results are pinned as of now, and it didn't see the statement's own changes`,
         }));
     },
   };
 }
+
+/** The names of the functions and operators that a tree may call. */
+export const calledIn = (node: Node): string[] => [
+  ...callsIn(node).map(({ name }) => name),
+  ...[...nodesOf(node)].flatMap((each) => as("String", as("A_Expr", each)?.name?.at(-1))?.sval ?? []),
+];
 
 const namesRole = (node: Node): boolean => /USER|ROLE/.test(as("SQLValueFunction", node)?.op ?? "");

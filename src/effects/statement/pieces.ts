@@ -1,5 +1,6 @@
 // A statement's own tokens, nested by their brackets, so that derived SQL can be spliced from the user's text.
 import type { ScanToken } from "libpg-query";
+import { portable } from "../sql-text.ts";
 
 /** A token, or a bracketed group of pieces. */
 export interface Piece {
@@ -20,7 +21,8 @@ export function piecesOf(sql: string, tokens: readonly ScanToken[]): Pieces {
   let level: Piece[] = [];
   let last: Piece | undefined;
   for (const token of tokens) {
-    const text = bytes.toString("utf8", token.start, token.end);
+    const spelled = bytes.toString("utf8", token.start, token.end);
+    const text = spelled.startsWith("'") ? portable(spelled) : spelled;
     if (token.tokenName.endsWith("_COMMENT") || text === ";") continue;
     // After a dot or AS, even a reserved word is a name.
     const isKeyword = token.keywordKind > 0 && last?.word !== "." && last?.word !== "as";

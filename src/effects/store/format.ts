@@ -43,6 +43,7 @@ const change = {
   deferred: texts,
   kept: texts,
   handovers: list(record({ column: text, origin: count, key: text })).optional(),
+  children: list(record({ oid: text, columns: texts })).optional(),
   origin: count.optional(),
   reach: record({ action: referentialAction, level: count, via: texts, follows: flag }).optional(),
   count,
