@@ -85,6 +85,6 @@ export class GateClient {
   }
 
   #guardFor(access: Guard["access"]): Guard {
-    return { ...this.guard, access, isolation: "read committed" };
+    return { ...this.guard, access, isolation: "read committed", asInPsql: true };
   }
 }

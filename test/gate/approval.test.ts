@@ -74,23 +74,6 @@ describe("what was approved is what is kept", () => {
       "update customers set credit = (select credit from customers where id = 10) + 0 * random() where id = 9",
       "update customers set credit = 1000 where id = 10",
     ],
-    ["a random value", "update customers set credit = random() where id = 11", ""],
-    ["the clock", "update tickets set due = clock_timestamp() where id = 1", ""],
-    ["a value given for a volatile default", "insert into tickets (token) values (md5(random()::text)::uuid)", ""],
-    ["the same, by position", "insert into tickets values (default, gen_random_uuid())", ""],
-    ["the same, in one row of two", "insert into tickets (token) values (default), (gen_random_uuid())", ""],
-    ["the same, by a query", "insert into tickets (select 1000 + (random() * 1e9)::int)", ""],
-    [
-      "a key that an upsert changes",
-      "insert into tags (name) values ('old'), ('new') on conflict (name) do update set id = random() * 1e9",
-      "",
-    ],
-    [
-      "a value in a row that moves",
-      "with m as (update zoned set zone = 11, token = gen_random_uuid()) insert into zoned values (2)",
-      "",
-    ],
-    ["a key's new value", "update customers set id = 1000 + random() * 1e9 where id = 12", ""],
     [
       "a float's last digit",
       "update exact set real = (select real from source)",
@@ -119,6 +102,39 @@ describe("what was approved is what is kept", () => {
     const { proposal } = await gate.approved(agent, sql);
     await gate.db.rows(meanwhile);
     expect(await gate.expectStopped("drift", () => agent.commit(proposal))).toMatchObject({ outcome: "aborted" });
+  });
+
+  test.each([
+    ["a random value", "update customers set credit = random() where id = 11", "customers.credit"],
+    ["a value for a volatile default", "insert into tickets (token) values (md5(random()::text)::uuid)", "token"],
+    ["the same, by position", "insert into tickets values (default, gen_random_uuid())", "token"],
+    ["the same, in one row of two", "insert into tickets (token) values (default), (gen_random_uuid())", "token"],
+    ["the same, by a query", "insert into tickets (select 1000 + (random() * 1e9)::int)", "tickets.id"],
+    [
+      "a key that an upsert changes",
+      "insert into tags (name) values ('old'), ('new') on conflict (name) do update set id = random() * 1e9",
+      "tags.id",
+    ],
+    [
+      "a value in a row that moves",
+      "with m as (update zoned set zone = 11, token = gen_random_uuid()) insert into zoned values (2)",
+      "zoned.token",
+    ],
+    ["a key's new value", "update customers set id = 1000 + random() * 1e9 where id = 12", "customers.id"],
+    ["a value behind a view", "update people set called = random() where number = 14", "customers.name"],
+    ["an age", "update customers set credit = extract(epoch from now() - '2020-01-01') where id = 11", "credit"],
+    ["the clock as text", "update tickets set title = to_char(current_timestamp, 'SS') where id = 1", "title"],
+    [
+      "rows picked by chance",
+      "delete from orders where id in (select id from orders order by random() limit 30)",
+      "different rows",
+    ],
+  ])("what could never be kept is refused when proposed: %s", async (_, sql, named) => {
+    const agent = await held();
+    const { proposal, reason } = await gate.expectStopped("repeatable", () => agent.propose(sql));
+    expect(reason).toContain(named);
+    expect(reason).toContain("as a parameter");
+    expect(await gate.approver.call("approve", proposal)).toMatchObject({ check: "pending" });
   });
 
   test("a default that reads a setting is pinned", async () => {
@@ -200,7 +216,7 @@ describe("what was approved is what is kept", () => {
       when not matched then insert (id, name) values (s.id, s.name)`;
     for (const [sql, shown] of [
       ["update orders o set status = c.name from customers c where c.id = o.customer_id and c.id = 19", 3],
-      ["update customers set id = id + 100 where id in (19, 20)", 2],
+      ["update customers set id = id + 100 where id in (19, 20)", 8],
       ["update keyless set level = 9 where who = 'a'", 2],
       ["delete from keyless where who = 'a'", 2],
       ["delete from tree where id = 1", 3],
@@ -214,7 +230,7 @@ describe("what was approved is what is kept", () => {
       ],
       ["with moved as (delete from orders where id = 1 returning id) insert into keyless select 'm', id from moved", 2],
       ["update customers set credit = 0 where false", 0],
-      ...(gate.db.major >= 15 ? [[merge, 3]] : []),
+      ...(gate.db.major >= 15 ? [[merge, 6]] : []),
     ]) {
       await gate.db.rows(`begin; ${sql}`);
       const expected = await gate.data().finally(() => gate.db.rows("rollback"));

@@ -46,6 +46,7 @@ describe("the row limit counts every row written", () => {
         row_count: 1,
         columns: [],
         cascades: [{ table: "public.orders", action: "cascade", operation: "delete", row_count: 3 }],
+        complete: true,
         warnings: [],
       });
     }

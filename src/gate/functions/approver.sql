@@ -60,24 +60,3 @@ security definer set search_path from current return decide('deny', 'denied', pr
 
 create or replace function agent_gate.hold(proposal bigint, reason text) returns jsonb
 security definer set search_path from current return decide('hold', 'held', proposal, reason);
-
--- The first n proposals after a given one that wait for a decision. With only_new, none that has been put on hold.
-create or replace function agent_gate.pending(after bigint default 0, n integer default 100, only_new boolean default false)
-returns jsonb language plpgsql stable security definer set search_path from current as $$
-begin
-  perform check_approver();
-  return to_jsonb(array(
-    select jsonb_build_object(
-      'proposal', p.id, 'agent', p.agent, 'description', a.description, 'proposed_at', p.at, 'expires_at', s.expires_at,
-      'intent', p.intent, 'sql', p.sql, 'params', v.params, 'settings', p.settings,
-      'effect', s.effect, 'detail', v.detail, 'wide_detail', v.wide_detail,
-      'held_because', coalesce(s.reason, 'every change by this agent needs approval'), 'held_by', s.decided_by,
-      'approved_by', null)
-    from states s
-    join proposals p on p.id = s.proposal
-    join agents a on a.id = p.agent_id
-    left join lateral proposed_values(p.id) v on true
-    where s.state = 'held' and s.proposal > coalesce(after, 0) and s.expires_at > clock_timestamp()
-      and not (only_new and s.decided_by is not null)
-    order by s.proposal limit least(greatest(coalesce(n, 100), 0), 1000)));
-end $$;

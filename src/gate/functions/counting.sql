@@ -1,63 +1,142 @@
--- Counting every row that a statement writes, by any path, from the server's own counters.
-
-create type tally as (relation regclass, inserted bigint, updated bigint, deleted bigint);
+-- Counting every row that a statement writes, by any path. The transaction's own locks name the tables, however many
+-- there are besides, and the server's counters give the rows.
 
 -- The counters also hold what this session's earlier transactions wrote, so only a difference means anything.
-create function counters() returns tally[] language plpgsql as $$
+create function counters(p_tables oid[]) returns tally[] language plpgsql as $$
 begin
   return array(
-    select row(oid, pg_stat_get_xact_tuples_inserted(oid), pg_stat_get_xact_tuples_updated(oid),
-               pg_stat_get_xact_tuples_deleted(oid))::tally
-    from pg_class
-    where relkind in ('r', 'm') and (pg_stat_get_xact_tuples_inserted(oid) <> 0
-      or pg_stat_get_xact_tuples_updated(oid) <> 0 or pg_stat_get_xact_tuples_deleted(oid) <> 0));
+    select row(relation, inserted, updated, deleted)::tally
+    from (select distinct relation, pg_stat_get_xact_tuples_inserted(relation) as inserted,
+                 pg_stat_get_xact_tuples_updated(relation) as updated,
+                 pg_stat_get_xact_tuples_deleted(relation) as deleted
+          from unnest(p_tables) relation
+          where pg_stat_get_xact_tuples_inserted(relation) + pg_stat_get_xact_tuples_updated(relation)
+              + pg_stat_get_xact_tuples_deleted(relation) > 0) c
+    order by relation);
 end $$;
 
--- A partition or child counts under the target that it belongs to; any other partition under its root.
-create function counted_under(p_table regclass, p_targets regclass[]) returns regclass language plpgsql stable as $$
+-- PostgreSQL's, whose locks aren't kept, and the gate's own. IMMUTABLE, so that a session lists them once.
+create function catalogs() returns oid[] language plpgsql immutable as $$
+begin
+  return array(
+    select oid from pg_class where oid < 16384 and relkind = 'r'
+    union all
+    select objid from pg_depend where classid = 'pg_class'::regclass and refclassid = 'pg_namespace'::regclass
+      and refobjid = 'agent_gate_internal'::regnamespace);
+end $$;
+
+-- Which tables a statement will write isn't known until it has run, so a session remembers those that it has written.
+-- Every run updates `states`, whose counter tells whether a run went unremembered, as one does that is rolled back.
+-- A login that tampers with the setting has earlier rows counted against it again.
+create function remember_counted(p_tables oid[]) returns void language plpgsql as $$
+begin
+  perform set_config('agent_gate.counted', case when p_tables is null then '' else
+    concat(array(select distinct unnest(p_tables)), ' ',
+           hashtext(counters(p_tables || 'states'::regclass::oid)::text)) end, false);
+end $$;
+
+-- The tables whose counters may hold earlier writes.
+create function counted_tables() returns oid[] language plpgsql as $$
+declare
+  v_remembered text := nullif(current_setting('agent_gate.counted', true), '');
+  v_tables oid[] := split_part(v_remembered, ' ', 1);
+begin
+  if pg_stat_get_xact_tuples_updated('states'::regclass) = 0 then return '{}'; end if;
+  if split_part(v_remembered, ' ', 2) = hashtext(counters(v_tables || 'states'::regclass::oid)::text)::text then
+    return v_tables;
+  end if;
+  return array(select relation::oid from unnest(counters(array(select oid from pg_class where relkind in ('r', 'm'))))
+               where relation <> all (catalogs()));
+end $$;
+
+create function write_locked() returns oid[] language plpgsql as $$
+begin
+  return array(
+    select distinct relation from pg_lock_status()
+    where pid = pg_backend_pid() and locktype = 'relation' and mode not in ('AccessShareLock', 'RowShareLock'));
+end $$;
+
+create function check_countable(p_locked oid[]) returns void language plpgsql as $$
+declare
+  v_table record;
+begin
+  for v_table in
+    select c.* from unnest(p_locked) l, lateral (
+      select oid, relkind, relam from pg_class where oid = l and relkind in ('r', 'm', 'f') offset 0) c
+  loop
+    if v_table.relkind = 'f' then
+      perform refuse('foreign_table', 'rows written to a foreign table can''t be counted: %s', table_name(v_table.oid));
+    elsif v_table.relam <> 2 then
+      perform refuse('uncountable', 'rows written to %s can''t be counted: it isn''t stored as a heap',
+                     table_name(v_table.oid));
+    end if;
+  end loop;
+  -- TimescaleDB keeps a batch of up to 1000 rows in one row of another table.
+  if exists (select from pg_extension where extname = 'timescaledb') and exists (
+    select from unnest(p_locked) l, lateral (select atttypid from pg_attribute where attrelid = l offset 0) a
+    where (select typname from pg_type where oid = a.atttypid) = 'compressed_data')
+  then
+    perform refuse('uncountable', 'the statement reaches compressed chunks of a hypertable, whose rows can''t be '
+                                  'counted; keep it to a range of time that isn''t compressed');
+  end if;
+end $$;
+
+-- A partition or child counts under the target that it belongs to. Any other partition counts under its root, and any
+-- other child under the table through which it was written.
+create function counted_under(p_table regclass, p_targets oid[], p_locked oid[]) returns regclass
+language plpgsql stable as $$
 begin
   if p_table = any (p_targets) then return p_table; end if;
-  return coalesce(
-    (with recursive line (relation) as (
-       select p_table::oid union select i.inhparent from pg_inherits i join line on i.inhrelid = line.relation)
-     select relation from line where relation = any (p_targets::oid[]) limit 1),
-    pg_partition_root(p_table), p_table);
+  return (
+    with recursive line (relation, height) as (
+      select p_table::oid, 0
+      union
+      select i.inhparent, height + 1 from line, lateral (select inhparent from pg_inherits where inhrelid = relation offset 0) i)
+    select relation from line
+    order by relation = any (p_targets) desc, relation = pg_partition_root(p_table) desc,
+             relation = any (p_locked) desc, height desc limit 1);
 end $$;
 
--- What users' tables have had written since p_before. A write to a catalog other than p_catalogs is refused: that is
--- how a TRUNCATE, a GRANT or a large object shows, however deep in a function it lies.
-create function written_since(p_before tally[], p_targets target[], p_catalogs name[] default '{}') returns tally[]
+create function column_count(p_table regclass) returns bigint language plpgsql stable as $$
+begin
+  return (select count(*) from pg_attribute where attrelid = p_table and attnum > 0 and not attisdropped);
+end $$;
+
+create function counters_before(p_job job) returns tally[] language plpgsql as $$
+begin
+  return counters(catalogs() || p_job.counted || array(select relation::oid from unnest(p_job.targets)));
+end $$;
+
+-- What users' tables have had written since p_before, the targets first. A write to a catalog other than p_catalogs is
+-- refused: that is how a TRUNCATE, a GRANT or a large object shows, however deep in a function it lies.
+create function written_since(p_before tally[], p_targets target[], p_catalogs name[] default '{}') returns written[]
 language plpgsql as $$
 declare
-  v_targets regclass[] := array(select relation from unnest(p_targets));
-  v_written tally[];
+  v_targets oid[] := array(select relation::oid from unnest(p_targets));
+  v_locked oid[] := write_locked();
+  v_tallies tally[] := array(
+    select row(relation, sum(sign * inserted), sum(sign * updated), sum(sign * deleted))::tally
+    from (select *, 1 as sign from unnest(counters(v_locked || catalogs()))
+          union all select *, -1 from unnest(p_before)) c
+    group by relation having sum(sign * (inserted + updated + deleted)) > 0);
   v_refused text;
 begin
-  select array_agg(row(relation, inserted, updated, deleted)::tally order by relation) filter (where not internal),
-         string_agg(table_name(relation), ', ') filter (where internal and not allowed)
-  into v_written, v_refused
-  from (
-    select counted_under(a.relation, v_targets) as relation, sum(a.inserted - coalesce(b.inserted, 0)) as inserted,
-           sum(a.updated - coalesce(b.updated, 0)) as updated, sum(a.deleted - coalesce(b.deleted, 0)) as deleted
-    from unnest(counters()) a left join unnest(p_before) b on b.relation = a.relation
-    where a is distinct from b group by 1) w,
-  lateral (
-    select c.relnamespace in ('pg_catalog'::regnamespace, 'agent_gate_internal'::regnamespace) as internal,
-           c.relname = any (p_catalogs) as allowed
-    from pg_class c where c.oid = w.relation offset 0) c;
+  select string_agg(table_name(t.relation), ', ') into v_refused from unnest(v_tallies) t
+  where t.relation = any (catalogs()) and (select relname from pg_class where oid = t.relation) <> all (p_catalogs);
   if v_refused is not null then
     perform refuse('catalog', 'the statement, or code that it ran, changed more than rows: it wrote to %s', v_refused);
   end if;
+  perform check_countable(v_locked);
 
-  if exists (select from pg_foreign_table) then
-    select string_agg(table_name(l.relation), ', ') into v_refused
-    from pg_locks l join pg_foreign_table f on f.ftrelid = l.relation
-    where l.pid = pg_backend_pid() and l.mode in ('RowExclusiveLock', 'AccessExclusiveLock');
-    if v_refused is not null then
-      perform refuse('foreign_table', 'rows written to a foreign table can''t be counted: %s', v_refused);
-    end if;
-  end if;
-  return coalesce(v_written, '{}');
+  -- A child with columns of its own is read apart from its parent.
+  return array(
+    select row(row(read_as, sum(inserted), sum(updated), sum(deleted))::tally, array_agg(relation::oid), under,
+               null, 'unreadable', false, '{}', '{}', '{}')::written
+    from unnest(v_tallies) t, counted_under(t.relation, v_targets, v_locked) under,
+      lateral (select case when relation = under or column_count(relation) = column_count(under) then under
+                           else relation end) r (read_as)
+    where relation <> all (catalogs()) and (select relkind from pg_class where oid = relation) in ('r', 'm')
+    group by read_as, under order by array_position(v_targets, under::oid), read_as <> under, read_as::text);
 end $$;
 
 -- A row that moves between partitions is counted as a delete and an insert. This makes it the one update that it is.
@@ -70,40 +149,7 @@ begin
   return row(p_tally.relation, p_tally.inserted - v_moved, p_tally.updated + v_moved, p_tally.deleted - v_moved);
 end $$;
 
-create function operations_of(p_tally tally) returns table (operation text, row_count bigint) language sql immutable
-begin atomic
-  values ('insert', (p_tally).inserted), ('update', (p_tally).updated), ('delete', (p_tally).deleted);
-end;
-
--- The foreign key action that explains an operation on a table, given what else was written; else the operation.
-create function action_behind(p_table regclass, p_operation text, p_written tally[]) returns text
-language plpgsql stable as $$
+create function total_of(p_written written[]) returns bigint language plpgsql immutable as $$
 begin
-  return coalesce((
-    select case action when 'c' then 'cascade' when 'n' then 'set null' else 'set default' end
-    from pg_constraint k join unnest(p_written) parent on parent.relation = k.confrelid,
-    lateral (values (k.confdeltype, parent.deleted, case k.confdeltype when 'c' then 'delete' else 'update' end, 1),
-                    (k.confupdtype, parent.updated, 'update', 2)) a (action, parents, operation, rank)
-    where k.conrelid = p_table and action in ('c', 'n', 'd') and parents > 0 and operation = p_operation
-    order by rank, k.conname limit 1), p_operation);
+  return (select coalesce(sum((tally).inserted + (tally).updated + (tally).deleted), 0) from unnest(p_written));
 end $$;
-
--- All that was written beyond p_own, as an effect's cascades.
-create function cascades_of(p_written tally[], p_own tally) returns jsonb language plpgsql stable as $$
-begin
-  return (
-    select coalesce(jsonb_agg(jsonb_build_object(
-      'table', table_name(w.relation), 'action', action_behind(w.relation, o.operation, p_written),
-      'operation', o.operation, 'row_count', o.row_count - coalesce(own.row_count, 0))
-      order by table_name(w.relation), o.operation), '[]')
-    from unnest(p_written) w cross join operations_of(w) o
-    left join operations_of(p_own) own on own.operation = o.operation and w.relation = p_own.relation
-    where o.row_count > coalesce(own.row_count, 0));
-end $$;
-
-create function total_of(p_written tally[]) returns bigint language plpgsql immutable as $$
-begin
-  return (select coalesce(sum(inserted + updated + deleted), 0) from unnest(p_written));
-end $$;
-
-create function digest_of(p_text text) returns text stable return encode(sha256(convert_to(p_text, 'UTF8')), 'hex');

@@ -1,5 +1,25 @@
--- Which values of a new row may differ between the approved run and the kept one: those that a volatile default
--- supplies. A value that the statement gives is pinned, whatever the column's default.
+-- Which values a statement gives itself, and which it leaves to a volatile default. The first are pinned by an
+-- approval, whatever the column's default; the others may differ when the change is kept.
+
+-- Where the INSERT, UPDATE, DELETE or MERGE of the statement itself stands, after any WITH clause. Null for a query.
+create function verb_place(p_tokens text[]) returns integer language plpgsql immutable as $$
+declare
+  c_verbs constant text[] := '{insert, update, delete, merge}';
+  v_depth integer := 0;
+begin
+  if p_tokens[1] <> 'with' then return case when p_tokens[1] = any (c_verbs) then 1 end; end if;
+  for place in 2..cardinality(p_tokens) loop
+    if v_depth = 0 and p_tokens[place] in ('select', 'values', 'table') then return null; end if;
+    -- A WITH query, or a column of its SEARCH or CYCLE clause, may have a verb for its name.
+    if v_depth = 0 and p_tokens[place] = any (c_verbs)
+       and p_tokens[place - 1] not in ('with', 'recursive', ',', 'by', 'cycle', 'set', 'using')
+       and p_tokens[place + 1] is not null then
+      return place;
+    end if;
+    v_depth := v_depth + (p_tokens[place] = '(')::integer - (p_tokens[place] = ')')::integer;
+  end loop;
+  return null;
+end $$;
 
 -- The items of the parenthesised list that opens at p_start, each as its first token, and the place after the list.
 create function list_items(p_tokens text[], p_start integer, out items text[], out next integer)
@@ -67,6 +87,30 @@ begin
     end loop;
   end loop;
   return array_remove(v_supplied, null);
+end $$;
+
+-- The names that the statement's SET clauses assign to.
+create function assigned_columns(p_tokens text[]) returns text[] language plpgsql immutable as $$
+declare
+  v_assigned text[] := '{}';
+  v_start integer;
+  v_depth integer;
+begin
+  foreach v_start in array array_positions(p_tokens, 'set') loop
+    v_depth := 0;
+    for place in v_start + 1..cardinality(p_tokens) loop
+      if v_depth = 0 and (place = v_start + 1 or p_tokens[place - 1] = ',') then
+        v_assigned := v_assigned || case p_tokens[place] when '(' then (list_items(p_tokens, place)).items
+                                                         else array[p_tokens[place]] end;
+      end if;
+      -- After a dot, even a reserved word is a name.
+      continue when p_tokens[place - 1] = '.';
+      v_depth := v_depth + (p_tokens[place] in ('(', '['))::integer - (p_tokens[place] in (')', ']'))::integer;
+      exit when v_depth < 0 or v_depth = 0 and p_tokens[place] in ('from', 'where', 'returning')
+        and p_tokens[place - 1] <> 'distinct';
+    end loop;
+  end loop;
+  return array(select name_of(token)::text from unnest(v_assigned) token);
 end $$;
 
 -- Columns whose default draws on a sequence, chance or the clock. One that reads a setting is in the agent's hands.

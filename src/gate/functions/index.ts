@@ -3,16 +3,24 @@ import agent from "./agent.sql?raw";
 import approver from "./approver.sql?raw";
 import counting from "./counting.sql?raw";
 import defaults from "./defaults.sql?raw";
+import effects from "./effects.sql?raw";
 import exposures from "./exposures.sql?raw";
+import firstDigests from "./first-digests.sql?raw";
+import foreignKeys from "./foreign-keys.sql?raw";
 import jobs from "./jobs.sql?raw";
+import leeway from "./leeway.sql?raw";
+import pins from "./pins.sql?raw";
 import privileges from "./privileges.sql?raw";
 import proposals from "./proposals.sql?raw";
+import readBack from "./read-back.sql?raw";
 import record from "./record.sql?raw";
+import review from "./review.sql?raw";
 import rowChanges from "./row-changes.sql?raw";
 import rowImages from "./row-images.sql?raw";
 import schemaChanges from "./schema-changes.sql?raw";
 import statementText from "./statement-text.sql?raw";
 import trials from "./trials.sql?raw";
+import types from "./types.sql?raw";
 import writes from "./writes.sql?raw";
 
 /**
@@ -21,18 +29,26 @@ import writes from "./writes.sql?raw";
  */
 export const FUNCTIONS: readonly string[] = [
   record,
+  types,
   statementText,
   defaults,
   jobs,
   counting,
   rowImages,
   rowChanges,
+  foreignKeys,
+  readBack,
   writes,
   schemaChanges,
+  effects,
+  leeway,
+  pins,
+  firstDigests,
   trials,
   proposals,
   agent,
   approver,
+  review,
   exposures,
   privileges,
   administration,

@@ -63,6 +63,6 @@ begin
     grant usage on schema agent_gate_internal to agent_gate_approver;
     grant select on audit to agent_gate_approver;
     grant execute on function %s to agent_gate_approver
-  $sql$, v_helpers, gate_functions('{pending, approve, deny, hold}'));
+  $sql$, v_helpers, gate_functions('{pending, rows, approve, deny, hold}'));
   perform connect_agent(a) from agents a where has_its_roles(a);
 end $$;

@@ -47,6 +47,7 @@ declare
   v_expires_at timestamptz := clock_timestamp() + interval '168 hours';
   v_id bigint;
   v_state text;
+  v_held record;
   v_constraint text;
   v_detail text;
   v_hint text;
@@ -75,15 +76,9 @@ begin
   raise log 'agent_gate: %', jsonb_build_object('agent', p_agent.name, 'proposal', v_id, 'sql', left(p_sql, 1024));
 
   if v_state = 'held' then
-    reply := without_rows(trial(p_agent, v_id, job, null));
-    if reply ->> 'outcome' = 'rolled_back' then
-      reply := reply || '{"outcome": "held"}';
-    else
-      v_state := 'refused';
-    end if;
-    update states set state = v_state, effect = reply -> 'effect', digest = reply ->> 'digest',
-      reason = reply ->> 'reason'
-    where proposal = v_id;
+    v_held := hold(p_agent, v_id, job);
+    reply := v_held.reply;
+    if reply ->> 'outcome' <> 'held' then v_state := 'refused'; end if;
   end if;
   reply := reply || jsonb_build_object(
     'proposal', v_id, 'ok', v_state <> 'refused', 'kind', job.kind, 'expires_at', v_expires_at,
@@ -91,6 +86,7 @@ begin
     'checks', case when reply ? 'check' then checks_up_to(reply ->> 'check', reply ->> 'reason')
                    else checks_up_to(null, null) end);
   perform note(p_agent.id, p_agent.name, 'propose', reply, case when v_fits then p_params end);
+  if v_state = 'held' then perform store_pins(v_id, v_held.job); end if;
 end $$;
 
 create function check_runnable(p_proposal proposals, p_state states, p_keep boolean, p_settings jsonb) returns void
@@ -152,7 +148,8 @@ begin
     if p_keep and p_job.kind <> 'read' then p_agent := take_turn(p_agent); end if;
     p_job.keep := p_keep;
     p_job.max_rows := p_agent.max_rows;
-    v_reply := trial(p_agent, p_id, p_job, v_state.digest);
+    v_reply := (trial(p_agent, p_id, p_job, v_state)).reply;
+    if v_reply ->> 'check' = 'approval' then v_reply := held_again(p_agent, p_id, p_job, v_reply); end if;
   exception when others or assert_failure then
     get stacked diagnostics v_constraint = constraint_name, v_detail = pg_exception_detail, v_hint = pg_exception_hint;
     v_reply := '{"outcome": "refused"}' || failure('plan', sqlstate, sqlerrm, v_constraint, v_detail, v_hint);
@@ -160,7 +157,8 @@ begin
 
   v_reply := '{"reason": null, "effect": null, "detail": null}' || v_reply || jsonb_build_object(
     'proposal', v_proposal.id, 'kind', p_job.kind,
-    'approved_by', case v_state.state when 'approved' then v_state.decided_by end);
+    'approved_by', case when v_state.state = 'approved' and v_reply ->> 'check' is distinct from 'approval'
+                        then v_state.decided_by end);
   -- Row values are stored for what was kept. Those of a mere attempt would only fill the disk.
   perform note(p_agent.id, p_agent.name, case when p_keep then 'commit' else 'dry_run' end,
                case v_reply ->> 'outcome' when 'kept' then v_reply else v_reply - 'detail' end);

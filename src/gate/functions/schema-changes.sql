@@ -39,21 +39,36 @@ begin atomic
   where d.deptype = 'n' and (d.classid, d.objid) not in (select class, object from own_objects());
 end;
 
-create function run_ddl(p_job job) returns jsonb language plpgsql as $$
+-- The tables among p_files whose storage has been replaced, as ALTER COLUMN TYPE does, with the rows that they hold.
+create function rewritten_since(p_files jsonb) returns jsonb language plpgsql set row_security = off as $$
 declare
+  v_table regclass;
+  v_count bigint;
+  v_rewritten jsonb := '[]';
+begin
+  for v_table in
+    select oid from pg_class where p_files ->> oid::text <> relfilenode::text order by table_name(oid) collate "C"
+  loop
+    execute format('select count(*) from only %s', v_table) into v_count;
+    v_rewritten := v_rewritten || jsonb_build_object('table', table_name(v_table), 'row_count', v_count);
+  end loop;
+  return v_rewritten;
+end $$;
+
+create function run_ddl(p_job job, p_before tally[], out effect jsonb, out written written[]) language plpgsql as $$
+declare
+  v_files jsonb := (
+    select jsonb_object_agg(oid, relfilenode) from pg_class where relkind = 'r' and pg_has_role(relowner, 'usage'));
   v_others jsonb := (select jsonb_object_agg(state, name) from objects_of_others());
   v_grants jsonb := (select jsonb_object_agg(oid, relacl::text) from pg_class where pg_has_role(relowner, 'usage'));
   v_names text[] := own_object_names();
-  v_before tally[] := counters();
-  v_written tally[];
   v_harmed text;
-  v_effect jsonb;
 begin
   perform run_statement(p_job, null);
   if exists (select from pg_class where relnamespace = pg_my_temp_schema()) then
     perform refuse('ddl_scope', 'temporary objects can''t be made through the gate');
   end if;
-  v_written := written_since(v_before, '{}', '{pg_class, pg_attribute, pg_attrdef, pg_type, pg_constraint, pg_index,
+  written := written_since(p_before, '{}', '{pg_class, pg_attribute, pg_attrdef, pg_type, pg_constraint, pg_index,
     pg_inherits, pg_partitioned_table, pg_sequence, pg_rewrite, pg_trigger, pg_description, pg_depend, pg_shdepend,
     pg_statistic, pg_statistic_ext, pg_statistic_ext_data}');
 
@@ -68,10 +83,8 @@ begin
     perform refuse('ddl_scope', 'the statement ran code that changed grants');
   end if;
 
-  v_effect := jsonb_build_object(
-    'kind', 'postgres.ddl', 'command', p_job.command, 'cascades', cascades_of(v_written, null),
+  effect := jsonb_build_object(
+    'kind', 'postgres.ddl', 'command', p_job.command, 'rewritten', rewritten_since(v_files),
     'created', array(select unnest(own_object_names()) except select unnest(v_names) order by 1),
     'dropped', array(select unnest(v_names) except select unnest(own_object_names()) order by 1));
-  return jsonb_build_object(
-    'effect', v_effect, 'digest', digest_of(v_effect::text), 'rows_written', total_of(v_written));
 end $$;

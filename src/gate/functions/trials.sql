@@ -2,6 +2,8 @@
 
 -- The body of every runner.
 create function perform_job(p_job job, out job job, out result jsonb) language plpgsql as $$
+declare
+  v_done record;
 begin
   -- A restore without owners hands the runner to whoever restored it.
   if current_user <> pg_get_userbyid(p_job.executor)
@@ -10,8 +12,10 @@ begin
   end if;
   if p_job.task = 'classify' then job := classified(p_job);
   elsif p_job.kind = 'read' then result := (run_statement(p_job, null)).returned;
-  elsif p_job.kind = 'write' then result := run_write(p_job);
-  else result := run_ddl(p_job);
+  else
+    v_done := run_change(p_job);
+    job := v_done.job;
+    result := v_done.result;
   end if;
 end $$;
 
@@ -138,39 +142,51 @@ create function without_rows(p_reply jsonb) returns jsonb immutable
 return p_reply - '{columns,wide_columns,rows,truncated}'::text[];
 
 -- Runs a prepared job and checks what it did. It stays only if the job says keep and every check passes.
-create function trial(p_agent agents, p_proposal bigint, p_job job, p_approved_digest text) returns jsonb
+create function trial(p_agent agents, p_proposal bigint, p_job job, p_pinned states, out reply jsonb, out job job)
 language plpgsql as $$
 declare
-  v_result jsonb;
+  v_done record;
   v_rows bigint;
   v_passed boolean := false;
   v_constraint text;
   v_detail text;
   v_hint text;
 begin
-  if p_job.kind = 'read' then return (as_reader(p_agent, p_job)).result || '{"outcome": "read"}'; end if;
+  if p_job.kind <> 'read' then p_job.counted := counted_tables(); end if;
+  begin
+    if p_job.kind = 'read' then
+      reply := (as_reader(p_agent, p_job)).result || '{"outcome": "read"}';
+      return;
+    end if;
 
-  -- Undone with the write unless that is kept, so the two can't part.
-  update states set state = 'kept' where proposal = p_proposal returning xmin into p_job.stamp;
-  v_result := (as_executor(p_agent, p_job)).result;
-  v_rows := v_result ->> 'rows_written';
-  if v_rows > p_agent.max_rows then
-    perform refuse('row_limit', 'this writes %s rows, cascades and triggers included, and the limit is %s',
-                   v_rows::text, p_agent.max_rows::text);
-  end if;
-  if p_approved_digest <> v_result ->> 'digest' then
-    perform refuse('drift', 'the statement no longer has the effect that was proposed; propose it again');
-  end if;
-  if p_agent.max_rows_per_window is not null and v_rows > 0 then perform spend(p_agent, v_rows); end if;
-  perform check_assertions(p_agent);
+    -- Undone with the write unless that is kept, so the two can't part.
+    update states set state = 'kept' where proposal = p_proposal returning xmin into p_job.stamp;
+    v_done := observed(p_agent, p_job);
+    job := v_done.job;
+    if p_pinned.digest is not null and p_pinned.digest_version > 1 then
+      job := with_leeway(job, (select leeway || '{}' from pins where proposal = p_proposal), 0);
+    end if;
+    reply := v_done.result || described(job) || jsonb_build_object('digest', digest_of(job));
+    v_rows := total_of(job.written);
+    if v_rows > p_agent.max_rows then
+      perform refuse('row_limit', 'this writes %s rows, cascades and triggers included, and the limit is %s',
+                     v_rows::text, p_agent.max_rows::text);
+    end if;
+    if p_job.pin then perform check_pinned(job, p_pinned, reply ->> 'digest'); end if;
+    if p_agent.max_rows_per_window is not null and v_rows > 0 then perform spend(p_agent, v_rows); end if;
+    perform check_assertions(p_agent);
 
-  if p_job.keep then return v_result || '{"outcome": "kept"}'; end if;
-  v_passed := true;
-  raise sqlstate 'AG001';
-exception when others or assert_failure then
-  if v_passed then return v_result || '{"outcome": "rolled_back"}'; end if;
-  get stacked diagnostics v_constraint = constraint_name, v_detail = pg_exception_detail, v_hint = pg_exception_hint;
-  return coalesce(without_rows(v_result), '{}') || '{"outcome": "aborted"}' || failure(
-    case sqlstate when '25006' then 'read_only' else 'execution' end,
-    sqlstate, sqlerrm, v_constraint, v_detail, v_hint);
+    v_passed := true;
+    if not p_job.keep then raise sqlstate 'AG001'; end if;
+    reply := reply || '{"outcome": "kept"}';
+  exception when others or assert_failure then
+    get stacked diagnostics v_constraint = constraint_name, v_detail = pg_exception_detail, v_hint = pg_exception_hint;
+    reply := case when v_passed then reply || '{"outcome": "rolled_back"}'
+      else coalesce(without_rows(reply), '{}') || '{"outcome": "aborted"}' || failure(
+        case sqlstate when '25006' then 'read_only' else 'execution' end,
+        sqlstate, sqlerrm, v_constraint, v_detail, v_hint) end;
+  end;
+  if p_job.kind = 'read' then return; end if;
+  perform remember_counted(case when job.written is not null then
+    p_job.counted || array(select unnest(parts) from unnest(job.written)) end);
 end $$;

@@ -1,128 +1,87 @@
--- Running a write as the executor, and describing what it did.
+-- Running a change as the executor, and observing all that it wrote.
 
--- One entry of an effect's `writes` for each operation on a target. An update's columns are those that it changed, less
--- any that the statement doesn't name and that only follow the clock or other columns.
-create function writes_of(p_job job, p_shape shape, p_tally tally, p_changes change[], p_supplied text[])
-returns jsonb language plpgsql stable as $$
+-- Adds what the catalog and the statement's text say of a written table.
+create function introduced(p_job job, p_table written, p_first shape) returns written language plpgsql stable as $$
 declare
-  v_updated text[] := array(
-    select distinct name from unnest(p_changes) c, unnest(c.columns) name
-    where (c.before).place is not null and (c.after).place is not null
-      and (name = any (p_job.names) or name <> all (c.deferred)));
+  v_target target := (select t from unnest(p_job.targets) t where t.relation = p_table.under);
+  v_relation regclass := (p_table.tally).relation;
+  v_own bigint := case when v_relation = p_first.relation then p_job.row_count end;
 begin
-  return (
-    select coalesce(jsonb_agg(jsonb_build_object(
-      'table', table_name(p_shape.relation), 'operation', operation, 'row_count', row_count, 'columns', array(
-        select name from unnest(p_shape.columns) name
-        where not p_shape.generated ? name and case operation
-          when 'insert' then name = any (p_supplied || p_shape.defaulted)
-          -- Rows that couldn't be paired may have changed in any column.
-          when 'update' then name = any (v_updated) or v_updated = '{}' and name = any (p_job.names)
-        end))), '[]')
-    from operations_of(p_tally) where row_count > 0);
-end $$;
+  p_table.shape := case when v_relation = p_first.relation then p_first else shape_of(v_relation) end;
+  if v_target.relation is null then return p_table; end if;
 
-create function effect_of(p_job job, p_written tally[], p_statement_rows bigint, p_writes jsonb, p_complete boolean)
-returns jsonb language plpgsql stable as $$
-declare
-  v_target target := p_job.targets[1];
-  v_operation text := v_target.operations[1];
-  v_table text := table_name(v_target.relation);
-  v_plain boolean := v_target.operations in ('{insert}', '{update}', '{delete}');
-  v_own tally := (select w from unnest(p_written) w where w.relation = v_target.relation);
-  v_effect jsonb;
-begin
-  -- Of a plain write's own table, what goes beyond the statement's count was done by a foreign key or a trigger.
-  if v_plain and p_statement_rows is not null then
-    v_own := row(v_target.relation, (v_operation = 'insert')::integer * p_statement_rows,
-                 (v_operation = 'update')::integer * p_statement_rows,
-                 (v_operation = 'delete')::integer * p_statement_rows);
+  if pg_partition_root(v_relation) is not null
+     and (v_target.operations = '{update}' or v_target.operations = '{merge}' and v_own is not null) then
+    p_table.tally := without_moves(p_table.tally, v_own);
   end if;
-  v_effect := jsonb_build_object(
-    'kind', 'postgres.write', 'operation', v_operation, 'table', v_table, 'row_count', total_of(array[v_own]),
-    'columns', array(
-      select name from jsonb_array_elements(p_writes) w,
-        jsonb_array_elements_text(w -> 'columns') with ordinality c (name, place)
-      where w ->> 'table' = v_table and (not v_plain or w ->> 'operation' = v_operation)
-      group by name order by min(place)),
-    'cascades', cascades_of(p_written, v_own),
-    'warnings', case when p_complete then '[]' else jsonb_build_array(jsonb_build_object(
-      'code', 'rows_not_shown', 'message', 'every row was counted, but not every row could be read back')) end);
-  if v_plain and cardinality(p_job.targets) = 1 then return v_effect; end if;
-  return v_effect || jsonb_build_object('writes', p_writes);
+  if (p_table.tally).inserted > 0 then
+    p_table.supplied := supplied_columns(p_job.tokens, (p_table.shape).name, (p_table.shape).columns,
+      array(select (select relname from pg_class where oid = t.relation) from unnest(p_job.targets) t));
+  end if;
+  if p_job.pin and v_target.stated && '{update, upsert, merge}' then
+    p_table.assigned := assigned_columns(p_job.tokens);
+    -- A name that no target has is a view's, for any of its columns.
+    if exists (select unnest(p_table.assigned) except
+               select attname from unnest(p_job.targets) t join pg_attribute on attrelid = t.relation) then
+      p_table.assigned := (p_table.shape).columns;
+    end if;
+  end if;
+  return p_table;
 end $$;
 
--- The columns that a volatile default filled in the rows inserted into a target.
-create function unpinned_defaults(p_job job, p_shape shape, p_tally tally, p_supplied text[]) returns text[]
-language plpgsql stable as $$
+create function is_read_back(p_job job) returns boolean language plpgsql immutable as $$
 begin
-  if p_tally.inserted = 0 or p_job.keep and not p_job.pin then return '{}'; end if;
-  -- Beside a delete, an insert into a partition may be an updated row that moved, whose values are the statement's.
-  if p_tally.deleted > 0 and pg_partition_root(p_shape.relation) is not null then return '{}'; end if;
-  -- Beside an update, the row that looks new may be an old one that gave its key to the new one. A sequence or chance
-  -- exposes that, as drift in the row that looks old. The clock need not.
-  return array(
-    select unnest(volatile_defaults(p_shape.relation, p_tally.updated = 0)) except select unnest(p_supplied));
+  return total_of(p_job.written) <= least(p_job.max_rows, case when not p_job.pin then 10000 end);
 end $$;
 
 -- STABLE on purpose: see the functions that find row images.
-create function run_write(p_job job) returns jsonb language plpgsql stable as $$
+create function run_change(p_job job, out job job, out result jsonb) language plpgsql stable as $$
 declare
-  v_shapes shape[] := array(select shape_of(relation) from unnest(p_job.targets));
-  v_shape shape := v_shapes[1];
-  v_since integer := mxid_age('1');
-  v_before tally[] := counters();
+  v_target target := p_job.targets[1];
+  v_shape shape := shape_of(v_target.relation);
+  v_before tally[] := counters_before(p_job);
+  v_keys jsonb;
   v_run record;
-  v_statement_rows bigint;
-  v_written tally[];
-  v_tally tally;
-  v_rows record;
-  v_supplied text[];
-  v_found change[];
-  v_changes change[] := '{}';
-  v_writes jsonb := '[]';
-  v_complete boolean := true;
 begin
-  -- Under row-level security, RETURNING narrows the write to rows that the executor can read, as an approval needs.
-  v_run := run_statement(p_job, case when v_shape.readable and (p_job.pin or not row_security_active(v_shape.relation))
-                                     then locator_sql(v_shape, p_job.targets[1].alias) end);
-  if p_job.writes_itself then v_statement_rows := v_run.row_count; end if;
-  v_written := array(
-    select case when pg_partition_root(w.relation) is not null
-                 and (t.operations = '{update}' or t.operations = '{merge}' and own is not null)
-                then without_moves(w, own) else w end
-    from unnest(written_since(v_before, p_job.targets)) w left join unnest(p_job.targets) t using (relation),
-    lateral (select case when w.relation = v_shape.relation then v_statement_rows end) s (own));
-
-  foreach v_shape in array v_shapes loop
-    v_tally := (select w from unnest(v_written) w where w.relation = v_shape.relation);
-    v_supplied := case when v_tally.inserted > 0 then
-      supplied_columns(p_job.tokens, v_shape.name, v_shape.columns, array(select name from unnest(v_shapes))) end;
-    v_found := '{}';
-    if total_of(v_written) > least(p_job.max_rows, case when not p_job.pin then 10000 end) then
-      v_complete := false;
-    elsif v_tally.relation is not null or not v_shape.readable then
-      v_rows := captured_rows(p_job, v_shape, v_tally, case when v_shape = v_shapes[1] then v_run.keys end, v_since);
-      if p_job.pin and not v_shape.readable then
-        perform refuse('pinnable', 'an approval must show the rows, so %s must be a table that %s has SELECT on',
-                       table_name(v_shape.relation), current_user);
-      elsif p_job.pin and not v_rows.complete then
-        perform refuse('drift', 'rows of %s were changed by another transaction meanwhile, or can''t be read back',
-                       table_name(v_shape.relation));
-      end if;
-      v_complete := v_complete and v_rows.complete;
-      if v_rows.sound then
-        v_found := changes_of(v_shape, v_tally, v_rows.olds, v_rows.news,
-          unpinned_defaults(p_job, v_shape, v_tally, v_supplied));
-      end if;
+  job := p_job;
+  if p_job.kind = 'ddl' then
+    select * into v_run from run_ddl(p_job, v_before);
+    result := '{}';
+    job.ddl_effect := v_run.effect;
+    job.written := v_run.written;
+  else
+    -- Under row-level security, RETURNING narrows the write to rows that the executor can read, as an approval needs.
+    v_run := run_statement(p_job, case
+      when v_target.alias is not null and can_read(v_target.relation)
+       and (p_job.pin or not row_security_active(v_target.relation)) then locator_sql(v_shape, v_target.alias) end);
+    result := v_run.returned;
+    v_keys := v_run.keys;
+    -- The count of a statement that a rule replaced is the rule's.
+    if p_job.writes_itself then job.row_count := case when v_target.alias is null then 0 else v_run.row_count end; end if;
+    job.written := written_since(v_before, p_job.targets);
+    if job.row_count > total_of(job.written) and (select relkind from pg_class where oid = v_target.relation) <> 'v' then
+      perform refuse('uncountable', 'the server counted fewer rows than the statement wrote to %s',
+                     table_name(v_target.relation));
     end if;
-    v_changes := v_changes || v_found;
-    v_writes := v_writes || writes_of(p_job, v_shape, v_tally, v_found, v_supplied);
-  end loop;
+  end if;
 
-  return v_run.returned || jsonb_build_object(
-    'effect', effect_of(p_job, v_written, v_statement_rows, v_writes, v_complete),
-    'detail', detail_of(p_job, v_changes, v_complete),
-    'wide_detail', (select jsonb_object_agg(table_name(relation), wide) from unnest(v_shapes)),
-    'digest', digest_of(v_written, v_changes), 'rows_written', total_of(v_written));
+  job.written := array(select introduced(job, w, v_shape) from unnest(job.written) w);
+  if is_read_back(job) then job.written := read_back(job, v_keys, false); end if;
+end $$;
+
+-- Cascades and triggers write where the executor may not read. The gate's owner reads those rows, for approvers.
+-- STABLE for the same reason.
+create function observed(p_agent agents, p_job job, out job job, out result jsonb) language plpgsql stable as $$
+declare
+  v_done record;
+begin
+  p_job.multixacts := mxid_age('1');
+  v_done := as_executor(p_agent, p_job);
+  job := v_done.job;
+  result := v_done.result;
+  if not is_read_back(job) then return; end if;
+  if exists (select from unnest(job.written) where state = 'unreadable') then
+    job.written := read_back(job, null, true);
+  end if;
+  if total_of(job.written) > 1 then job.written := with_actions(job.written); end if;
 end $$;

@@ -1,5 +1,6 @@
 import storage from "./001-storage.sql?raw";
 import functionsApart from "./018-functions-apart.sql?raw";
+import pins from "./019-pins.sql?raw";
 
 export interface Migration {
   readonly version: number;
@@ -14,4 +15,5 @@ export interface Migration {
 export const MIGRATIONS: readonly Migration[] = [
   { version: 1, name: "storage", sql: storage },
   { version: 18, name: "functions apart", sql: functionsApart },
+  { version: 19, name: "pins", sql: pins },
 ];

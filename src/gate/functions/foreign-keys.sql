@@ -1,0 +1,107 @@
+-- The foreign keys between written tables. They tell where to look for rows, and why a row was changed.
+
+create type foreign_key as (
+  child regclass, parent regclass, columns smallint[], parent_columns smallint[],
+  on_delete "char", on_update "char", equals oid[]);
+
+create function keys_between(p_written written[]) returns foreign_key[] language plpgsql stable as $$
+declare
+  v_tables oid[] := array(select (tally).relation::oid from unnest(p_written));
+begin
+  return array(
+    select row(conrelid, confrelid, conkey, confkey, confdeltype, confupdtype, conpfeqop)::foreign_key
+    from unnest(v_tables) t, lateral (select * from pg_constraint where conrelid = t and contype = 'f' offset 0) k
+    where confrelid = any (v_tables) order by conname);
+end $$;
+
+create function column_names(p_table regclass, p_numbers smallint[]) returns text[] language plpgsql stable as $$
+begin
+  return array(select (select attname::text from pg_attribute where attrelid = p_table and attnum = number)
+               from unnest(p_numbers) number);
+end $$;
+
+create function values_at(p_row jsonb, p_columns text[]) returns jsonb language plpgsql immutable strict as $$
+begin
+  return to_jsonb(array(select p_row ->> name from unnest(p_columns) name));
+end $$;
+
+-- The condition that finds the rows with p_keys, each an array of values.
+create function lookup_sql(p_locators locator[], p_keys jsonb) returns text language plpgsql stable strict as $$
+begin
+  return (
+    select case count(*)
+      when 1 then min(format('t.%I %s any (%s)', name, equals, list))
+      else format('exists (select from unnest(%s) k (%s) where %s)',
+                  string_agg(list, ', '), string_agg(quote_ident(name), ', '),
+                  string_agg(format('t.%I %s k.%1$I', name, equals), ' and ')) end
+    from unnest(p_locators) with ordinality l (name, type, equals, place),
+    format('%L::%s[]', array(select k ->> (place::integer - 1) from jsonb_array_elements(p_keys) k), type) list);
+end $$;
+
+-- For each indexed foreign key between p_table and a table whose rows are known, the condition that follows it.
+create function tied_lookups(p_table regclass, p_keys foreign_key[], p_written written[]) returns text[]
+language plpgsql stable as $$
+begin
+  return array(
+    select lookup_sql(
+      array(select row(name, format_type(a.atttypid, a.atttypmod), format('operator(%s.=)', o.oprnamespace::regnamespace))::locator
+            from unnest(column_names(p_table, ours), theirs, k.equals) with ordinality c (name, number, equals, place)
+            join pg_attribute a on a.attrelid = other and a.attnum = c.number
+            join pg_operator o on o.oid = c.equals order by place),
+      (select jsonb_agg(distinct values_at(shown, names))
+       from unnest(w.changes) c, unnest(array[(c.before).shown, (c.after).shown]) shown where shown is not null))
+    from unnest(p_keys) k,
+      lateral (values (k.child, k.columns, k.parent, k.parent_columns),
+                      (k.parent, k.parent_columns, k.child, k.columns)) s (own, ours, other, theirs),
+      column_names(other, theirs) names, unnest(p_written) w
+    where own = p_table and (w.tally).relation = other and cardinality(w.changes) > 0
+      and exists (select from pg_index where indrelid = p_table and indkey[0] = any (ours)));
+end $$;
+
+create function action_name(p_action "char") returns text immutable
+return case p_action when 'c' then 'cascade' when 'n' then 'set null' when 'd' then 'set default' end;
+
+-- Marks each change that a foreign key's action explains: the row referred to one that was deleted, or lost its key.
+create function with_actions(p_written written[]) returns written[] language plpgsql stable as $$
+declare
+  v_key foreign_key;
+  v_columns text[];
+  v_fates jsonb;
+  v_at integer;
+  v_table written;
+begin
+  foreach v_key in array keys_between(p_written) loop
+    continue when coalesce(action_name(v_key.on_delete), action_name(v_key.on_update)) is null;
+    v_columns := column_names(v_key.parent, v_key.parent_columns);
+    select jsonb_object_agg(values_at((c.before).cells, v_columns)::text, c.operation) into v_fates
+    from unnest(p_written) w, unnest(w.changes) c
+    where (w.tally).relation = v_key.parent and c.operation <> 'insert' and c.columns && v_columns;
+    continue when v_fates is null;
+
+    v_columns := column_names(v_key.child, v_key.columns);
+    v_at := array_position(array(select (tally).relation from unnest(p_written)), v_key.child);
+    v_table := p_written[v_at];
+    v_table.changes := array(
+      select row(c.operation, c.before, c.after, c.columns, c.defaults, c.deferred, c.approximate, c.pinned,
+                 coalesce(c.action, case when c.columns && v_columns and c.operation = caused then given end))::change
+      from unnest(v_table.changes) c,
+        lateral (select v_fates ->> values_at((c.before).cells, v_columns)::text offset 0) f (fate),
+        action_name(case fate when 'delete' then v_key.on_delete when 'update' then v_key.on_update end) given,
+        lateral (select case when (fate, given) = ('delete', 'cascade') then 'delete' else 'update' end) o (caused));
+    p_written[v_at] := v_table;
+  end loop;
+  return p_written;
+end $$;
+
+-- Where the rows couldn't be read: the action that would explain an operation, given what else was counted.
+create function likely_action(p_table regclass, p_operation text, p_written written[]) returns text
+language plpgsql stable as $$
+begin
+  return (
+    select action_name(action)
+    from unnest(keys_between(p_written)) k join unnest(p_written) w on (w.tally).relation = k.parent,
+    lateral (values (k.on_delete, (w.tally).deleted, case k.on_delete when 'c' then 'delete' else 'update' end, 1),
+                    (k.on_update, (w.tally).updated, 'update', 2)) a (action, parents, operation, rank)
+    where k.child = p_table and action in ('c', 'n', 'd') and parents > 0 and operation = p_operation
+    order by rank limit 1);
+end $$;

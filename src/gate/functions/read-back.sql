@@ -1,0 +1,149 @@
+-- Reading back every row that was counted. The count proves a cheap guess complete, so a table is scanned only when
+-- no guess is. All of these are STABLE on purpose: see the functions that find row images.
+
+-- Where appended rows tend to be: under the highest keys, or on the last pages. Others may be appending too.
+create function newest_lookups(p_table written, p_source regclass) returns text[] language plpgsql stable as $$
+declare
+  v_rows bigint := (p_table.tally).inserted;
+  v_pages bigint := pg_relation_size(p_source) / current_setting('block_size')::integer;
+begin
+  if v_rows = 0 then return '{}'; end if;
+  return array[
+    (select format('t.ctid = any (array(select n.ctid from %s n order by %s limit %s))',
+                   p_source, string_agg(format('n.%I desc', name), ', '), v_rows + 100)
+     from unnest((p_table.shape).key) name having count(*) > 0),
+    case when v_pages > 0 then format('t.ctid >= ''(%s,0)''', greatest(v_pages - v_rows - 100, 0)) end];
+end $$;
+
+create function size_with_children(p_table regclass) returns numeric language plpgsql stable as $$
+begin
+  return (
+    with recursive family (relation) as (
+      select p_table::oid union select inhrelid from pg_inherits join family on inhparent = relation)
+    select sum(pg_relation_size(relation)) from family);
+end $$;
+
+create function merged(p_some image[], p_others image[]) returns image[] language plpgsql immutable as $$
+begin
+  if cardinality(p_some) = 0 then return p_others; end if;
+  return array(select distinct on (part, place) i from unnest(p_some || p_others) i);
+end $$;
+
+create function is_all(p_tally tally, p_olds image[], p_news image[]) returns boolean immutable
+return cardinality(p_olds) = (p_tally).updated + (p_tally).deleted
+   and cardinality(p_news) = (p_tally).inserted + (p_tally).updated;
+
+create function found_rows(p_job job, p_table written, p_source regclass, p_lookups text[],
+                           out olds image[], out news image[], out state text) language plpgsql stable as $$
+declare
+  v_tally tally := p_table.tally;
+  v_lookup text;
+  v_found record;
+begin
+  olds := '{}';
+  news := '{}';
+  state := 'read';
+  foreach v_lookup in array array_remove(p_lookups, null) loop
+    begin
+      v_found := touched_rows(p_job, p_table, p_source, v_lookup);
+    exception when data_exception or syntax_error_or_access_rule_violation then
+      -- Not every key can be written as a literal.
+      continue;
+    end;
+    olds := merged(olds, v_found.olds);
+    news := merged(news, v_found.news);
+    if is_all(v_tally, olds, news) then return; end if;
+  end loop;
+
+  -- An approval needs every row. Merely to show them is not worth a scan of a large table.
+  if not p_job.pin and size_with_children(p_source) > 16 * 1024 * 1024 then
+    state := 'skipped';
+    return;
+  end if;
+  select * into olds, news from touched_rows(p_job, p_table, p_source, 'true');
+  -- A row written twice is counted twice and found once, and an insert that was rolled back is only counted. But an
+  -- old version that is missing was made by another transaction after our snapshot.
+  state := case when is_all(v_tally, olds, news) then 'read'
+                when row_security_active(p_source) then 'unreadable'
+                when cardinality(news) - cardinality(olds) > v_tally.inserted - v_tally.deleted then 'raced'
+                else 'read' end;
+end $$;
+
+-- The columns that a volatile default filled in the rows that the statement inserted.
+create function unpinned_defaults(p_job job, p_table written) returns text[] language plpgsql stable as $$
+declare
+  v_tally tally := p_table.tally;
+begin
+  if v_tally.inserted = 0 or p_job.keep and not p_job.pin
+     or not exists (select from unnest(p_job.targets) where relation = v_tally.relation) then
+    return '{}';
+  end if;
+  -- Beside a delete, an insert into a partition may be an updated row that moved, whose values are the statement's.
+  if v_tally.deleted > 0 and pg_partition_root(v_tally.relation) is not null then return '{}'; end if;
+  -- Beside an update, the row that looks new may be an old one that gave its key to the new one. A sequence or chance
+  -- exposes that, as drift in the row that looks old. The clock need not.
+  return array(select unnest(volatile_defaults(v_tally.relation, v_tally.updated = 0))
+               except select unnest(p_table.supplied));
+end $$;
+
+-- Null if the current user can't read the table. The gate's owner never does so under a policy, which would run
+-- with its rights on the agent's search_path.
+create function source_of(p_table written, p_private boolean) returns regclass language plpgsql stable as $$
+declare
+  v_source regclass;
+begin
+  -- A single partition is cheaper to search than all of them.
+  foreach v_source in array array[case when cardinality(p_table.parts) = 1 then p_table.parts[1] end,
+                                  (p_table.tally).relation] loop
+    if can_read(v_source) and not (p_private and row_security_active(v_source))
+       and (v_source = (p_table.tally).relation or not row_security_active(v_source)) then
+      return v_source;
+    end if;
+  end loop;
+  return null;
+end $$;
+
+-- Fills in the changes of each table that is still unread and that the current user can read. p_keys are those that
+-- the statement returned.
+create function read_back(p_job job, p_keys jsonb, p_private boolean) returns written[] language plpgsql stable as $$
+declare
+  v_written written[] := p_job.written;
+  v_tables regclass[] := array(select (tally).relation from unnest(v_written));
+  v_left regclass[] := array(select (tally).relation from unnest(v_written) where state = 'unreadable');
+  v_keys foreign_key[] := case when cardinality(v_written) > 1 then keys_between(v_written) else '{}' end;
+  v_next regclass := v_left[1];
+  v_table written;
+  v_source regclass;
+  v_found record;
+begin
+  p_job.written := null;
+  while v_next is not null loop
+    v_table := v_written[array_position(v_tables, v_next)];
+    v_source := source_of(v_table, p_private);
+    -- An agent may not have a write approved to a table that is hidden from it.
+    if v_source is not null and not (p_private and exists (
+      select from unnest(p_job.targets) t where t.relation = v_next and t.stated <> '{}'
+        and not has_table_privilege(p_job.executor::oid, t.relation, 'select')))
+    then
+      v_found := found_rows(p_job, v_table, v_source, case
+        when v_next = p_job.targets[1].relation then array[lookup_sql((v_table.shape).locators, p_keys)] end
+        || case when v_keys <> '{}' then tied_lookups(v_next, v_keys, v_written) end
+        || newest_lookups(v_table, v_source));
+      v_table.state := v_found.state;
+      v_table.private := p_private;
+      v_table.changes := '{}';
+      if v_found.state = 'read' or cardinality(v_found.news) - cardinality(v_found.olds)
+                                   = (v_table.tally).inserted - (v_table.tally).deleted then
+        v_table.changes := changes_of(v_table.shape, v_table.tally, v_found.olds, v_found.news,
+                                      unpinned_defaults(p_job, v_table));
+      end if;
+      v_written[array_position(v_tables, v_next)] := v_table;
+    end if;
+
+    v_left := array_remove(v_left, v_next);
+    v_next := coalesce((
+      select t from unnest(v_left) t, unnest(v_keys) k
+      where t = k.child and k.parent <> all (v_left) or t = k.parent and k.child <> all (v_left) limit 1), v_left[1]);
+  end loop;
+  return v_written;
+end $$;

@@ -1,0 +1,67 @@
+-- What an approver reads before deciding.
+
+-- The first n proposals after a given one that wait for a decision. With only_new, none that has been put on hold.
+-- Each says how many more wait behind it.
+create or replace function agent_gate.pending(after bigint default 0, n integer default 100, only_new boolean default false)
+returns jsonb language plpgsql stable security definer set search_path from current as $$
+begin
+  perform check_approver();
+  return to_jsonb(array(
+    select jsonb_build_object(
+      'proposal', p.id, 'agent', p.agent, 'description', w.description, 'proposed_at', p.at, 'expires_at', s.expires_at,
+      'intent', p.intent, 'sql', p.sql, 'params', v.params, 'settings', p.settings, 'effect', s.effect,
+      'detail', case when i.proposal is null or i.row_count = 0 then v.detail else detail_of(
+        array(select detail from pinned_rows where proposal = p.id order by place limit 100), i.row_count) end,
+      'wide_detail', coalesce(i.wide_detail, v.wide_detail),
+      'held_because', coalesce(s.reason, 'every change by this agent needs approval'), 'held_by', s.decided_by,
+      'approved_by', null, 'remaining', w.remaining)
+    from (
+      select s.proposal, a.description, row_number() over (order by s.proposal desc) - 1 as remaining
+      from states s join proposals p on p.id = s.proposal join agents a on a.id = p.agent_id
+      where s.state = 'held' and s.proposal > coalesce(after, 0) and s.expires_at > clock_timestamp()
+        and not (only_new and s.decided_by is not null)
+      order by s.proposal limit least(greatest(coalesce(n, 100), 0), 1000)) w
+    join states s on s.proposal = w.proposal
+    join proposals p on p.id = w.proposal
+    left join pins i on i.proposal = w.proposal
+    left join lateral proposed_values(p.id) v on true
+    order by p.id));
+end $$;
+
+-- The rows of a proposal that is or was held, whole: up to n after the first `after`, or as many as fit in 4 MiB.
+create or replace function agent_gate.rows(proposal bigint, after integer default 0, n integer default 1000)
+returns jsonb language plpgsql stable security definer set search_path from current as $$
+declare
+  v_pins pins;
+  v_first record;
+  v_row jsonb;
+  v_rows jsonb[] := '{}';
+  v_bytes bigint := 0;
+  v_total integer;
+begin
+  perform check_approver();
+  after := greatest(after, 0);
+  select * into v_pins from pins i where i.proposal = $1;
+  -- Under a digest of version 1, only the first rows were stored.
+  select * into v_first from proposed_values($1) where v_pins.proposal is null and detail is not null;
+  v_total := coalesce(v_pins.row_count, jsonb_array_length(v_first.detail -> 'rows'));
+  if v_total is null then perform refuse('proposal', 'no rows are stored for a proposal %s', $1::text); end if;
+
+  for v_row in
+    select detail from (
+      select r.detail, r.place from pinned_rows r where r.proposal = $1
+      union all
+      select * from jsonb_array_elements(v_first.detail -> 'rows') with ordinality) r
+    where place > after and place <= after::bigint + least(coalesce(n, 1000), 1000) order by place
+  loop
+    v_rows := v_rows || v_row;
+    v_bytes := v_bytes + octet_length(v_row::text);
+    exit when v_bytes > 4 * 1024 * 1024;
+  end loop;
+  return jsonb_build_object(
+    'proposal', $1, 'effect', (select effect from states s where s.proposal = $1),
+    'detail', jsonb_build_object('rows', v_rows, 'truncated',
+      after + cardinality(v_rows) < v_total or coalesce((v_first.detail -> 'truncated')::boolean, false)),
+    'wide_detail', coalesce(v_pins.wide_detail, v_first.wide_detail),
+    'remaining', greatest(v_total - after - cardinality(v_rows), 0));
+end $$;
