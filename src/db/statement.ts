@@ -55,6 +55,11 @@ export interface Statement {
   readonly onDone?: (reply: Reply) => void;
   /** Notices that come during or after it belong to the statement before. */
   readonly silent?: boolean;
+  /**
+   * It comes first, and raises an error if the others must not even be parsed. The unit is then as it was before the
+   * round trip, and can go on.
+   */
+  readonly isPrecondition?: boolean;
 }
 
 export interface Column {
@@ -109,6 +114,8 @@ export interface Guard {
   readonly keepsSessionState?: boolean;
   /** DateStyle and standard_conforming_strings stay as the session has them. */
   readonly asInPsql?: boolean;
+  /** The functions that a read may call whatever they do, as the profile names them. */
+  readonly trustedFunctions?: readonly string[];
 }
 
 /** A transaction, or a savepoint inside an explicit one. Each call is one round trip; the first carries the BEGIN. */

@@ -19,6 +19,8 @@ export interface Traits {
   readonly returnsNoRows?: boolean;
   readonly setsTimeout?: boolean;
   readonly readRefusal?: string;
+  /** The refusal is for a function's name, which may be that of one that a profile trusts. */
+  readonly mayBeTrusted?: boolean;
   /** PostgreSQL won't run it inside a transaction block. */
   readonly standalone?: boolean;
   /** It leaves something in the backend that outlives its transaction. */
@@ -88,6 +90,10 @@ export function traitsOf(statement: Node): Traits {
     setsTransaction,
     setsTimeout: set?.name?.toLowerCase() === "statement_timeout",
     readRefusal: readRefusal(statement, calls),
+    mayBeTrusted: !readRefusal(
+      statement,
+      calls.filter(({ name }) => name === "set_config"),
+    ),
     standalone: isStandalone(statement),
     leavesSessionState: set ? !set.is_local && !setsTransaction : leavesSessionState(statement, calls),
     assignsXid: calls.some((call) => assignsXid(call.name)),

@@ -1,6 +1,7 @@
 // Cuts a SQL file at its top-level semicolons without parsing it, so that time and memory stay linear and one bad
 // statement doesn't hide the rest. A wrong cut can't get past the guard: each piece is judged, and sent, on its own.
 import { Failure } from "../protocol/errors.ts";
+import { endOfToken, matchFrom } from "./lexer.ts";
 
 export interface Place {
   /** From 1. */
@@ -20,9 +21,6 @@ const TOKEN =
   /--[^\n\r]*|\/\*|[eE]?'|"|\$(?:[a-zA-Z_\x80-\uffff][\w\x80-\uffff]*)?\$|[a-zA-Z_\x80-\uffff][\w$\x80-\uffff]*|\S/g;
 /** pg_dump puts these around its output, to turn off the meta-commands that we never obey. */
 const RESTRICTION = /\\(?:un)?restrict \w+(?=\s|$)/y;
-const COMMENT_EDGE = /\/\*|\*\//g;
-/** An escape, a doubled quote, a break that continues the string on the next line, or the closing quote. */
-const ESCAPED_STRING_PART = /\\[\s\S]|''|'[ \t\f]*(?:--[^\n\r]*)?[\n\r](?:\s|--[^\n\r]*[\n\r])*'|'/g;
 
 export function* splitStatements(text: string): Generator<Piece> {
   const placeOf = placeFinder(text);
@@ -106,36 +104,6 @@ class Nesting {
     }
     this.#previous = word;
   }
-}
-
-function matchFrom(pattern: RegExp, text: string, index: number): RegExpExecArray | null {
-  pattern.lastIndex = index;
-  return pattern.exec(text);
-}
-
-/** Where the string, quoted name or comment that `token` opens ends; undefined if it never does. */
-function endOfToken(text: string, token: string, from: number): number | undefined {
-  if (token === "/*") return endOfRun(text, COMMENT_EDGE, from, (edge) => (edge === "/*" ? 1 : -1));
-  if (token === "e'" || token === "E'")
-    return endOfRun(text, ESCAPED_STRING_PART, from, (part) => (part === "'" ? -1 : 0));
-  if (token !== "'" && token !== '"' && !(token.length > 1 && token.startsWith("$"))) return from;
-  // A doubled quote reads as two strings side by side, which cuts the same way.
-  const closer = text.indexOf(token, from);
-  return closer < 0 ? undefined : closer + token.length;
-}
-
-function endOfRun(
-  text: string,
-  marks: RegExp,
-  from: number,
-  depthChange: (mark: string) => number,
-): number | undefined {
-  let depth = 1;
-  for (let mark = matchFrom(marks, text, from); mark; mark = marks.exec(text)) {
-    depth += depthChange(mark[0]);
-    if (depth === 0) return marks.lastIndex;
-  }
-  return undefined;
 }
 
 /** Turns rising offsets into places, in one pass over the text. */
