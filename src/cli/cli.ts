@@ -68,7 +68,7 @@ export class Cli implements Host {
 
   /** Runs a request and prints its frames. An error among them sets the exit status. */
   async send(request: Request): Promise<Frame> {
-    const responder = this.emitter.open({}, request);
+    const responder = this.emitter.open({}, request, noted);
     const isWatched = isatty(STDERR) && this.env.TERM !== "dumb";
     const progress = isWatched ? new (await import("../output/progress.ts")).Progress() : undefined;
     const emit: Emit = (early) => {

@@ -2,6 +2,7 @@
 import { isSafeNumber } from "lossless-json";
 import { Failure } from "../protocol/errors.ts";
 import { type Json, parseJson, RawJson } from "../protocol/json.ts";
+import { MAX_NESTING } from "../protocol/limits.ts";
 
 /** A number that a double can't hold. `String(n)` gives every digit, and as a parameter it is that number again. */
 export class ExactNumber extends RawJson {
@@ -33,21 +34,26 @@ export function encodedParams(params: readonly unknown[]): Json[] {
   return Array.from(params, (value, index) => encoded(value, `$${index + 1}`));
 }
 
-function encoded(value: unknown, name: string): Json {
+function encoded(value: unknown, name: string, depth = 0): Json {
+  if (depth > MAX_NESTING) {
+    throw new Failure("invalid_params", `parameter ${name} nests deeper than the limit of ${MAX_NESTING} levels`, {
+      hint: "Pass a deeper value as a string. A value that contains itself can't be sent.",
+    });
+  }
   if (value === null || typeof value === "string" || typeof value === "boolean") return value;
   if (value instanceof RawJson) return value;
   if (typeof value === "bigint") return new RawJson(String(value));
   if (typeof value === "number") return Number.isFinite(value) ? value : String(value);
   if (value instanceof Date && !Number.isNaN(value.getTime())) return value.toISOString();
   if (value instanceof Uint8Array) return `\\x${Buffer.from(value).toString("hex")}`;
-  if (Array.isArray(value)) return Array.from(value, (item) => encoded(item, name));
+  if (Array.isArray(value)) return Array.from(value, (item) => encoded(item, name, depth + 1));
   const kind = Object.prototype.toString.call(value).slice("[object ".length, -1);
   if (kind !== "Object") {
     const what = kind === "Date" ? "an invalid Date" : value === undefined ? "undefined" : `a ${kind}`;
     throw new Failure("invalid_params", `parameter ${name} holds ${what}`, { hint: "Pass null for SQL NULL." });
   }
   const object = value as { readonly toJSON?: unknown };
-  if (typeof object.toJSON === "function") return encoded(object.toJSON(), name);
+  if (typeof object.toJSON === "function") return encoded(object.toJSON(), name, depth + 1);
   const members = Object.entries(object).filter(([, member]) => member !== undefined);
-  return Object.fromEntries(members.map(([key, member]) => [key, encoded(member, name)]));
+  return Object.fromEntries(members.map(([key, member]) => [key, encoded(member, name, depth + 1)]));
 }

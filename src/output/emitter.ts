@@ -1,5 +1,5 @@
 import type { Writable } from "node:stream";
-import { errorFrame, Failure } from "../protocol/errors.ts";
+import { asKnownError, errorFrame, Failure } from "../protocol/errors.ts";
 import type { Frame } from "../protocol/frames.ts";
 import type { Request } from "../protocol/requests.ts";
 import { renderJson } from "./json.ts";
@@ -41,7 +41,8 @@ export class Emitter {
     return this.#drained;
   }
 
-  open(envelope: Envelope = {}, request?: Request): Responder {
+  /** `onError` learns of the error frame that stands in for a terminal one that can't be rendered. */
+  open(envelope: Envelope = {}, request?: Request, onError?: (frame: Frame) => void): Responder {
     const started = clockMs();
     let finished = false;
     const emit: Emit = (frame) => {
@@ -53,7 +54,9 @@ export class Emitter {
       try {
         return emit(frame);
       } catch (error) {
-        return emit(errorFrame(error));
+        const failure = errorFrame(error);
+        onError?.(failure);
+        return emit(failure);
       } finally {
         finished = true;
       }
@@ -78,9 +81,13 @@ export class Emitter {
     try {
       return this.render(frame, request);
     } catch (error) {
-      throw new Failure("result_too_large", `the reply can't be rendered in this format: ${(error as Error).message}`, {
-        hint: "The request itself ran, and any write of it stands. --output json has no limit on size or depth.",
-      });
+      throw new Failure(
+        "result_too_large",
+        `the reply can't be rendered in this format: ${asKnownError(error).message}`,
+        {
+          hint: "The request itself ran, and any write of it stands. --output json has no limit on size or depth.",
+        },
+      );
     }
   }
 

@@ -63,9 +63,19 @@ export class SqlError extends Error {
   }
 }
 
+export function isStackOverflow(error: unknown): boolean {
+  return error instanceof RangeError && error.message.includes("call stack");
+}
+
 /** Anything thrown, as one of the two errors that have a frame. */
 export function asKnownError(error: unknown): Failure | SqlError {
   if (error instanceof Failure || error instanceof SqlError) return error;
+  // Input is checked for depth, but what comes back from the server is found to be too deep only in use.
+  if (isStackOverflow(error)) {
+    return new Failure("result_too_large", "a value nests deeper than the limit of 1000 levels", {
+      hint: "Cast it to text. If the request wrote anything, look before you repeat it.",
+    });
+  }
   return new Failure("internal_error", error instanceof Error ? error.message : String(error));
 }
 

@@ -26,8 +26,8 @@ export class Outputs {
   }
 
   open(request: Request): Responder {
-    const stdout = this.cli.emitter.open({}, request);
-    const files = this.#files.map(({ emitter }) => emitter.open({}, request));
+    const stdout = this.cli.emitter.open({}, request, noted);
+    const files = this.#files.map(({ emitter }) => emitter.open({}, request, noted));
     const write = (method: keyof Responder, frame: Frame): Promise<void> | undefined => {
       const responders = this.#isRedirected && !isError(frame) ? files : [stdout, ...files];
       const waits = responders.map((responder) => responder[method](noted(frame))).filter(Boolean);
