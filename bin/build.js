@@ -1,7 +1,8 @@
 // Builds dist/: the command line as bundles, which start far sooner than a tree of modules, and the library.
 import { execFileSync } from "node:child_process";
 import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { createRequire } from "node:module";
+import { dirname, join, sep } from "node:path";
 import { build } from "esbuild";
 
 const root = join(import.meta.dirname, "..");
@@ -33,7 +34,7 @@ const plainQueriesOnly = {
   setup(bundler) {
     const loadsFeature = /src\/(executors\/\w+\/index|cli\/commands\/\w+)\.ts$/;
     bundler.onResolve({ filter: /^\./ }, ({ kind, importer, path }) => {
-      const isFeature = loadsFeature.test(importer) || /\/(psql\/run|pipe\/serve)\.ts$/.test(path);
+      const isFeature = loadsFeature.test(importer.replaceAll(sep, "/")) || /\/(psql\/run|pipe\/serve)\.ts$/.test(path);
       return kind === "dynamic-import" && isFeature ? { external: true } : undefined;
     });
   },
@@ -100,7 +101,9 @@ await build({
 });
 
 const declarationsOnly = ["--noEmit", "false", "--noCheck", "--declaration", "--emitDeclarationOnly"];
-execFileSync(join(root, "node_modules/.bin/tsc"), [...declarationsOnly, "--outDir", "dist/types"], {
+// Through Node, since on Windows npm's link to it is a batch file.
+const tsc = join(dirname(createRequire(import.meta.url).resolve("typescript/package.json")), "bin", "tsc");
+execFileSync(process.execPath, [tsc, ...declarationsOnly, "--outDir", "dist/types"], {
   cwd: root,
   stdio: "inherit",
 });

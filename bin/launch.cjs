@@ -59,7 +59,8 @@ function sparingParser(load) {
 }
 
 function cacheOf(bundle, work) {
-  const folder = () => path.join(process.env.XDG_CACHE_HOME || path.join(process.env.HOME, ".cache"), "afpsql", "code");
+  const { XDG_CACHE_HOME, HOME, LOCALAPPDATA } = process.env;
+  const folder = () => path.join(XDG_CACHE_HOME || (HOME ? path.join(HOME, ".cache") : LOCALAPPDATA), "afpsql", "code");
   const family = `${process.version}-${process.arch}-${work}@`;
   // V8 checks only the length of the source, so the name must tell one build from another.
   const { ino, ctimeMs } = fs.statSync(bundle);
@@ -67,8 +68,9 @@ function cacheOf(bundle, work) {
   return {
     read() {
       const descriptor = fs.openSync(file(), "r");
-      // The cache is code, and under sudo HOME may still be another user's.
-      const bytes = fs.fstatSync(descriptor).uid === process.getuid() ? fs.readFileSync(descriptor) : undefined;
+      // The cache is code, and under sudo HOME may still be another user's. Windows has no uids.
+      const isOurs = !process.getuid || fs.fstatSync(descriptor).uid === process.getuid();
+      const bytes = isOurs ? fs.readFileSync(descriptor) : undefined;
       fs.closeSync(descriptor);
       return bytes;
     },

@@ -1,4 +1,4 @@
-import { userInfo } from "node:os";
+import { operatorName } from "../connect/files.ts";
 import { renderReview } from "../output/review.ts";
 import { Failure } from "../protocol/errors.ts";
 import type { Cli } from "./cli.ts";
@@ -24,7 +24,7 @@ export async function approve(cli: Cli, name: string, given: string | undefined)
     code: "approve",
     proposal,
     terms,
-    approved_by: userInfo().username,
+    approved_by: operatorName(),
     reason: reason || "none given",
   });
 }

@@ -7,7 +7,7 @@ export class Shutdown {
   readonly signal: AbortSignal = this.#controller.signal;
 
   constructor() {
-    for (const name of ["SIGINT", "SIGTERM", "SIGHUP"]) {
+    for (const name of ["SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK"]) {
       process.on(name, () => (this.signal.aborted ? process.exit(1) : this.begin()));
     }
   }

@@ -68,7 +68,7 @@ export async function readProfile(name: string, env: NodeJS.ProcessEnv): Promise
   const located = (file: string): string =>
     resolve(
       dirname(path),
-      file.replace(/^~(?=\/)/, () => homeFolder(env)),
+      file.replace(/^~(?=[/\\])/, () => homeFolder(env)),
     );
   const { max_permission: ceiling = "read", policy, environment, limits, ...connection } = profile;
   if (Object.keys(connection).length === 0) throw badSetting(`the profile "${name}" names no database`, EXAMPLE);
@@ -79,10 +79,19 @@ export async function readProfile(name: string, env: NodeJS.ProcessEnv): Promise
 
 /** The variables that can neither lead a profile to another server nor weaken its connection. */
 export function sealedEnvironment(env: NodeJS.ProcessEnv): NodeJS.ProcessEnv {
-  const { HOME, PGPASSWORD, PGPASSFILE, PGAPPNAME, PGCONNECT_TIMEOUT, PGREQUIREAUTH, PGSSLMODE, PGCHANNELBINDING } =
-    env;
+  const {
+    HOME,
+    APPDATA,
+    PGPASSWORD,
+    PGPASSFILE,
+    PGAPPNAME,
+    PGCONNECT_TIMEOUT,
+    PGREQUIREAUTH,
+    PGSSLMODE,
+    PGCHANNELBINDING,
+  } = env;
   return {
-    ...{ HOME, PGPASSWORD, PGPASSFILE, PGAPPNAME, PGCONNECT_TIMEOUT, PGREQUIREAUTH },
+    ...{ HOME, APPDATA, PGPASSWORD, PGPASSFILE, PGAPPNAME, PGCONNECT_TIMEOUT, PGREQUIREAUTH },
     ...(demandsTls(PGSSLMODE) && { PGSSLMODE }),
     ...(PGCHANNELBINDING === "require" && { PGCHANNELBINDING }),
   };

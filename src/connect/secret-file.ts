@@ -1,10 +1,11 @@
 import { existsSync, realpathSync } from "node:fs";
-import { extname } from "node:path";
+import { extname, isAbsolute } from "node:path";
 import { Failure } from "../protocol/errors.ts";
 import { readTextFile } from "../protocol/text.ts";
 import { type Format, parseDocument } from "./documents.ts";
 import { parseDotenv } from "./dotenv.ts";
 import { badSetting } from "./failures.ts";
+import { findHome } from "./files.ts";
 import { profilesPath } from "./profiles-path.ts";
 
 const FORMATS: Readonly<Record<string, Format>> = { ".json": "JSON", ".yaml": "YAML", ".yml": "YAML", ".toml": "TOML" };
@@ -19,6 +20,7 @@ function valuesAt(node: unknown, key: string, fold: (text: string) => string): u
 }
 
 function isProfilesFile(path: string, env: NodeJS.ProcessEnv): boolean {
+  if (!findHome(env) && !isAbsolute(env.XDG_CONFIG_HOME ?? "")) return false;
   const paths = [path, profilesPath(env)];
   return paths.every(existsSync) && new Set(paths.map((each) => realpathSync(each))).size === 1;
 }

@@ -6,7 +6,7 @@ const XDG_DEFAULTS = { XDG_STATE_HOME: ".local/state", XDG_CONFIG_HOME: ".config
 /** By the XDG specification, a relative path in one of these variables is ignored. */
 export function xdgFolder(env: NodeJS.ProcessEnv, variable: keyof typeof XDG_DEFAULTS): string {
   const folder = env[variable] ?? "";
-  return isAbsolute(folder) ? folder : join(homeFolder(env), XDG_DEFAULTS[variable]);
+  return isAbsolute(folder) ? folder : join(homeFolder(env, `Set HOME or ${variable}.`), XDG_DEFAULTS[variable]);
 }
 
 /** Where afpsql keeps what outlasts a run. It may not exist yet. */

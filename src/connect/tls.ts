@@ -4,10 +4,18 @@ import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { isIP } from "node:net";
 import { delimiter, join } from "node:path";
 import type { Duplex } from "node:stream";
-import { connect, createSecureContext, type SecureContext, type SecureContextOptions, type TLSSocket } from "node:tls";
+import {
+  connect,
+  createSecureContext,
+  rootCertificates,
+  type SecureContext,
+  type SecureContextOptions,
+  type TLSSocket,
+} from "node:tls";
 import { Failure } from "../protocol/errors.ts";
 import { arrival } from "./arrival.ts";
 import { badSetting, connectFailed } from "./failures.ts";
+import { allowsOthers, IS_WINDOWS } from "./files.ts";
 import type { TlsSettings } from "./libpq/security.ts";
 
 const ALPN = "postgresql";
@@ -29,7 +37,9 @@ function hashedFiles(folder: string, suffix: RegExp): string[] {
   return names.map((name) => join(folder, name));
 }
 
-function rootFiles({ mode, rootCert, systemRoots }: TlsSettings): string[] {
+function rootsOf({ mode, rootCert, systemRoots }: TlsSettings): (string | Buffer)[] {
+  // Windows keeps its authorities in no file, so those that Node carries stand in.
+  if (IS_WINDOWS && rootCert === "system" && !systemRoots.file && !systemRoots.folders) return [...rootCertificates];
   const folders = systemRoots.folders?.split(delimiter).filter(existsSync) ?? [];
   const system = (): (string | undefined)[] => [
     systemRoots.file || SYSTEM_BUNDLES.find(existsSync),
@@ -38,9 +48,9 @@ function rootFiles({ mode, rootCert, systemRoots }: TlsSettings): string[] {
   const files = (rootCert === "system" ? system() : [rootCert]).filter((path): path is string =>
     existsSync(path ?? ""),
   );
-  if (files.length > 0 || !mode.startsWith("verify")) return files;
+  if (files.length > 0 || !mode.startsWith("verify")) return files.map((path) => readFileSync(path));
   const hint = "Name the authority's certificate with sslrootcert=FILE, or use sslrootcert=system for a public one.";
-  throw tlsFailed(`the root certificate file "${rootCert}" does not exist`, hint);
+  throw tlsFailed(`the root certificate file "${rootCert || "root.crt"}" does not exist`, hint);
 }
 
 /** One string a list, since Node reads only the first of a file. libpq would go on without a list that is missing. */
@@ -64,7 +74,7 @@ function clientIdentity({ cert, key, identity, keyPassword }: TlsSettings): Secu
   if (!existsSync(key))
     throw tlsFailed(`the client certificate's key ${key} does not exist`, "Name it with sslkey=FILE.");
   const { mode, uid } = statSync(key);
-  if (mode & (uid === 0 ? 0o037 : 0o077)) {
+  if (allowsOthers(mode, uid === 0 ? 0o037 : 0o077)) {
     throw tlsFailed(`others have access to the private key ${key}`, "Run chmod 0600 on it, or 0640 if root owns it.");
   }
   return { cert: readFileSync(cert), key: readFileSync(key), passphrase: keyPassword };
@@ -73,7 +83,7 @@ function clientIdentity({ cert, key, identity, keyPassword }: TlsSettings): Secu
 function contextOf(settings: TlsSettings): { readonly context: SecureContext; readonly verifies: boolean } {
   const { minVersion, maxVersion } = settings;
   try {
-    const ca = rootFiles(settings).map((path) => readFileSync(path));
+    const ca = rootsOf(settings);
     // As in libpq, a root certificate that exists is used in every mode.
     const verifies = ca.length > 0;
     const crl = verifies ? revocationLists(settings) : [];

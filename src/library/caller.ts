@@ -1,4 +1,4 @@
-import { once } from "node:events";
+import { once, setMaxListeners } from "node:events";
 import { PassThrough } from "node:stream";
 import { dispatch } from "../executors/dispatch.ts";
 import { Lane } from "../executors/lane.ts";
@@ -35,6 +35,20 @@ function successful(frame: Frame): Frame {
   return frame;
 }
 
+const relays = new WeakMap<AbortSignal, AbortSignal>();
+
+/** Any number of calls may share a signal, and Node warns of more than ten listeners. So they listen to its relay. */
+function relayOf(signal: AbortSignal | undefined): AbortSignal | undefined {
+  if (!signal || signal.aborted) return signal;
+  if (!relays.has(signal)) {
+    const relay = new AbortController();
+    setMaxListeners(0, relay.signal);
+    signal.addEventListener("abort", () => relay.abort(), { once: true });
+    relays.set(signal, relay.signal);
+  }
+  return relays.get(signal);
+}
+
 /** Turns a lane's frames into values, errors and iterators. */
 export class Caller {
   readonly #lane: Lane;
@@ -63,7 +77,8 @@ export class Caller {
 
   async call<T>(build: () => Request, signal?: AbortSignal): Promise<T> {
     const request = this.#admitted(build);
-    const frame = await this.#lane.perform(request, { defaults: this.defaults, signal }, async (context) => {
+    const call = { defaults: this.defaults, signal: relayOf(signal) };
+    const frame = await this.#lane.perform(request, call, async (context) => {
       const frame = await dispatch(request, context);
       const isCut = frame.code === "result" && frame.truncated_at_bytes !== undefined;
       if (!isCut || context.chosen.inline_max_bytes !== undefined) return frame;
@@ -73,7 +88,7 @@ export class Caller {
       });
     });
     const { code, trace, ...fields } = successful(frame);
-    return decoded(encodeJson(fields));
+    return checked(() => decoded(encodeJson(fields)));
   }
 
   async *stream<Row>(build: () => Request, signal?: AbortSignal): AsyncGenerator<Row, void, undefined> {
@@ -101,7 +116,7 @@ export class Caller {
       .finally(() => batches.end());
     try {
       for await (const batch of batches.iterator({ destroyOnReturn: false })) {
-        if (!stopped.aborted) yield* decoded<Row[]>(batch);
+        if (!stopped.aborted) yield* checked(() => decoded<Row[]>(batch));
       }
       // Rows are dropped after an abort, even if the statement had already run to its end.
       successful(stopped.aborted ? errorFrame(cancelled()) : await ended);

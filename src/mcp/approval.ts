@@ -1,7 +1,8 @@
 // Asks the person behind the client about a held write. The model can't answer: the reply is no argument of a tool.
+
 import { randomUUID } from "node:crypto";
-import { userInfo } from "node:os";
 import { acceptedContent, inputRequired } from "@modelcontextprotocol/server";
+import { operatorName } from "../connect/files.ts";
 import { PAGE_ROWS, renderPage, renderReview } from "../output/review.ts";
 import type { ApproveRequest, ReviewFrame, Terms } from "../protocol/families/previews.ts";
 import type { Question, ToolCall } from "./tools/tool.ts";
@@ -69,6 +70,6 @@ export function answerOf(call: ToolCall, given: string): Answer | undefined {
   const { approve, show_rows, reason } = acceptedContent(call.inputResponses, "approval") ?? {};
   if (show_rows === true) return { proposal, choice: "read", from: question.shown };
   if (approve !== true) return { proposal, choice: "decline" };
-  const approval = { approved_by: userInfo().username, reason: String(reason || "approved in an MCP client") };
+  const approval = { approved_by: operatorName(), reason: String(reason || "approved in an MCP client") };
   return { proposal, choice: "approve", approval: { ...approval, terms: question.terms } };
 }

@@ -9,6 +9,7 @@ import {
   symlinkSync,
   writeFileSync,
 } from "node:fs";
+import { createServer } from "node:net";
 import { join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { beforeAll, describe, expect, test } from "vitest";
@@ -84,6 +85,18 @@ describe("between runs", () => {
     });
     expect(await pipe.send({ code: "commit" })).toMatchObject({ command_tag: "COMMIT" });
     expect(await pipe.end()).toBe(0);
+  });
+
+  test("a run may wait for any number of others without a warning", async () => {
+    // A holder of the lock that asks each waiter to try again, as a queue of runs does.
+    let turns = 0;
+    const rival = createServer((waiter) => {
+      waiter.end();
+      if (++turns === 20) rival.close();
+    });
+    await once(rival.listen(join(home, ".local/state/afpsql/demo/v1/lock/000000000000")), "listening");
+    expect(await demo(["--sql", "select 1"])).toMatchObject({ status: 0, stderr: "" });
+    expect(turns).toBe(20);
   });
 
   test("the state folder may be too deep for a socket's address", async () => {

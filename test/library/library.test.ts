@@ -193,3 +193,15 @@ test("leaves the process alone: no signal handlers, no output, nothing open afte
   const output = await promisify(execFile)(process.execPath, ["--input-type=module", "-e", program], { env });
   expect(output).toEqual({ stdout: "0,0,0,0\n", stderr: "" });
 });
+
+test("any number of calls may share a signal", async () => {
+  const warned = vi.spyOn(process, "emitWarning");
+  onTestFinished(() => warned.mockRestore());
+  const [opened, controller] = [await open(), new AbortController()];
+  const many = (sql) => Array.from({ length: 30 }, () => opened.query(sql, [], { signal: controller.signal }));
+  await Promise.all(many("select 1"));
+  const sleepers = Promise.allSettled(many("select pg_sleep(60)"));
+  controller.abort();
+  expect((await sleepers).map(({ reason }) => reason.code)).toEqual(Array(30).fill("cancelled"));
+  expect(warned).not.toHaveBeenCalled();
+});

@@ -3,6 +3,7 @@
 import { createHash } from "node:crypto";
 import { lstatSync, mkdirSync, readFileSync, renameSync, rmSync, unlinkSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
+import { IS_WINDOWS } from "../../connect/files.ts";
 import { Failure } from "../../protocol/errors.ts";
 import type { Chore, FileStatus } from "../../protocol/families/housekeeping.ts";
 
@@ -62,7 +63,7 @@ function statusOf(file: ManagedFile): Omit<FileStatus, "changed"> {
   // A byte order mark and CRLF, as from a checkout on another system, are no edit.
   const plain = text.replace(/^\uFEFF/, "").replaceAll("\r\n", "\n");
   const body = plain.slice(0, plain.lastIndexOf("\n", plain.length - 2) + 1);
-  const isRunnable = (stats.mode & file.mode & 0o100) === (file.mode & 0o100);
+  const isRunnable = IS_WINDOWS || (stats.mode & file.mode & 0o100) === (file.mode & 0o100);
   return {
     installed: true,
     managed: plain === sealed(body, file),

@@ -9,6 +9,7 @@ export function tendWrapper(chore: Chore, binDir: string | undefined, env: NodeJ
   const path = resolve(binDir ?? join(homeFolder(env), ".local", "bin"), "psql");
   // By full path, so that it also works where PATH is bare, as under cron.
   const command = shellLine([process.execPath, join(import.meta.dirname, "..", "bin", "afpsql.cjs")]);
+  // On Windows too, for Git Bash. A batch file would let cmd.exe run what follows a & in the SQL.
   const body = `#!/bin/sh\nexec ${command} --mode psql "$@"\n`;
   const [status] = tend([{ path, body, mode: 0o755, comment: (text) => `# ${text}`, facts: { wrapper_path: path } }], {
     chore,

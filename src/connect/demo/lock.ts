@@ -3,15 +3,16 @@
 // lock goes stale, and a waiter's connection tells the holder that someone wants a turn.
 import { randomBytes, randomInt } from "node:crypto";
 import { once } from "node:events";
-import { closeSync, mkdirSync, openSync, readdirSync, rmSync } from "node:fs";
+import { mkdirSync, readdirSync, rmSync } from "node:fs";
 import { connect, createServer, type Socket } from "node:net";
 import { join } from "node:path";
+import { addAbortSignal } from "node:stream";
 import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
+import { addressesIn } from "./addresses.ts";
 import { busy } from "./failures.ts";
 
 const PATIENCE_MS = 60_000;
-const MAX_SOCKET_PATH_BYTES = 103;
 const NAME_BYTES = 6;
 
 export interface Lock {
@@ -39,10 +40,8 @@ export async function acquireLock(folder: string, onKnock: OnKnock, signal: Abor
 /** Gives the lock, or a connection to a rival that ends when it is worth trying again. */
 async function contend(folder: string, onKnock: OnKnock, signal: AbortSignal): Promise<Lock | Socket> {
   mkdirSync(folder, { recursive: true, mode: 0o700 });
-  const descriptor = openSync(folder, "r");
   const own = randomBytes(NAME_BYTES).toString("hex");
-  const isShort = Buffer.byteLength(join(folder, own)) <= MAX_SOCKET_PATH_BYTES;
-  const addressOf = (name: string): string => join(isShort ? folder : `/proc/self/fd/${descriptor}`, name);
+  const addresses = addressesIn(folder, own);
 
   const waiters = new Set<Socket>();
   const server = createServer(async (waiter) => {
@@ -59,32 +58,38 @@ async function contend(folder: string, onKnock: OnKnock, signal: AbortSignal): P
   });
   const release = (): void => {
     server.close();
-    closeSync(descriptor);
+    rmSync(join(folder, own), { force: true });
     for (const waiter of waiters) waiter.destroy();
   };
 
   try {
-    await once(server.listen(addressOf(own)), "listening");
+    await once(server.listen(addresses.of(own)), "listening");
+    addresses.list(own);
     const names = readdirSync(folder);
     for (const name of names.filter((each) => each !== own)) {
-      const rival = await reach(addressOf(name), signal);
-      if (!rival) continue;
-      release();
-      return rival;
+      const rival = await reach(addresses.of(name), signal);
+      if (rival) {
+        release();
+        return rival;
+      }
+      rmSync(join(folder, name), { force: true });
     }
     if (names.includes(own)) return { release };
   } catch (error) {
     release();
     throw error;
+  } finally {
+    addresses.dispose();
   }
   // A rival came by before our socket was listening, and took it for a dead one.
   release();
   return contend(folder, onKnock, signal);
 }
 
-/** Connects to a live contender, and clears away a dead one. */
+/** Connects to a contender, unless it is dead. */
 async function reach(path: string, signal: AbortSignal): Promise<Socket | undefined> {
-  const socket = connect({ path, signal });
+  // A socket never takes its listener off the signal that it is given.
+  const socket = addAbortSignal(signal, connect(path));
   try {
     await once(socket, "connect");
   } catch (error) {
@@ -92,7 +97,6 @@ async function reach(path: string, signal: AbortSignal): Promise<Socket | undefi
     // These two come from a rival that is alive, but has too many waiters or is just leaving.
     if (code === "EAGAIN" || code === "ECONNRESET") return socket;
     if (code !== "ECONNREFUSED" && code !== "ENOENT") throw error;
-    rmSync(path, { force: true });
     return undefined;
   }
   return socket.on("error", () => {});

@@ -1,6 +1,7 @@
 import { existsSync, statSync } from "node:fs";
 import { readTextFile } from "../../protocol/text.ts";
 import { connectFailed } from "../failures.ts";
+import { allowsOthers } from "../files.ts";
 
 /** Host, port, database, user and password. A backslash escapes the next character. */
 const LINE = new RegExp(`^(?!#)${Array(5).fill(String.raw`((?:[^:\\]|\\.|\\$)*)`).join(":")}`, "s");
@@ -11,10 +12,11 @@ const unescaped = (field: string): string => field.replace(/\\(.)/gs, "$1");
 export async function passwordFromFile(path: string, wanted: readonly (readonly string[])[]): Promise<string> {
   const missing = (hint: string): Error =>
     connectFailed("password", "the server asks for a password, and none is given", hint);
-  const give = `Give it in the connection string, with --password-secret-env NAME, or in ${path}.`;
+  const give = `Give it in the connection string, with --password-secret-env NAME, or in ${path || "PGPASSFILE"}.`;
   const file = existsSync(path) ? statSync(path) : undefined;
   if (!file?.isFile()) throw missing(give);
-  if (file.mode & 0o077) throw missing(`${path} is ignored because others have access to it: chmod 0600 it.`);
+  if (allowsOthers(file.mode, 0o077))
+    throw missing(`${path} is ignored because others have access to it: chmod 0600 it.`);
   for (const line of (await readTextFile(path)).split(/\r\n?|\n/)) {
     const fields = LINE.exec(line)?.slice(1) ?? [];
     const password = fields.pop();

@@ -1,9 +1,8 @@
 // The keywords that decide how a connection is encrypted and how it may authenticate.
 import { existsSync } from "node:fs";
-import { join } from "node:path";
 import type { SecureVersion } from "node:tls";
 import { badSetting } from "../failures.ts";
-import { homeFolder } from "../files.ts";
+import { libpqFile } from "../files.ts";
 import { choice, type Keyword, type Keywords } from "./keywords.ts";
 
 /** From the weakest to the strongest. */
@@ -65,7 +64,7 @@ export function tlsSettings(keywords: Keywords, env: NodeJS.ProcessEnv): TlsSett
   const minVersion = tlsVersion(keywords, "ssl_min_protocol_version") ?? "TLSv1.2";
   const maxVersion = tlsVersion(keywords, "ssl_max_protocol_version") ?? "TLSv1.3";
   if (minVersion > maxVersion) throw badSetting("ssl_min_protocol_version is above ssl_max_protocol_version");
-  const standard = (file: string): string => join(homeFolder(env), ".postgresql", file);
+  const standard = (file: string): string => libpqFile(env, `.postgresql/${file}`, file);
   return {
     mode,
     direct,

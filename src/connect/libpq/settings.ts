@@ -1,10 +1,9 @@
 // Turns libpq's keywords into checked settings, with libpq's defaults.
 import { isIP } from "node:net";
 import { userInfo } from "node:os";
-import { join } from "node:path";
 import { type Limits, overlay } from "../../protocol/options.ts";
 import { badSetting } from "../failures.ts";
-import { homeFolder } from "../files.ts";
+import { libpqFile } from "../files.ts";
 import { choice, duration, integer, type Keyword, type Keywords, SERVER_SETTINGS } from "./keywords.ts";
 import { type AuthRules, authRules, type TlsSettings, tlsSettings } from "./security.ts";
 
@@ -155,7 +154,7 @@ export function settingsOf(keywords: Keywords, env: NodeJS.ProcessEnv, defaultHo
     startup: startupOf(keywords, env),
     session: sessionOf(keywords),
     password: keywords.password || undefined,
-    passfile: keywords.passfile || join(homeFolder(env), ".pgpass"),
+    passfile: keywords.passfile || libpqFile(env, ".pgpass", "pgpass.conf"),
     timeoutMs: milliseconds(integer(keywords, "connect_timeout") ?? DEFAULT_TIMEOUT_S),
     keepAliveMs: integer(keywords, "keepalives") === 0 ? 0 : milliseconds(keepAliveS),
     tls: tlsSettings(keywords, env),

@@ -1,6 +1,7 @@
 import { type ChildProcessWithoutNullStreams as Child, type StdioOptions, spawn } from "node:child_process";
 import { Duplex } from "node:stream";
 import type { Failure } from "../../protocol/errors.ts";
+import { IS_WINDOWS } from "../files.ts";
 import type { Command } from "./words.ts";
 
 const KEPT_OUTPUT = 2000;
@@ -15,6 +16,11 @@ const LAUNCHER = 'echo $$ >&3 && exec "$@" 3>&-';
 
 /** Starts a command in a process group of its own. `kill` ends that group and its watchdog. */
 function spawnWatched(command: Command, env: NodeJS.ProcessEnv): { child: Child; kill(): void } {
+  if (IS_WINDOWS) {
+    // There is no shell and no need of one: Node puts its children in a job that ends with it.
+    const child = spawn(command[0], command.slice(1), { env, windowsHide: true });
+    return { child, kill: () => child.kill() };
+  }
   const watchdog = spawn("/bin/sh", ["-c", WATCHDOG], { detached: true, stdio: ["pipe", "ignore", "ignore"] });
   const stdio: StdioOptions = ["pipe", "pipe", "pipe", watchdog.stdin];
   const child = spawn("/bin/sh", ["-c", LAUNCHER, "afpsql", ...command], { env, detached: true, stdio }) as Child;

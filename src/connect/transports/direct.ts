@@ -1,5 +1,6 @@
 import { existsSync } from "node:fs";
 import { connect, isIPv4 } from "node:net";
+import { IS_WINDOWS } from "../files.ts";
 import { addressOf, type Transport } from "./transport.ts";
 
 const PACKAGED_SOCKETS = "/var/run/postgresql";
@@ -8,8 +9,11 @@ export const direct: Transport = {
   kind: "direct",
   through: "",
 
-  // libpq has its folder compiled in: Linux distributions choose the first, and PostgreSQL's own build the second.
-  defaultHost: () => (existsSync(PACKAGED_SOCKETS) ? PACKAGED_SOCKETS : "/tmp"),
+  defaultHost() {
+    if (IS_WINDOWS) return "localhost";
+    // libpq has its folder compiled in: Linux distributions choose the first, and PostgreSQL's own build the second.
+    return existsSync(PACKAGED_SOCKETS) ? PACKAGED_SOCKETS : "/tmp";
+  },
 
   // Looked up here, so that each address gets its own timeout and a cancel goes to the one that answered.
   async locate(server) {

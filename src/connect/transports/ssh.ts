@@ -1,6 +1,7 @@
 // Command lines for the system's OpenSSH, so that the user's config, keys and agent apply.
 import { type ConnectionFlags, type FlagName, spelling } from "../../protocol/connection-flags.ts";
 import { badSetting } from "../failures.ts";
+import { IS_WINDOWS } from "../files.ts";
 import { type Command, operand, shellLine } from "./words.ts";
 
 /** ssh keeps the first value of an option. These come before the user's: the stream and the process must stay ours. */
@@ -31,13 +32,22 @@ function argumentsFor({ port, login }: Hop, options: readonly string[]): string[
   return [...port, ...[...FIXED, ...options, ...DEFAULTS].flatMap((option) => ["-o", option]), "--", login];
 }
 
+/** Windows's ssh starts a ProxyCommand without a shell, and a program there splits its own command line. */
+function windowsLine(words: readonly string[]): string {
+  return words
+    .map((word) => `"${word.replace(/(\\*)("|$)/g, (_, slashes, quote) => `${slashes}${slashes}${quote && '\\"'}`)}"`)
+    .join(" ");
+}
+
 /** The option that leads through the jump hosts. With -J, neither BatchMode nor the user's options would reach them. */
 function proxyThrough(vias: readonly string[], options: readonly string[]): string[] {
   const last = vias.at(-1);
   if (last === undefined) return [];
   const shared = options.filter((option) => !DESTINATION_ONLY.test(option));
   const args = argumentsFor(hopOf("ssh_vias", last), [...proxyThrough(vias.slice(0, -1), options), ...shared]);
-  return [`ProxyCommand=ssh -W '[%h]:%p' ${shellLine(args).replaceAll("%", "%%")}`];
+  const line = (IS_WINDOWS ? windowsLine : shellLine)(args).replaceAll("%", "%%");
+  const quote = IS_WINDOWS ? '"' : "'";
+  return [`ProxyCommand=ssh -W ${quote}[%h]:%p${quote} ${line}`];
 }
 
 export interface Ssh {
