@@ -14,11 +14,15 @@ export interface Write {
 /** Rows changed beyond those that `row_count` counts. Each row is counted once. */
 export interface Cascade {
   readonly table: string;
-  /** A foreign key's action; otherwise what a WITH clause, an undo or a trigger does to the table. */
-  readonly action: "cascade" | "set null" | "set default" | Operation;
+  /** A foreign key's action, the operation of a WITH item or an undo, or "trigger" for a trigger, rule or function. */
+  readonly action: "cascade" | "set null" | "set default" | "trigger" | Operation;
   readonly row_count: number;
-  /** What happens to the rows, which "cascade" leaves open. */
+  /** What happens to the rows, which "cascade" and "trigger" leave open. */
   readonly operation?: Operation;
+  /** The columns that a trigger's update changes. */
+  readonly columns?: readonly string[];
+  /** How many of the rows were only counted, since they couldn't be read or found. */
+  readonly unseen?: number;
 }
 
 export interface Warning {
@@ -31,12 +35,14 @@ export interface Effect {
   readonly kind: "postgres.write";
   /** "upsert" is INSERT … ON CONFLICT DO UPDATE. */
   readonly operation: Operation | "upsert" | "merge";
-  /** As `schema.name`. */
+  /** As `schema.name`. A partition goes by the name of its root. */
   readonly table: string;
   readonly row_count: number;
   readonly columns: readonly string[];
   readonly cascades: readonly Cascade[];
   readonly warnings: readonly Warning[];
+  /** It lists every row that the write changes. Absent in what 0.7 stored. */
+  readonly complete?: boolean;
   /** Present when `operation` doesn't say it all: for an upsert, a MERGE, or writes in a WITH clause. */
   readonly writes?: readonly Write[];
 }

@@ -94,11 +94,14 @@ const effect = record({
   cascades: list(
     record({
       table: text,
-      action: z.union([referentialAction, operation]),
+      action: z.union([referentialAction, operation, z.literal("trigger")]),
       row_count: count,
       operation: operation.optional(),
+      columns: texts.optional(),
+      unseen: count.optional(),
     }),
   ),
+  complete: flag.optional(),
   warnings: list(record({ code: text, message: text })),
   writes: list(record({ table: text, operation, row_count: count, columns: texts })).optional(),
 });
