@@ -16,11 +16,18 @@ export function lookAtAll(leftOut: readonly LeftOut[] | undefined): Statement {
   };
 }
 
+const UNCOUNTED: LeftOut = { part: "rows_touched", sqlstate: "55000", reason: "track_counts is off" };
+
 /** What this server can't show of a statement. Asked beforehand, since an error would end the rehearsal. */
 export async function unobservable(prober: Prober): Promise<readonly LeftOut[] | undefined> {
-  const look = (omitted: readonly string[]): Promise<unknown> =>
-    prober.ask([{ sql: withoutParts(observeSql, omitted), params: ["false", null, null] }]);
-  return (await withAvailableParts(observeSql, look)).leftOut;
+  const { value, leftOut } = await withAvailableParts(observeSql, (omitted) =>
+    prober.ask([
+      { sql: "SHOW track_counts" },
+      { ...lookAtAll([]), sql: withoutParts(observeSql, omitted), params: ["false", null, null] },
+    ]),
+  );
+  const isCounting = rowsOf<{ track_counts: string }>(value[0])[0]?.track_counts === "on";
+  return isCounting || namesOf(leftOut).includes(UNCOUNTED.part) ? leftOut : [...(leftOut ?? []), UNCOUNTED];
 }
 
 interface Sighting {

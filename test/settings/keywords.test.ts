@@ -10,9 +10,12 @@ const db = useDatabase();
 const run = commandLine(db);
 
 /** Every keyword that PostgreSQL 15 to 18 added. */
-const ADDED = `matched merge parameter absent format indent json json_array json_arrayagg json_object json_objectagg keys
+const ADDED =
+  `matched merge parameter absent format indent json json_array json_arrayagg json_object json_objectagg keys
   scalar system_user conditional empty error json_exists json_query json_scalar json_serialize json_table json_value keep
-  merge_action nested omit path plan quotes source string target unconditional enforced objects period virtual`.split(/\s+/);
+  merge_action nested omit path plan quotes source string target unconditional enforced objects period virtual`.split(
+    /\s+/,
+  );
 
 test.each(ADDED)("%s can name a table, a column, a function and a type", async (word) => {
   const call = await parseOne(`select ${word.toUpperCase()}('é', t.${word}::${word}), '${word}' from ${word} t`);
@@ -45,7 +48,11 @@ test("a table named system_user works wherever the server allows it", async () =
   expect((await run(["--explain", "--sql", sql])).status).toBe(0);
   const pipe = openPipe(["--dsn-secret", db.dsn]);
   const proposal = await pipe.send({ code: "preview", sql });
-  expect(await pipe.send({ code: "apply", proposal: proposal.proposal_id, options: { permission: "write" } })).toMatchObject({ code: "receipt" });
+  expect(
+    await pipe.send({ code: "apply", proposal: proposal.proposal, options: { permission: "write" } }),
+  ).toMatchObject({ code: "receipt" });
   expect((await pipe.query("/* parsed */ table system_user")).rows).toEqual([{ id: 1, system_user: "ab" }]);
-  expect(await pipe.query("select system_usr from system_user")).toMatchObject({ suggestions: [expect.stringContaining("system_user")] });
+  expect(await pipe.query("select system_usr from system_user")).toMatchObject({
+    suggestions: [expect.stringContaining("system_user")],
+  });
 });

@@ -5,9 +5,9 @@ select
   (select sum(pg_relation_size(member))::int8 from unnest(family) member)
   /* else size_bytes: null::int8 */ as size_bytes,
   /* if scans */
-  (select sum(pg_stat_get_numscans(member))::int8 from unnest(family) member)
+  (select sum(pg_stat_get_numscans(member))::int8 from unnest(family) member where current_setting('track_counts')::bool)
   /* else scans: null::int8 */ as scans,
   /* if entries_read */
-  (select sum(pg_stat_get_tuples_returned(member))::int8 from unnest(family) member)
+  (select sum(pg_stat_get_tuples_returned(member))::int8 from unnest(family) member where current_setting('track_counts')::bool)
   /* else entries_read: null::int8 */ as entries_read
 from listed_index

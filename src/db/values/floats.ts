@@ -25,7 +25,10 @@ function floatText(value: number, format: FloatFormat): string {
   if (value === 0) return "0";
   // JavaScript chooses the same digits for a double, unless they lie just halfway to the next one.
   const decimal = format === FLOAT8 && value < 2 ** 53 ? value : shortest(value, format);
-  const [digits, power] = (typeof decimal === "number" ? decimal.toExponential() : decimal).split("e") as [string, string];
+  const [digits, power] = (typeof decimal === "number" ? decimal.toExponential() : decimal).split("e") as [
+    string,
+    string,
+  ];
   const exponent = Number(power);
   if (exponent >= -4 && exponent < format.scientificFrom) return String(Number(decimal));
   return `${digits}e${exponent < 0 ? "-" : "+"}${String(Math.abs(exponent)).padStart(2, "0")}`;

@@ -25,6 +25,8 @@ interface SchemaName {
 
 interface BlindSpots {
   readonly sessions: number;
+  readonly is_activity_untracked: boolean;
+  readonly is_use_untracked: boolean;
   readonly unreadable_sequences: number;
   readonly unread_sequences: number;
 }
@@ -69,8 +71,10 @@ function otherSchemas(schemas: readonly SchemaName[], own?: string): string | un
   return `Other schemas: ${others.slice(0, SCHEMAS_NAMED).join(", ")}${more}. Use --schema NAME or --all-schemas.`;
 }
 
-function unseen({ sessions, unreadable_sequences, unread_sequences }: BlindSpots): (string | false)[] {
+function unseen({ sessions, unreadable_sequences, unread_sequences, ...spots }: BlindSpots): (string | false)[] {
   return [
+    spots.is_activity_untracked && "track_activities is off, so sessions show neither statements nor transactions.",
+    spots.is_use_untracked && "track_counts is off, so unused indexes and dead rows can't be found.",
     sessions > 0 && `This role can't see what ${sessions} other session(s) are doing: that takes pg_read_all_stats.`,
     unreadable_sequences > 0 && `${unreadable_sequences} sequence(s) were not checked: that takes SELECT on them.`,
     unread_sequences > 0 &&

@@ -57,6 +57,7 @@ select
   'If no standby and no rare job needs it: ' || removal
 from examined i
 where indisvalid and kept = indexrelid and not (indisunique or indisexclusion or relispartition)
+  and current_setting('track_counts')::bool
   and (select sum(pg_stat_get_numscans(member)) from unnest(family) member) = 0
   -- Without it, a foreign key would be reported as unindexed.
   and not exists (
