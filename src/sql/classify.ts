@@ -6,6 +6,7 @@ import { type Call, callsIn } from "./calls.ts";
 import { holdsCursor, readRefusal } from "./guard.ts";
 import { as, kindOf, loadParser, type NodeKind, nodesOf, textOf } from "./parser.ts";
 import { breaksPin, isTrue } from "./settings.ts";
+import { checkOperatorRuns } from "./split.ts";
 
 /** What running a statement needs to know of it. */
 export interface Traits {
@@ -65,6 +66,7 @@ function checkText(sql: string): void {
   if (Buffer.byteLength(sql) > MAX_STATEMENT_BYTES) throw tooLarge("the statement", MAX_STATEMENT_BYTES);
   if (sql.includes("\0")) throw new Failure("invalid_request", "the SQL holds a NUL character");
   if (!sql.isWellFormed()) throw new Failure("invalid_request", "the SQL holds an unpaired UTF-16 surrogate");
+  checkOperatorRuns(sql);
 }
 
 export function traitsOf(statement: Node): Traits {

@@ -9,6 +9,14 @@ export interface Parser {
   scan(sql: string): ScanToken[];
 }
 
+/** The second is how the grammar's own stack ends. libpg-query replaces an instance whose stack has overflowed. */
+const OUT_OF_STACK = /^(stack depth limit exceeded|memory exhausted)/;
+
+function tooDeep(): SqlError {
+  const hint = "The statement nests too deeply. Flatten it, such as with IN, VALUES or an array parameter.";
+  return new SqlError({ sqlstate: "54001", message: "stack depth limit exceeded", hint, position: "1" });
+}
+
 let loading: Promise<Parser> | undefined;
 
 export function loadParser(): Promise<Parser> {
@@ -25,6 +33,7 @@ async function load(): Promise<Parser> {
       return read();
     } catch (error) {
       if (!library.hasSqlDetails(error)) throw error;
+      if (OUT_OF_STACK.test(error.message)) throw tooDeep();
       const position = String((error.sqlDetails?.cursorPosition ?? 0) + 1);
       throw new SqlError({ sqlstate: "42601", message: error.message, position });
     }

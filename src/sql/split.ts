@@ -1,6 +1,7 @@
 // Cuts a SQL file at its top-level semicolons without parsing it, so that time and memory stay linear and one bad
 // statement doesn't hide the rest. A wrong cut can't get past the guard: each piece is judged, and sent, on its own.
 import { Failure } from "../protocol/errors.ts";
+import { MAX_NESTING } from "../protocol/limits.ts";
 import { endOfToken, matchFrom } from "./lexer.ts";
 
 export interface Place {
@@ -58,6 +59,27 @@ export function* plainStringsIn(text: string): Generator<string> {
   for (let match = matchFrom(TOKEN, text, 0); match; ) {
     const end = endOfToken(text, match[0], match.index + match[0].length) ?? text.length;
     if (match[0] === "'") yield text.slice(match.index + 1, end - 1);
+    match = matchFrom(TOKEN, text, end);
+  }
+}
+
+const OPERATOR_RUN = String.raw`[-+*/<>=~!@#%^&|\`?]{${2 * MAX_NESTING}}`;
+const ANY_RUN = new RegExp(String.raw`(?<![-+*/<>=~!@#%^&|\`?])${OPERATOR_RUN}`);
+const RUN_HERE = new RegExp(OPERATOR_RUN, "y");
+
+/** PostgreSQL's lexer takes minutes over a long run of operators or comment openers, and can't be cancelled. */
+export function checkOperatorRuns(text: string): void {
+  if (text.length < 2 * MAX_NESTING || !ANY_RUN.test(text)) return;
+  for (let match = matchFrom(TOKEN, text, 0); match; ) {
+    const [token] = match;
+    const end = endOfToken(text, token, match.index + token.length) ?? text.length;
+    const isRun =
+      token === "/*"
+        ? text.slice(match.index, end).includes("/*".repeat(MAX_NESTING))
+        : token.length === 1 && matchFrom(RUN_HERE, text, match.index);
+    if (isRun) {
+      throw new Failure("invalid_request", `comments or operators nest deeper than the limit of ${MAX_NESTING} levels`);
+    }
     match = matchFrom(TOKEN, text, end);
   }
 }
