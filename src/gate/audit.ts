@@ -11,8 +11,10 @@ const entries = (values?: boolean): string => `
     select entry, at, actor, agent, proposal, verb, outcome, a.check, reason, approved_by, intent, sql, effect,
            rows_written, digest ${values ? ", params, detail::pg_catalog.text, wide_detail" : ""}
     from agent_gate_internal.audit a
-    where ($1::pg_catalog.text is null or agent = $1) and ($2::pg_catalog.text is null or outcome = $2)
-      and ($3::pg_catalog.timestamptz is null or at >= $3) and ($4::pg_catalog.timestamptz is null or at < $4)
+    where ($1::pg_catalog.text is null or agent operator(pg_catalog.=) $1)
+      and ($2::pg_catalog.text is null or outcome operator(pg_catalog.=) $2)
+      and ($3::pg_catalog.timestamptz is null or at operator(pg_catalog.>=) $3)
+      and ($4::pg_catalog.timestamptz is null or at operator(pg_catalog.<) $4)
   ) e order by e.entry`;
 
 /** Hands each entry of the record to `take`, oldest first, a batch in memory at a time. Gives their number. */

@@ -10,6 +10,8 @@ export interface DdlEffect extends Pick<Effect, "cascades"> {
   readonly command: string;
   readonly created: readonly string[];
   readonly dropped: readonly string[];
+  /** The tables whose every row is written anew. Absent from a proposal that afpsql 0.7 held. */
+  readonly rewritten?: readonly { readonly table: string; readonly row_count: number }[];
 }
 
 /** One entry of `pending()`. */
@@ -26,6 +28,8 @@ export interface Pending {
   readonly detail: Detail | null;
   readonly held_because: string;
   readonly held_by: string | null;
+  /** How many more wait behind it. */
+  readonly remaining: number;
 }
 
 /** Who may call a function, by the name of the check that stops anyone else. */
@@ -71,7 +75,7 @@ export function styled(full: Reply, numbers: RowStyle["numbers"]): Reply {
   if (rows) reply.rows = rows.map((row) => quotedIn(row, wide_columns as string[]));
   if (detail) {
     const changes = detail.rows.map((row) => {
-      const wide = (wide_detail as Record<string, string[]>)[row.table ?? effect.table] ?? [];
+      const wide = (wide_detail as Record<string, string[] | null>)[row.table ?? effect.table] ?? [];
       const { key, before, after } = row;
       return { ...row, key: quotedIn(key, wide), before: quotedIn(before, wide), after: quotedIn(after, wide) };
     });

@@ -105,8 +105,9 @@ function kindsOfColumn(column: string, rows: readonly DetailRow[], operation: Op
       ? [{ column, change: change.split(" → ").map(clipped).join(" → "), rows: cells.map(({ row }) => row) }]
       : [];
   const all = rows.map((row) => ({ row, before: row.before?.[column], after: row.after?.[column] }));
-  const deferred = all.filter(({ row }) => row.deferred?.includes(column));
-  const cells = all.filter((cell) => !cell.row.deferred?.includes(column) && outcomeOf(cell) !== undefined);
+  const isOpen = ({ row }: Cell): boolean => !!row.deferred?.includes(column) && !row.approximate?.includes(column);
+  const deferred = all.filter(isOpen);
+  const cells = all.filter((cell) => !isOpen(cell) && outcomeOf(cell) !== undefined);
 
   const ways = operation === "update" ? [exactly, toValue, byAmount, byShare, byDays, byEdit] : [exactly];
   let common: [string, Cell[]][] | undefined;

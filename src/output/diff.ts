@@ -21,7 +21,7 @@ export function headingLine({ operation, table, columns, row_count }: Effect, pa
   return paint.bold(printable(`${operation.toUpperCase()} ${table}${list}: ${rowCount(row_count)}`));
 }
 
-export function reachLines({ cascades, warnings }: Effect, paint: Palette): string[] {
+export function reachLines({ cascades, warnings }: Pick<Effect, "cascades" | "warnings">, paint: Palette): string[] {
   return [
     ...cascades.map((cascade) => paint.cyan(printable(cascadeLine(cascade)))),
     ...warnings.map(({ code, message }) => paint.yellow(printable(`warning (${code}): ${message}`))),
@@ -38,7 +38,7 @@ function cascadeLine({ table, action, operation, row_count }: Cascade): string {
 }
 
 export function rowLines(row: DetailRow, paint: Palette): string[] {
-  const { before, after, deferred = [], shortened = [] } = row;
+  const { before, after, deferred = [], approximate = [], shortened = [] } = row;
   const mark = !before ? paint.green("+") : !after ? paint.red("-") : paint.yellow("~");
   const shown = (values: RowValues, column: string): string =>
     printable(`${encodeJson(values[column])}${shortened.includes(column) ? " (shortened)" : ""}`);
@@ -47,7 +47,9 @@ export function rowLines(row: DetailRow, paint: Palette): string[] {
   const changes = [...columns].map((column) => {
     const sides: string[] = [];
     if (before && Object.hasOwn(before, column)) sides.push(paint.red(shown(before, column)));
-    if (deferred.includes(column)) sides.push(paint.dim("(set when applied)"));
+    if (after && approximate.includes(column)) {
+      sides.push(`${paint.green(shown(after, column))} ${paint.dim("(times and new ids move when applied)")}`);
+    } else if (deferred.includes(column)) sides.push(paint.dim("(set when applied)"));
     else if (after && Object.hasOwn(after, column)) sides.push(paint.green(shown(after, column)));
     return `    ${printable(column)}: ${sides.join(" → ")}`;
   });

@@ -62,6 +62,8 @@ export interface DetailRow {
   readonly after: RowValues | null;
   /** Columns whose values are settled only when the write is applied. What `after` shows for one is no promise. */
   readonly deferred?: readonly string[];
+  /** Those of `deferred` that hold what `after` shows, but for the times and new ids in them. */
+  readonly approximate?: readonly string[];
   /** Columns whose values are too long to show in full. */
   readonly shortened?: readonly string[];
 }

@@ -308,6 +308,77 @@ describe("watch", () => {
   });
 });
 
+/** `gate review` at a terminal of its own. */
+function reviewing() {
+  const command = `${process.execPath} ${BINARY} gate review --dsn-secret ${gate.approver.dsn}`;
+  const terminal = spawn("script", ["-qec", command, "/dev/null"], { env: cleanEnv({ TERM: "xterm" }) });
+  onTestFinished(() => terminal.kill("SIGKILL"));
+  let screen = "";
+  terminal.stdout.setEncoding("utf8").on("data", (text) => {
+    screen += text;
+  });
+  return {
+    async answer(question, text) {
+      await until(() => question.test(screen)).catch(() => expect(screen).toMatch(question));
+      terminal.stdin.write(text);
+    },
+    asking: ({ proposal }) => new RegExp(`Proposal ${proposal}: .*\\s+.*uit\\? `),
+    async lastScreen() {
+      expect((await once(terminal, "close"))[0]).toBe(0);
+      return screen;
+    },
+  };
+}
+
+describe("nothing that waits is left out unsaid", () => {
+  test("pending says how many more there are, and how to go on", async () => {
+    const agent = await heldAgent();
+    await agent.query(
+      "select agent_gate.propose('update orders set status = ''a'' where false', 'a test') from generate_series(1, 130)",
+    );
+    const first = await frameOf(gate.approver, "pending");
+    const after = String(first.pending[99].proposal);
+    expect(first).toMatchObject({ remaining: 30, hint: expect.stringContaining(`gate pending --after ${after}`) });
+    expect(first.target).toMatchObject({ database: gate.db.name });
+    const second = await frameOf(gate.approver, "pending", "--after", after);
+    expect([second.pending.length, second.remaining, second.hint]).toEqual([30, 0, undefined]);
+    expect((await gate.approver.call("pending")).at(-1)).toMatchObject({ remaining: 30 });
+  });
+
+  test("row 777 of 1,000 stands out, and every row can be read whole", async () => {
+    await gate.owner.query(`
+      create table prices (id int primary key, price numeric, note text);
+      insert into prices select n, n from generate_series(1, 1000) n`);
+    const agent = await heldAgent();
+    const held = await agent.propose(`update prices set price = case id when 777 then 0.01 else price + 1 end,
+      note = case id when 1000 then repeat('x', 9000) || 'end' end`);
+    const [{ kinds, hint }] = (await frameOf(gate.approver, "pending")).pending;
+    expect(kinds).toMatchObject([
+      { column: "price", change: "+ 1", row_count: 999 },
+      { column: "price", change: "777 → 0.01", row_count: 1, keys: [{ id: 777 }] },
+      { column: "note", row_count: 1 },
+    ]);
+    expect(hint).toContain(`gate rows ${held.proposal}`);
+    const { detail } = await frameOf(gate.approver, "rows", String(held.proposal));
+    expect([detail.rows.length, detail.truncated, detail.rows[999].after.note.length]).toEqual([1000, false, 9003]);
+    expect(await frameOf(gate.approver, "rows", String(held.proposal), "--after", "776", "--limit", "1")).toMatchObject(
+      {
+        detail: { rows: [{ after: { price: 0.01 } }], truncated: true },
+        remaining: 223,
+      },
+    );
+    await expect(agent.call("rows", held.proposal)).rejects.toMatchObject({ code: "42501" });
+
+    const { answer, asking, lastScreen } = reviewing();
+    await answer(asking(held), "r\r");
+    await answer(/Rows 1 to 20 of 1000/, "900\r");
+    await answer(/Rows 900 to 919/, "b\rq\r");
+    const screen = await lastScreen();
+    expect(screen).toMatch(/999 {2}price: \+ 1\s.*1 {2}price: 777 → 0.01 {2}← id=777/s);
+    expect(screen).toContain(`${gate.db.name} at `);
+  });
+});
+
 describe("review", () => {
   test("needs a terminal", async () => {
     expect(await run(gate.approver, "review")).toMatchObject({ status: 2 });
@@ -322,23 +393,12 @@ describe("review", () => {
       await agent.propose("update customers set name = $1 where id = 7", ["new\x9b"]),
       await agent.propose(`delete from orders where true -- ${"long ".repeat(20)}\rand id = 8`),
     ];
-    const command = `${process.execPath} ${BINARY} gate review --dsn-secret ${gate.approver.dsn}`;
-    const terminal = spawn("script", ["-qec", command, "/dev/null"], { env: cleanEnv({ TERM: "xterm" }) });
-    onTestFinished(() => terminal.kill("SIGKILL"));
-    let screen = "";
-    terminal.stdout.setEncoding("utf8").on("data", (text) => {
-      screen += text;
-    });
-    const answer = async (question, text) => {
-      await until(() => question.test(screen)).catch(() => expect(screen).toMatch(question));
-      terminal.stdin.write(text);
-    };
-    const asking = ({ proposal }) => new RegExp(`Proposal ${proposal}: .*\\s+.*uit\\? `);
+    const { answer, asking, lastScreen } = reviewing();
     await answer(asking(proposals[0]), "d\r");
     await answer(/Reason/, "two customers\r");
     await answer(asking(proposals[1]), "a\ra\r");
     await answer(asking(proposals[2]), "s\r");
-    expect((await once(terminal, "close"))[0]).toBe(0);
+    const screen = await lastScreen();
 
     for (const [index, state] of ["denied", "approved", "held"].entries()) {
       expect(await stateOf(agent, proposals[index])).toBe(state);

@@ -71,6 +71,9 @@ function addApproverCommands(add: Add): void {
     .option("--after <proposal>", "only later proposals", proposalId)
     .option("--only-new", "leave out those that were put on hold")
     .addOption(limit(100));
+  ofProposal(add("rows", "show every row that a held proposal changes", "12"))
+    .option("--after <n>", "leave out the first n rows", wholeNumber(0))
+    .option("--limit <n>", "how many (default: all)", wholeNumber(0));
   ofProposal(add("approve", "let the agent commit a proposal", "12")).option("--reason <text>", "for the record");
   for (const command of [
     add("deny", "refuse a proposal, or take an approval back", "12 --reason 'Wrong customer'"),

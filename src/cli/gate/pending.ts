@@ -1,5 +1,6 @@
 import type { Pending } from "../../gate/replies.ts";
 import { Failure } from "../../protocol/errors.ts";
+import type { WriteTarget } from "../../protocol/families/previews.ts";
 import type { Frame } from "../../protocol/frames.ts";
 import type { Cli } from "../cli.ts";
 
@@ -14,13 +15,13 @@ export function refuseReadOnly(cli: Cli, command: string): void {
 export async function eachPending(
   cli: Cli,
   onlyNew: boolean,
-  visit: (pending: Pending) => Promise<"stop" | undefined>,
+  visit: (pending: Pending, target: WriteTarget) => Promise<"stop" | undefined>,
 ): Promise<Frame | undefined> {
   for (let after = 0; !cli.shutdown.signal.aborted; ) {
     const frame = await cli.ask({ code: "gate", action: "pending", after, limit: 1, only_new: onlyNew });
     if (frame.code !== "gate") return frame;
     const [next] = frame.pending as Pending[];
-    if (!next || (await visit(next)) === "stop") break;
+    if (!next || (await visit(next, frame.target as WriteTarget)) === "stop") break;
     after = next.proposal;
   }
   return undefined;

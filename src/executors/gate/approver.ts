@@ -1,4 +1,6 @@
+import { targetOf } from "../../effects/target.ts";
 import { GateClient } from "../../gate/client.ts";
+import { listPending, readRows } from "../../gate/pending.ts";
 import { accepted, type Reply } from "../../gate/replies.ts";
 import { Failure } from "../../protocol/errors.ts";
 import type { ApproverAction } from "../../protocol/families/gate.ts";
@@ -7,8 +9,9 @@ import type { Context } from "../context.ts";
 export async function oversee(request: ApproverAction, context: Context): Promise<Reply | Reply[]> {
   const gate = new GateClient(context.session, context.guard, "approver", context.options.numbers);
   if (request.action === "pending") {
-    return gate.read("pending", { after: request.after, n: request.limit, only_new: request.only_new });
+    return { target: targetOf(context.destination), ...(await listPending(gate, request)) };
   }
+  if (request.action === "rows") return { ...(await readRows(gate, request)) };
   if (request.action === "audit") {
     const { exportAudit } = await import("../../gate/audit.ts");
     const entries = await exportAudit(gate, request, (entry) =>

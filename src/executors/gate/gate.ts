@@ -23,6 +23,7 @@ function perform(request: GateRequest, context: Context): Promise<Reply | Reply[
     case "propose_and_commit":
       return act(request, context);
     case "pending":
+    case "rows":
     case "approve":
     case "deny":
     case "hold":

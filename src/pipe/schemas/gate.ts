@@ -33,6 +33,7 @@ const actions = z.discriminatedUnion("action", [
   action(["propose_and_commit"], { ...proposing, ...waiting }),
 
   action(["pending"], { after: proposal.optional(), limit: count, only_new: flag }),
+  action(["rows"], { proposal, after: count, limit: count }),
   action(["approve"], { proposal, reason: text.optional() }),
   action(["deny", "hold"], { proposal, reason: text }),
   action(["audit"], {

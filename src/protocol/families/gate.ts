@@ -45,6 +45,7 @@ export interface AuditFilter {
 /** What a member of agent_gate_approver may ask. */
 export type ApproverAction =
   | { readonly action: "pending"; readonly after?: ProposalId; readonly limit?: number; readonly only_new?: boolean }
+  | { readonly action: "rows"; readonly proposal: ProposalId; readonly after?: number; readonly limit?: number }
   | { readonly action: "approve"; readonly proposal: ProposalId; readonly reason?: string }
   | { readonly action: "deny" | "hold"; readonly proposal: ProposalId; readonly reason: string }
   | ({ readonly action: "audit" } & AuditFilter);
