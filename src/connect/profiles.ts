@@ -25,6 +25,7 @@ const profileSchema = z
     max_permission: z.enum(["read", "write"]),
     policy: z.string().min(1),
     environment: z.string().min(1),
+    trusted_functions: z.array(z.string().regex(/^[^()]+$/, "write a function as [SCHEMA.]NAME, without arguments")),
     limits: z
       .strictObject({
         inline_max_rows: count,
@@ -44,7 +45,8 @@ const fileSchema = z.strictObject({
   profiles: z.record(z.string(), profileSchema).default({}),
 });
 
-export interface Profile extends Pick<Destination, "limits" | "ceiling" | "policy" | "environment"> {
+export interface Profile
+  extends Pick<Destination, "limits" | "ceiling" | "policy" | "environment" | "trustedFunctions"> {
   readonly connection: ConnectionFlags;
 }
 
@@ -70,11 +72,18 @@ export async function readProfile(name: string, env: NodeJS.ProcessEnv): Promise
       dirname(path),
       file.replace(/^~(?=[/\\])/, () => homeFolder(env)),
     );
-  const { max_permission: ceiling = "read", policy, environment, limits, ...connection } = profile;
+  const { max_permission: ceiling = "read", policy, environment, limits, trusted_functions, ...connection } = profile;
   if (Object.keys(connection).length === 0) throw badSetting(`the profile "${name}" names no database`, EXAMPLE);
   if (connection.dsn_secret_file) connection.dsn_secret_file = located(connection.dsn_secret_file);
   if (!connection.ssh) connection.container_compose_files &&= connection.container_compose_files.map(located);
-  return { connection, ceiling, policy: policy && located(policy), environment, limits };
+  return {
+    connection,
+    ceiling,
+    policy: policy && located(policy),
+    environment,
+    limits,
+    trustedFunctions: trusted_functions,
+  };
 }
 
 /** The variables that can neither lead a profile to another server nor weaken its connection. */

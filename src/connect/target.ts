@@ -15,6 +15,8 @@ export interface Destination {
   /** The absolute path of the profile's policy. With one, writes go through preview and apply only. */
   readonly policy?: string;
   readonly environment?: string;
+  /** Patterns for the functions that a read may call whatever they do. */
+  readonly trustedFunctions?: readonly string[];
 }
 
 /** Names a database without any secret. */

@@ -16,6 +16,7 @@ export const BEGIN_READING: Statement = {
       ${infix("pg_catalog.current_setting('server_version_num')::int", "/", 10000)} as major,
       pg_catalog.current_setting('IntervalStyle') as "intervalStyle", pg_catalog.current_setting('lc_monetary') as monetary
     from (${setLocally({ ...WITHOUT_JIT, row_security: "off" }).sql} offset 0) settings, ${IDENTITY} identity`,
+  unscreened: true,
 };
 
 /** From here on, a value's text is read as the server that printed it meant it. */
