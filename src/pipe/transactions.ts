@@ -26,19 +26,17 @@ export interface RefusedLine {
 export class Transactions {
   /** From a session's `begin` to its `commit` or `rollback`, whatever became of them. */
   readonly #open = new Set<Lane>();
-  /** Why a session's writes are suspended, or undefined once they no longer are. */
-  readonly #suspended = new Map<Lane, string | undefined>();
-  /** The same for a session that is defined later: a refused `begin` may have named it. */
-  #suspendedLater: string | undefined;
+  /** Why a session's writes are suspended, by its name: a refused `begin` may name one that is defined later. */
+  readonly #suspended = new Map<string, string>();
 
   constructor(readonly configuration: Configuration) {}
 
   /** Queues a request on its lane, and resolves with its terminal frame. */
   run(lane: Lane, request: Request, call: Call): Promise<Frame> {
-    const suspension = this.#suspension(lane);
+    const suspension = this.#suspended.get(lane.name);
     if (request.code === "begin" || request.code === "commit" || request.code === "rollback") {
       if (suspension && request.code !== "begin") lane.loseTransaction(suspension);
-      this.#suspended.set(lane, undefined);
+      this.#suspended.delete(lane.name);
       if (request.code === "begin") this.#open.add(lane);
       else this.#open.delete(lane);
       return lane.run(request, call);
@@ -52,12 +50,12 @@ export class Transactions {
 
   /** Returns a hint, if the refusal has consequences for later lines. */
   refused(line: RefusedLine): string | undefined {
-    const { code } = line.fields;
+    const { code, session } = line.fields;
     if (DISPENSABLE.has(code)) return undefined;
     const { lanes, isCertain } = this.#sessionsOf(line);
     const mayBeBegin = looksLikeBegin(line.fields);
     const suspension = `a line that may have been a begin was refused (${line.why})`;
-    if (mayBeBegin && !isCertain) this.#suspendedLater = suspension;
+    if (mayBeBegin && !isCertain && typeof session === "string") this.#suspended.set(session, suspension);
 
     let hint: string | undefined;
     for (const lane of lanes) {
@@ -70,23 +68,18 @@ export class Transactions {
         this.#open.add(lane);
         hint ??= "Send rollback, then begin again.";
       } else if (mayBeBegin) {
-        this.#suspended.set(lane, suspension);
+        this.#suspended.set(lane.name, suspension);
         hint ??= "In case this was meant as a begin, writes are refused until you send rollback or begin.";
       }
     }
     return hint;
   }
 
-  #suspension(lane: Lane): string | undefined {
-    if (!this.#suspended.has(lane)) this.#suspended.set(lane, this.#suspendedLater);
-    return this.#suspended.get(lane);
-  }
-
   #followSql(lane: Lane, sql: string): void {
     const { opens, restrains } = controlIn(sql);
     if (this.#open.has(lane)) {
       if (restrains) lane.loseTransaction("its ROLLBACK or SET TRANSACTION was sent as SQL, and refused");
-    } else if (opens) this.#suspended.set(lane, "a transaction was begun in SQL, which is refused");
+    } else if (opens) this.#suspended.set(lane.name, "a transaction was begun in SQL, which is refused");
   }
 
   /** The sessions that a line may have been meant for. */

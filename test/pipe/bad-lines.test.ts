@@ -150,6 +150,9 @@ test("a bad line touches the session that it names, or else all of them", async 
   await rollBack();
   pipe.write('{"code":"begin","session":"b",}');
   expect(await both()).toEqual(["result", "transaction_lost"]);
+  pipe.write("{nope");
+  pipe.write({ code: "config", sessions: { later: {} } });
+  expect((await insert(pipe, 1, { session: "later" })).code).toBe("result");
 });
 
 test("a line that can't be parsed is answered under its id, wherever that stands", async () => {
