@@ -9,7 +9,7 @@ const UPDATE = "update customers set credit = credit + 1 where id = 1";
 
 /**
  * What all three vendors take. Gemini refuses an array without items, a list of types and keywords outside OpenAPI's.
- * Claude's strict mode refuses bounds, oneOf and more than 24 optional arguments. OpenAI's needs a type for everything
+ * Claude's strict mode refuses bounds and oneOf. OpenAI's needs a type for everything
  * and no open object.
  */
 function expectPortable(schema) {

@@ -159,3 +159,8 @@ describe("limited to reading", () => {
     expect([frames.map(({ code }) => code), await count()]).toEqual([["error"], 0]);
   });
 });
+
+test("variables that only shape psql's display are ignored", async () => {
+  const { status, frame } = await psql(["-v", "VERBOSITY=verbose", "--set", "QUIET", "-c", "select 1 as n"]);
+  expect([status, frame.rows]).toEqual([0, [{ n: 1 }]]);
+});

@@ -113,8 +113,13 @@ export function parseArguments(args: readonly string[]): Invocation {
   return invocation;
 }
 
+/** These only shape what psql shows, or its prompt. */
+const DISPLAY_VARIABLE =
+  /^(QUIET|ECHO(_HIDDEN)?|FETCH_COUNT|VERBOSITY|SHOW_CONTEXT|HIST(CONTROL|FILE|SIZE)|IGNOREEOF|PAGER|COLUMNS)$/;
+
 function setVariable(invocation: Invocation, assignment: string): void {
   const [name, value] = splitAtEquals(assignment);
+  if (DISPLAY_VARIABLE.test(name)) return;
   if (name === "ON_ERROR_STOP") invocation.stopOnError = value !== undefined && isOn(value);
   else if (!/^\d+$/.test(name)) {
     const hint = "-v takes ON_ERROR_STOP, and -v N=value for the parameter $N.";
