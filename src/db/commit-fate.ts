@@ -1,7 +1,9 @@
 // Learns whether a transaction committed, when the connection dropped before the server could say.
 import type { Target } from "../connect/target.ts";
 import { SqlError } from "../protocol/errors.ts";
+import type { LeftOut } from "../protocol/frames.ts";
 import { Connection } from "./connection.ts";
+import { ifExecutable, withAvailableParts, withoutParts } from "./optional-parts.ts";
 import { ownQuery } from "./own-query.ts";
 import type { Statement } from "./statement.ts";
 
@@ -9,6 +11,7 @@ import type { Statement } from "./statement.ts";
 export interface Ticket {
   readonly xid: string;
   readonly began: string;
+  /** Empty if the server won't say when it started. */
   readonly boot: string;
 }
 
@@ -16,16 +19,18 @@ const epoch = (moment: string): string => `pg_catalog.date_part('epoch', pg_cata
 
 /** Gives one Ticket if the transaction has written, else no row. */
 export const TICKET: Statement = {
-  sql: `select xid::pg_catalog.text, ${epoch("now")} as began, ${epoch("pg_postmaster_start_time")} as boot
+  sql: `select xid::pg_catalog.text, ${epoch("now")} as began,
+      coalesce(${ifExecutable("pg_postmaster_start_time", epoch("pg_postmaster_start_time"))}, '') as boot
     from pg_catalog.pg_current_xact_id_if_assigned() xid where xid is not null`,
   rows: { rows: "objects", numbers: "string", maxRows: 1, maxBytes: Infinity },
   silent: true,
 };
 
 // A crash can hand the same id to another transaction. It also resets the statistics, which is how we see one.
-const STATUS = `select pg_catalog.pg_xact_status($1::pg_catalog.xid8) as status,
-  ${epoch("pg_postmaster_start_time")} = $2 as same_server,
-  ${epoch("pg_stat_get_bgwriter_stat_reset_time")} < $3 as no_crash`;
+const STATUS = `select /* if status */ pg_catalog.pg_xact_status(xid) /* else status: null::pg_catalog.text */ as status,
+    /* if restarts */ ${epoch("pg_postmaster_start_time")}::pg_catalog.text = boot /* else restarts: false */ as same_server,
+    /* if crashes */ ${epoch("pg_stat_get_bgwriter_stat_reset_time")} < began /* else crashes: false */ as no_crash
+  from (select $1::pg_catalog.xid8, $2::pg_catalog.text, $3::pg_catalog.numeric) ticket(xid, boot, began)`;
 
 // Our own backend, still waiting for a COMMIT that will never come and holding its locks.
 const END_ORPHAN = `select pg_catalog.pg_terminate_backend(pid) from pg_catalog.pg_stat_activity
@@ -43,13 +48,14 @@ interface Status {
 
 export type Fate = "committed" | "aborted" | "unknown";
 
-/** How long after a commit its fate is asked. */
 export interface Asking {
   /**
    * Another process sent the commit, and may still live. The caller has made sure that this is the same database, so
    * a restart in between is no sign of a failover.
    */
   readonly isLater?: boolean;
+  /** Hears what the server couldn't be asked. */
+  readonly onLeftOut?: (leftOut: readonly LeftOut[]) => void;
 }
 
 export async function fateOf(ticket: Ticket, target: Target, asking: Asking = {}): Promise<Fate> {
@@ -74,10 +80,19 @@ export async function fateOf(ticket: Ticket, target: Target, asking: Asking = {}
 }
 
 /** Undefined while the transaction is still open. */
-export async function fateOn(connection: Connection, ticket: Ticket, { isLater }: Asking): Promise<Fate | undefined> {
+export async function fateOn(
+  connection: Connection,
+  ticket: Ticket,
+  { isLater, onLeftOut }: Asking,
+): Promise<Fate | undefined> {
+  const params = [ticket.xid, ticket.boot, ticket.began];
   let row: Status | undefined;
   try {
-    [row] = await ownQuery<Status>(connection, { sql: STATUS, params: [ticket.xid, ticket.boot, ticket.began] });
+    const { value, leftOut } = await withAvailableParts(STATUS, (omitted) =>
+      ownQuery<Status>(connection, { sql: withoutParts(STATUS, omitted), params }),
+    );
+    [row] = value;
+    if (leftOut) onLeftOut?.(leftOut);
   } catch (error) {
     // A primary that has never heard of the id crashed before any of the transaction reached its log.
     const isPrimary = connection.parameters.get("in_hot_standby") === "off";

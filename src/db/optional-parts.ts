@@ -75,3 +75,14 @@ async function unavailableParts(
 export function namesOf(leftOut: readonly LeftOut[] = []): string[] {
   return leftOut.map(({ part }) => part);
 }
+
+/**
+ * SQL for the text of `expression`, or for null where the built-in `name()` that it calls is revoked or missing. This is for
+ * a statement that can't be sent twice. Such a function fails a statement even in a branch that isn't taken, unless it is
+ * called by ts_stat's dynamic SQL.
+ */
+export function ifExecutable(name: string, expression: string): string {
+  const query = `select pg_catalog.array_to_tsvector(array[(${expression})::pg_catalog.text])`;
+  return `case when pg_catalog.has_function_privilege(pg_catalog.to_regprocedure('pg_catalog.${name}()'), 'execute')
+    then (select word from pg_catalog.ts_stat($call$${query}$call$)) end`;
+}

@@ -1,5 +1,6 @@
 import type { Target } from "../connect/target.ts";
 import { Failure } from "../protocol/errors.ts";
+import type { LeftOut } from "../protocol/frames.ts";
 import type { Access } from "../protocol/options.ts";
 import { fateOf, TICKET, type Ticket } from "./commit-fate.ts";
 import type { Connection } from "./connection.ts";
@@ -33,9 +34,13 @@ export class Transaction {
     // An error on an earlier step made the server skip the COMMIT. Class 08 is a pooler's guess, not the server's word.
     const failedEarlier = flight.error && !flight.error.code?.startsWith("08") && flight.step !== flight.steps.at(-1);
     if (failedEarlier) throw connectionLost(flight, true);
-    const fate = this.#ticket ? await fateOf(this.#ticket, target) : "unknown";
+    let left_out: readonly LeftOut[] | undefined;
+    const onLeftOut = (parts: readonly LeftOut[]): void => {
+      left_out = parts;
+    };
+    const fate = this.#ticket ? await fateOf(this.#ticket, target, { onLeftOut }) : "unknown";
     if (fate === "aborted") throw connectionLost(flight, true);
-    if (fate === "unknown") throw outcomeUnknown(flight);
+    if (fate === "unknown") throw outcomeUnknown(flight).with({ left_out });
   }
 
   lostError(): Failure {

@@ -1,6 +1,7 @@
 // Binds a proposal or a receipt to its database. Branches, clones and restores share their cluster's identifier, so
 // that alone would let a preview of one be applied to another.
 import type { Destination } from "../connect/target.ts";
+import { ifExecutable } from "../db/optional-parts.ts";
 import type { Statement } from "../db/statement.ts";
 import { describeAddress } from "../output/target.ts";
 import { Failure } from "../protocol/errors.ts";
@@ -14,7 +15,7 @@ export interface Identity {
   readonly cluster: string | null;
   readonly oid: string;
   readonly name: string;
-  /** The running server. Absent if that was only a replica of the one that is written. */
+  /** The running server, unless that was only a replica of the one that is written. `started` is empty if it won't say. */
   readonly instance?: { readonly started: string; readonly listensOn: string };
 }
 
@@ -25,15 +26,16 @@ export interface Binding {
   readonly target?: WriteTarget;
 }
 
-// A revoked function fails a statement even in a branch that isn't taken, unless it is called by ts_stat's dynamic SQL.
-const CLUSTER = `case when pg_catalog.has_function_privilege('pg_catalog.pg_control_system()', 'execute') then
-  (select word from pg_catalog.ts_stat('select pg_catalog.array_to_tsvector(array[system_identifier::pg_catalog.text])
-    from pg_catalog.pg_control_system()')) end`;
+const CLUSTER = ifExecutable("pg_control_system", "(pg_catalog.pg_control_system()).system_identifier");
+const STARTED = ifExecutable(
+  "pg_postmaster_start_time",
+  "pg_catalog.to_json(pg_catalog.timezone('UTC'::pg_catalog.text, pg_catalog.pg_postmaster_start_time()))",
+);
 
 /** A subquery that gives one Identity. */
 export const IDENTITY = `(select ${CLUSTER} as cluster, oid::pg_catalog.text, datname::pg_catalog.text as name,
     pg_catalog.json_build_object(
-      'started', pg_catalog.timezone('UTC'::pg_catalog.text, pg_catalog.pg_postmaster_start_time()),
+      'started', coalesce(${STARTED}, '""')::pg_catalog.json,
       'listensOn', pg_catalog.concat(pg_catalog.inet_server_addr(), ' ', pg_catalog.current_setting('port'))
     ) as instance
   from pg_catalog.pg_database where datname operator(pg_catalog.=) pg_catalog.current_database() offset 0)`;
@@ -60,7 +62,8 @@ function isBound(bindings: Bindings, { server, target }: Binding, here: WriteTar
   const { instance } = server;
   const same = (field: keyof typeof instance): string =>
     is(`identity.instance operator(pg_catalog.->>) '${field}'::pg_catalog.text`, instance[field]);
-  return allOf([...conditions, `(${same("started")} or ${isSameAddress} and ${same("listensOn")})`]);
+  const isSameProcess = instance.started === "" ? "false" : same("started");
+  return allOf([...conditions, `(${isSameProcess} or ${isSameAddress} and ${same("listensOn")})`]);
 }
 
 /** Gives one row if the connection reaches the record's database, and otherwise none. */

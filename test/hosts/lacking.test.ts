@@ -2,7 +2,9 @@
 import { describe, expect, onTestFinished, test } from "vitest";
 import { encodeJson } from "../../src/protocol/json.ts";
 import { useLane } from "../checks/support.ts";
+import { openPipe } from "../support/afpsql.ts";
 import { connect } from "../support/database.ts";
+import { startProxy } from "../support/proxy.ts";
 import { failing, useProvider } from "./providers.ts";
 
 const db = useProvider("rds");
@@ -39,6 +41,7 @@ const COSTS = {
   "function pg_stat_get_dead_tuples": { health: ["dead_rows"] },
   "function pg_sequence_last_value": { health: ["sequence_near_end"] },
   "function pg_current_wal_lsn": { health: ["replication_lag", "inactive_replication_slot.size"] },
+  "function pg_postmaster_start_time": {},
   "function pg_blocking_pids": { locks: null },
   "table pg_stat_database": { database: ["connections"] },
   "table pg_stat_activity": {
@@ -152,6 +155,35 @@ describe("the rest of the answer stands", () => {
     expect((await dryRun("create role somebody")).unchecked).toMatch(/role "somebody".*pg_roles/);
     expect((await dryRun("create extension citext")).unchecked).toMatch(/"citext".*pg_available_extensions/);
     expect(await dryRun("grant select on ordres to nobody")).toMatchObject({ sqlstate: "42P01" });
+  });
+});
+
+describe.each([
+  ["pg_xact_status", "status"],
+  ["pg_postmaster_start_time", "restarts"],
+  ["pg_stat_get_bgwriter_stat_reset_time", "crashes"],
+])("without %s", (name, part) => {
+  const UPDATE = "update customers set score = score + 1 where id = 2";
+
+  test("a commit whose answer is lost has an unknown outcome, and the error says why", async () => {
+    await revoke(`function ${name}`);
+    const proxy = await startProxy(db.ownerDsn);
+    onTestFinished(proxy.close);
+    const pipe = openPipe(["--dsn-secret", proxy.dsn, "--permission", "write"]);
+    proxy.onServerData = (chunk, link) => {
+      if (!chunk.includes("COMMIT")) return true;
+      link.client.end(chunk.subarray(0, chunk.indexOf("COMMIT")));
+      return false;
+    };
+    expect(await pipe.query(UPDATE)).toMatchObject({ error_code: "outcome_unknown", left_out: [{ part }] });
+  });
+
+  test("a write is still previewed, applied and undone", async () => {
+    await revoke(`function ${name}`);
+    const pipe = openPipe(["--dsn-secret", db.ownerDsn, "--permission", "write"]);
+    const apply = async (request) => pipe.send({ code: "apply", proposal: (await pipe.send(request)).proposal });
+    const { receipt } = await apply({ code: "preview", sql: UPDATE });
+    expect(await apply({ code: "undo", receipt })).toMatchObject({ code: "receipt", row_count: 1 });
   });
 });
 
