@@ -35,12 +35,18 @@ export interface Pending {
 /** Who may call a function, by the name of the check that stops anyone else. */
 export type Audience = "registered" | "approver" | "administrator";
 
+const REVOKE_OR_TRUST =
+  "Revoke each from the login, its roles and PUBLIC, or let agents use it with `afpsql gate trust OBJECT`.";
+
 const HINTS: Readonly<Record<string, string>> = {
   installed: "Run `afpsql gate install --permission write` as the database's owner.",
   outdated:
     "Run `afpsql gate install --permission write` as the gate's owner. It keeps agents, proposals and the record.",
   registered: "Connect with a login that `afpsql gate register-agent` has registered.",
-  approver: "Connect with a login that is a member of agent_gate_approver, and is no agent.",
+  approver: "Connect with an approver's login. The gate's owner names one with `afpsql gate add-approver ROLE`.",
+  grants: REVOKE_OR_TRUST,
+  security_definer: REVOKE_OR_TRUST,
+  foreign_server: REVOKE_OR_TRUST,
   administrator: "Connect as the role that owns the gate. It needs CREATEROLE.",
   approval: "A person decides with `afpsql gate review`. `afpsql gate commit PROPOSAL --wait` waits for that.",
 };

@@ -47,17 +47,18 @@ describe("registration refuses a role that could write around the gate", () => {
     expect(status.findings).toContainEqual(expect.objectContaining({ agent: role, check }));
   });
 
-  test("status finds a way into the executor, and warns of a definer function", async () => {
+  test("status finds a way into the executor, and a definer function", async () => {
     const agent = await gate.agent();
     await gate.db.rows(`grant ${agent.executor} to ${agent.role}`);
     await gate.owner.query("create function wipe() returns void security definer language sql as 'delete from orders'");
-    const { findings, warnings } = await gate.owner.call("status");
+    const { findings } = await gate.owner.call("status");
     await gate.db.rows(`revoke ${agent.executor} from ${agent.role}; drop function wipe`);
     expect(findings.map((finding) => finding.check)).toEqual(expect.arrayContaining(["membership", "executor"]));
-    expect(warnings).toContainEqual({
+    expect(findings).toContainEqual({
       agent: agent.role,
       check: "security_definer",
       reason: expect.stringContaining("wipe()"),
+      object: "function public.wipe()",
     });
   });
 });

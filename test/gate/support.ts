@@ -132,7 +132,8 @@ export function useGate(setup = SHOP, { install = true } = {}) {
     await gate.owner.query(setup);
     if (!install) return;
     await gate.owner.query(installStatements().join(";\n"));
-    gate.approver = await caller(db.dsn, await gate.role("login in role agent_gate_approver"));
+    gate.approver = await caller(db.dsn, await gate.role());
+    await gate.owner.call("add_approver", gate.approver.role);
   });
   afterAll(() => Promise.all([gate.owner?.client.end(), gate.approver?.client.end()]));
   return gate;

@@ -128,6 +128,22 @@ function addAdministratorCommands(add: Add): void {
     .argument("<name>", "the assertion's name")
     .option("--agent <name>", "bind it to one agent (default: all)");
   add("unbind_assertion", "remove an assertion", `in_credit ${write}`).argument("<name>", "the assertion's name");
+  const setting = "a custom setting, such as app.tenant";
+  ofAgent("fix_setting", "choose a setting's value for an agent's statements", "app.tenant 42")
+    .argument("<setting>", setting)
+    .argument("<value>", "its value");
+  ofAgent("unfix_setting", "take that value away", "app.tenant").argument("<setting>", setting);
+  const objects = "functions, tables, extensions and the like, as status names them";
+  add("trust", "let agents use objects, as they are now, without the gate", `'extension pg_net' ${write}`)
+    .argument("<objects...>", objects)
+    .option("--reason <text>", "for status and the record");
+  add("untrust", "take that back", `'extension pg_net' ${write}`).argument("<objects...>", objects);
+  for (const command of [
+    add("add_approver", "let a role approve in this database", `support_lead ${write}`),
+    add("remove_approver", "take that back", `support_lead ${write}`),
+  ]) {
+    command.argument("<role>", "a login, or a role whose members count");
+  }
   add("prune", "delete old parameters and row values", `--older-than '30 days' ${write}`).requiredOption(
     "--older-than <interval>",
     "a PostgreSQL interval",

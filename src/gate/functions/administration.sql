@@ -15,6 +15,7 @@ declare
   v_agent agents := agent_named(p_name);
   v_registration jsonb := registration_of(v_agent);
 begin
+  perform remember_approvers();
   perform note(v_agent.id, p_name, p_verb, jsonb_build_object('outcome', 'configured', 'reason', v_registration::text));
   return v_registration;
 end $$;
@@ -31,9 +32,9 @@ create or replace function agent_gate.register_agent(
   p_name text, p_role text, p_description text default null, p_max_rows integer default 1000,
   p_allow_ddl boolean default false, p_requires_approval boolean default false,
   p_max_rows_per_window bigint default null, p_window_seconds integer default 3600)
-returns jsonb language plpgsql security definer set search_path from current as $$
+returns jsonb language plpgsql security definer set search_path from current set jit = off as $$
 declare
-  v_login regrole := (select oid from pg_roles where rolname = p_role);
+  v_login regrole;
   -- Roles are shared by every database, and a name registered again must not find its old grants.
   v_executor text := format('agent_gate_%s_%s', left(lower(regexp_replace(p_name, '[^A-Za-z0-9]+', '_', 'g')), 40),
                             left(gen_random_uuid()::text, 8));
@@ -44,7 +45,7 @@ begin
   if coalesce(length(btrim(p_name)), 0) not between 1 and 200 then
     perform refuse('name', 'an agent''s name has 1 to 200 characters');
   end if;
-  if v_login is null then perform refuse('role', 'there is no role %s', to_json(p_role)::text); end if;
+  v_login := role_named(p_role);
   if p_allow_ddl is null or p_requires_approval is null then
     perform refuse('limits', 'p_allow_ddl and p_requires_approval must be true or false');
   end if;
@@ -56,8 +57,9 @@ begin
   end if;
   v_exposures := array(select login_exposures(v_login));
   if cardinality(v_exposures) > 0 then
-    perform refuse(v_exposures[1].check_name, 'the role could write around the gate: %s',
-                   (select string_agg(reason, '; ') from unnest(v_exposures[:5])));
+    perform refuse(v_exposures[1].check_name, 'the role could write around the gate: %s%s',
+                   (select string_agg(reason, '; ') from unnest(v_exposures[:20])),
+                   case when cardinality(v_exposures) > 20 then '; and more' end);
   end if;
 
   execute format('create role %I nologin', v_executor);

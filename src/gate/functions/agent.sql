@@ -69,6 +69,7 @@ begin
   return to_jsonb(p_agent) - '{id,name,login}'::text[] || jsonb_build_object(
     'agent', p_agent.name, 'role', pg_get_userbyid(p_agent.login), 'executor', pg_get_userbyid(p_agent.executor),
     'rows_in_window', case when p_agent.max_rows_per_window is not null then spent(p_agent) end,
+    'settings', (select coalesce(jsonb_object_agg(setting, value), '{}') from fixed_settings where agent_id = p_agent.id),
     'assertions', array(select name from assertions where agent_id is null or agent_id = p_agent.id order by name));
 end $$;
 

@@ -1,19 +1,4 @@
--- What a member of agent_gate_approver may call. It reads and writes the gate's own tables, and never touches the
--- agent's SQL except as text.
-
--- Checked here as well as by EXECUTE, which one careless GRANT on the whole schema would give away.
-create function check_member(p_check text, p_role name) returns void language plpgsql stable as $$
-begin
-  if (calling_agent()).id is not null then
-    perform refuse(p_check, 'the login %s is an agent, and no agent can be an %s', session_user, p_check);
-  end if;
-  if not pg_has_role(coalesce(nullif(current_setting('role'), 'none'), session_user), p_role, 'usage') then
-    perform refuse(p_check, '%s is not a member of %s', session_user, p_role);
-  end if;
-end $$;
-
-create function check_approver() returns void return check_member('approver', 'agent_gate_approver');
-create function check_administrator() returns void return check_member('administrator', current_user);
+-- What an approver may call. It reads and writes the gate's own tables, and never touches the agent's SQL except as text.
 
 -- p_outcome is approved, denied, or held to say why a proposal is left to a person.
 create function decide(p_verb text, p_outcome text, p_id bigint, p_reason text) returns jsonb language plpgsql as $$
@@ -25,6 +10,7 @@ declare
 begin
   begin
     perform check_approver();
+    perform remember_approvers();
     select * into v_proposal from proposals where id = p_id;
     select * into v_state from states where proposal = p_id for no key update;
     if not found then

@@ -1,6 +1,7 @@
 -- Finding the ways in which a login could write without the gate.
 
-create type finding as (check_name text, reason text);
+-- Only a finding with an object can be named as trusted.
+create type finding as (check_name text, reason text, object text);
 
 -- What a role owns in this database, but for what any login can make and no other session can be made to run.
 create function owned_by(p_role oid) returns setof pg_shdepend language plpgsql stable as $$
@@ -30,7 +31,7 @@ create function undue_powers(p_role oid) returns setof finding language plpgsql 
 begin
   return query
   select case when r.oid <> p_role then 'membership' when r.rolsuper then 'superuser' else 'attribute' end,
-         format('%s %s', who(p_role, r.oid), power)
+         format('%s %s', who(p_role, r.oid), power), null
   from reachable_roles(p_role) r, lateral (select case
     when r.rolsuper then 'is a superuser'
     when r.rolcreaterole then 'has CREATEROLE'
@@ -38,7 +39,10 @@ begin
     when r.rolname in ('pg_write_all_data', 'pg_write_server_files', 'pg_read_server_files',
       'pg_execute_server_program')
       then 'reaches past every grant'
-    when r.rolname = 'agent_gate_approver' then 'approves proposals'
+    when r.rolname in ('rds_superuser', 'rds_replication', 'neon_superuser', 'cloudsqlsuperuser', 'alloydbsuperuser',
+      'azure_pg_admin', 'supabase_privileged_role')
+      then 'has the provider''s administrative powers'
+    when r.rolname = 'agent_gate_approver' or r.oid in (select role from approvers where not as_member) then 'approves proposals'
     when r.oid <> p_role and r.oid in (select executor from agents) then 'is an agent''s executor'
     when exists (select from pg_class c
       where c.relnamespace = 'agent_gate_internal'::regnamespace and c.relkind in ('r', 'v')
@@ -49,80 +53,55 @@ begin
   where power is not null;
 end $$;
 
-create function write_grants(p_role oid) returns setof text language plpgsql stable as $$
-begin
-  return query
-  select format('%s on %s', upper(privilege), c.oid::regclass)
-  from pg_class c, unnest('{insert,update,delete,truncate,trigger}'::text[]) privilege
-  where c.relkind in ('r', 'p', 'v', 'f', 'S') and c.relpersistence <> 't' and c.oid <> 'pg_settings'::regclass
-    and case when privilege in ('insert', 'update') then has_any_column_privilege(p_role, c.oid, privilege)
-             else has_table_privilege(p_role, c.oid, privilege) end
-  union all
-  select format('CREATE on schema %I', nspname) from pg_namespace
-  where nspname !~ '^pg_(toast_)?temp' and has_schema_privilege(p_role, oid, 'create')
-  union all
-  select format('CREATE on database %I', current_database())
-  where has_database_privilege(p_role, current_database(), 'create')
-  union all
-  select format('UPDATE on large object %s', l.oid) from pg_largeobject_metadata l, aclexplode(l.lomacl) a
-  where a.privilege_type = 'UPDATE' and a.grantee in (0, p_role) and l.lomowner <> p_role
-  union all
-  select format('%s on what %s creates from now on', a.privilege_type, d.defaclrole::regrole)
-  from pg_default_acl d, aclexplode(d.defaclacl) a
-  where a.grantee in (0, p_role) and d.defaclrole <> p_role
-    and a.privilege_type in ('INSERT', 'UPDATE', 'DELETE', 'TRUNCATE', 'TRIGGER', 'CREATE')
-  union all
-  select format('EXECUTE on %s', p.oid::regprocedure) from pg_proc p
-  where (p.proname in ('lo_export', 'pg_file_write', 'pg_file_rename', 'pg_file_unlink', 'dblink_connect_u')
-         or p.prosecdef and p.pronamespace in ('agent_gate'::regnamespace, 'agent_gate_internal'::regnamespace)
-           and p.proname <> all (agent_functions()))
-    and has_function_privilege(p_role, p.oid, 'execute');
+-- A superuser has every privilege, and to list them says no more.
+create function doors_open_to(p_login oid) returns setof door language sql stable
+begin atomic
+  select d.* from (select array_agg(oid) as roles from reachable_roles(p_login) having not bool_or(rolsuper)) r,
+    doors_of(r.roles) d;
+end;
 
-  if current_setting('server_version_num')::integer >= 150000 then
-    return query
-    select format('%s on the parameter %s', a.privilege_type, parname) from pg_parameter_acl, aclexplode(paracl) a
-    where a.grantee in (0, p_role)
-      and (a.privilege_type = 'ALTER SYSTEM'
-        or parname in ('track_counts', 'session_replication_role', 'lo_compat_privileges'));
-  end if;
-end $$;
+create function door_finding(p_login oid, p_door door) returns finding stable
+return row((p_door).check_name, format('%s can %s%s', p_login::regrole, (p_door).ability, case (p_door).is_trusted
+  when true then '; it is trusted' when false then '; it has changed since it was trusted' end), (p_door).object)::finding;
 
 create function login_exposures(p_login oid) returns setof finding language plpgsql stable as $$
 begin
   return query select * from undue_powers(p_login);
-  -- A superuser has every privilege, and to list them says no more.
   if exists (select from reachable_roles(p_login) where rolsuper) then return; end if;
 
   return query
   select case r.oid when p_login then 'owner' else 'membership' end,
-         format('%s owns %s', who(p_login, r.oid), name)
+         format('%s owns %s', who(p_login, r.oid), name), null
   from reachable_roles(p_login) r, lateral (
     select 'this database' from pg_database where datname = current_database() and datdba = r.oid
     union all
     (select pg_describe_object(classid, objid, 0) from owned_by(r.oid) limit 20)) o (name);
 
   return query
-  select 'grants', format('%s has %s, itself or through a role or PUBLIC', p_login::regrole, privilege)
-  from (select distinct privilege from reachable_roles(p_login) r, write_grants(r.oid) privilege order by 1 limit 50) g;
+  select 'grants', format('%s can call %s, which is not for agents', p_login::regrole, p.oid::regprocedure), null
+  from pg_proc p
+  where p.prosecdef and is_gate_schema(p.pronamespace) and p.proname <> all (agent_functions())
+    and can_execute(array(select oid from reachable_roles(p_login)), p.oid)
+  order by 2;
+
+  return query
+  select (door_finding(p_login, d)).* from doors_open_to(p_login) d
+  where d.is_trusted is not true order by d.object collate "C" limit 200;
 end $$;
 
--- Doors that the database's owner opened on purpose, or not. They are trusted, and listed so that someone looks.
+-- What a login may do without the gate, and that is no finding.
 create function login_warnings(p_login oid) returns setof finding language plpgsql stable as $$
 begin
   return query
-  select distinct w.* from reachable_roles(p_login) r, lateral (
-    select 'security_definer', format('%I can call %s, which runs as %s and may write',
-                                      pg_get_userbyid(p_login), p.oid::regprocedure, p.proowner::regrole)
-    from pg_proc p
-    where p.prosecdef and p.prorettype <> 'event_trigger'::regtype
-      and p.pronamespace not in ('agent_gate'::regnamespace, 'agent_gate_internal'::regnamespace)
-      and has_function_privilege(r.oid, p.oid, 'execute') and has_schema_privilege(r.oid, p.pronamespace, 'usage')
-    union all
-    select 'sequence', format('%I can draw values from %s', pg_get_userbyid(p_login), seqrelid::regclass)
-    from pg_sequence where has_sequence_privilege(r.oid, seqrelid, 'usage')
-    union all
-    select 'foreign_server', format('%I can connect through the foreign server %I', pg_get_userbyid(p_login), srvname)
-    from pg_foreign_server where has_server_privilege(r.oid, oid, 'usage')) w
+  select (door_finding(p_login, d)).* from doors_open_to(p_login) d where d.is_trusted
+  union
+  select 'sequence', format('%s can draw values from %s', p_login::regrole, seqrelid::regclass), null
+  from reachable_roles(p_login) r, pg_sequence where has_sequence_privilege(r.oid, seqrelid, 'usage')
+  union
+  select 'row_security', format('%s can read %s itself, where its own settings count', p_login::regrole, c.oid::regclass), null
+  from pg_class c
+  where c.relrowsecurity and exists (select from fixed_settings join agents on id = agent_id where login = p_login)
+    and can_use(array(select oid from reachable_roles(p_login)), c.tableoid, c.oid)
   order by 1, 2 limit 50;
 end $$;
 
@@ -132,12 +111,12 @@ return (select count(*) = 2 from pg_roles where oid in ((p_agent).login, (p_agen
 create function agent_exposures(p_agent agents) returns setof finding language plpgsql stable as $$
 begin
   if not has_its_roles(p_agent) then
-    return next row('registered', 'the agent''s login or executor was dropped; unregister it')::finding;
+    return next row('registered', 'the agent''s login or executor was dropped; unregister it', null)::finding;
     return;
   end if;
   return query select * from login_exposures(p_agent.login);
   return query
-  select 'executor', reason from (
+  select 'executor', reason, null from (
     select reason from undue_powers(p_agent.executor)
     union all
     select format('%s can log in', p_agent.executor) from pg_roles where oid = p_agent.executor and rolcanlogin
@@ -155,9 +134,11 @@ begin
 end $$;
 
 create function finding_json(p_finding finding) returns jsonb stable
-return jsonb_build_object('check', (p_finding).check_name, 'reason', (p_finding).reason);
+return jsonb_strip_nulls(jsonb_build_object(
+  'check', (p_finding).check_name, 'reason', (p_finding).reason, 'object', (p_finding).object));
 
-create or replace function agent_gate.status() returns jsonb language plpgsql security definer set search_path from current as $$
+create or replace function agent_gate.status() returns jsonb
+language plpgsql security definer set search_path from current set jit = off as $$
 declare
   v_findings jsonb[];
 begin
@@ -165,10 +146,10 @@ begin
   v_findings := array(
     select finding_json(f) || jsonb_build_object('agent', a.name) from agents a, agent_exposures(a) f
     union all
-    select finding_json(row('track_counts', 'track_counts is off, so the gate refuses every proposal'))
+    select finding_json(row('track_counts', 'track_counts is off, so the gate refuses every proposal', null))
     where not current_setting('track_counts')::boolean
     union all
-    select finding_json(row('record', format('%s is no longer append-only', t)))
+    select finding_json(row('record', format('%s is no longer append-only', t), null))
     from unnest('{record,proposals}'::regclass[]) t
     where not exists (select from pg_trigger where tgrelid = t and tgname = 'append_only' and tgenabled = 'A'));
   return jsonb_build_object(
@@ -176,5 +157,6 @@ begin
     'ok', cardinality(v_findings) = 0, 'findings', v_findings,
     'warnings', array(select finding_json(w) || jsonb_build_object('agent', a.name)
       from agents a, login_warnings(a.login) w),
+    'trusted', trusted_json(), 'approvers', approver_names(),
     'agents', array(select registration_of(a) from agents a order by name));
 end $$;

@@ -3,6 +3,7 @@ import agent from "./agent.sql?raw";
 import approver from "./approver.sql?raw";
 import counting from "./counting.sql?raw";
 import defaults from "./defaults.sql?raw";
+import doors from "./doors.sql?raw";
 import effects from "./effects.sql?raw";
 import exposures from "./exposures.sql?raw";
 import firstDigests from "./first-digests.sql?raw";
@@ -15,11 +16,14 @@ import proposals from "./proposals.sql?raw";
 import readBack from "./read-back.sql?raw";
 import record from "./record.sql?raw";
 import review from "./review.sql?raw";
+import roles from "./roles.sql?raw";
 import rowChanges from "./row-changes.sql?raw";
 import rowImages from "./row-images.sql?raw";
 import schemaChanges from "./schema-changes.sql?raw";
+import settings from "./settings.sql?raw";
 import statementText from "./statement-text.sql?raw";
 import trials from "./trials.sql?raw";
+import trust from "./trust.sql?raw";
 import types from "./types.sql?raw";
 import writes from "./writes.sql?raw";
 
@@ -29,6 +33,8 @@ import writes from "./writes.sql?raw";
  */
 export const FUNCTIONS: readonly string[] = [
   record,
+  trust,
+  settings,
   types,
   statementText,
   defaults,
@@ -47,8 +53,10 @@ export const FUNCTIONS: readonly string[] = [
   trials,
   proposals,
   agent,
+  roles,
   approver,
   review,
+  doors,
   exposures,
   privileges,
   administration,

@@ -33,6 +33,28 @@ begin
     from pg_default_acl, aclexplode(defaclacl) a where a.grantee <> 0 and pg_get_userbyid(a.grantee) <> current_user));
 end $$;
 
+create function approver_functions() returns name[] immutable return '{pending, rows, approve, deny, hold}'::name[];
+
+create function connect_approver(p_role regrole) returns void language plpgsql as $$
+begin
+  execute format($sql$
+    grant usage on schema agent_gate_internal to %1$s;
+    grant select on audit, approving_roles to %1$s;
+    grant execute on function %2$s to %1$s
+  $sql$, p_role, gate_functions(approver_functions()));
+end $$;
+
+-- The owner keeps its own. agent_gate_approver keeps its grants too: they are how other gates know of this one.
+create function disconnect_approver(p_role regrole) returns void language plpgsql as $$
+begin
+  if pg_get_userbyid(p_role) in (current_user, 'agent_gate_approver') then return; end if;
+  execute format($sql$
+    revoke all on schema agent_gate_internal from %1$s;
+    revoke all on audit, approving_roles from %1$s;
+    revoke all on function %2$s from %1$s
+  $sql$, p_role, gate_functions(approver_functions()));
+end $$;
+
 -- Sets every privilege on the gate afresh, whatever default privileges or a restore have left. The helpers that run
 -- with their caller's rights stay open to all: they can do nothing that the caller can't.
 create function seal() returns void language plpgsql as $$
@@ -59,10 +81,10 @@ begin
 
   execute format($sql$
     grant usage on schema agent_gate to public;
-    grant execute on function agent_gate.check_version, %s to public;
-    grant usage on schema agent_gate_internal to agent_gate_approver;
-    grant select on audit to agent_gate_approver;
-    grant execute on function %s to agent_gate_approver
-  $sql$, v_helpers, gate_functions('{pending, rows, approve, deny, hold}'));
+    grant execute on function agent_gate.check_version, %s to public
+  $sql$, v_helpers);
+  perform remember_approvers();
+  perform connect_approver(role)
+  from (select role from approvers where not as_member union select 'agent_gate_approver'::regrole) r;
   perform connect_agent(a) from agents a where has_its_roles(a);
 end $$;

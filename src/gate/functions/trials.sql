@@ -26,6 +26,7 @@ declare
   v_done record;
 begin
   execute format('select * from %I($1)', runner_name(p_agent)) into v_done using p_job;
+  perform check_fixed_settings(p_agent);
   job := v_done.job;
   result := v_done.result;
 end $$;
@@ -58,6 +59,7 @@ begin
   if p_search_path ~* 'agent_gate_internal' then
     perform refuse('functions', 'a proposal can''t have the gate''s own schema on its search_path');
   end if;
+  perform adopt_settings(p_agent, v_job.names);
   v_job.task := 'classify';
   v_job.executor := p_agent.executor;
   v_job.search_path := p_search_path;

@@ -14,7 +14,7 @@ begin
   end loop;
 
   select string_agg(oid::regprocedure::text, ', ') into v_doomed from pg_proc
-  where pronamespace = 'agent_gate_internal'::regnamespace and proname <> 'append_only';
+  where pronamespace = 'agent_gate_internal'::regnamespace and proname not in ('append_only', 'check_auditor');
   if v_doomed is not null then execute 'drop function ' || v_doomed; end if;
   select string_agg(reltype::regtype::text, ', ') into v_doomed from pg_class
   where relnamespace = 'agent_gate_internal'::regnamespace and relkind = 'c';

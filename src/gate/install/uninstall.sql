@@ -1,14 +1,15 @@
--- Removes every agent and all of the gate's code. Nothing cascades: an object of someone else's that rests on the
+-- Removes every agent, all trust and the gate's code. Nothing cascades: an object of someone else's that rests on the
 -- gate stops the uninstall.
 do $uninstall$
 begin
   if to_regprocedure('agent_gate.unregister_agent(text)') is not null then
     perform agent_gate.unregister_agent(name) from agent_gate_internal.agents;
     perform agent_gate.unbind_assertion(name) from agent_gate_internal.assertions;
+    if to_regclass('agent_gate_internal.trusted') is not null then delete from agent_gate_internal.trusted; end if;
     execute (
       select 'drop function ' || string_agg(oid::regprocedure::text, ', ') from pg_proc
       where pronamespace in ('agent_gate'::regnamespace, 'agent_gate_internal'::regnamespace)
-        and proname <> 'append_only');
+        and proname not in ('append_only', 'check_auditor'));
     execute (
       select 'drop type ' || string_agg(reltype::regtype::text, ', ') from pg_class
       where relnamespace = 'agent_gate_internal'::regnamespace and relkind = 'c');

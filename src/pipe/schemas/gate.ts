@@ -62,6 +62,11 @@ const actions = z.discriminatedUnion("action", [
   action(["allow_ddl", "disallow_ddl"], { name: text, command: text }),
   action(["bind_assertion"], { name: text, sql: text, agent: text.optional() }),
   action(["unbind_assertion"], { name: text }),
+  action(["fix_setting"], { name: text, setting: text, value: text }),
+  action(["unfix_setting"], { name: text, setting: text }),
+  action(["trust"], { objects: z.array(text), reason: text.optional() }),
+  action(["untrust"], { objects: z.array(text) }),
+  action(["add_approver", "remove_approver"], { role: text }),
   action(["prune"], { older_than: text }),
 ]);
 

@@ -42,7 +42,7 @@ export interface AuditFilter {
   readonly values?: boolean;
 }
 
-/** What a member of agent_gate_approver may ask. */
+/** What an approver may ask. */
 export type ApproverAction =
   | { readonly action: "pending"; readonly after?: ProposalId; readonly limit?: number; readonly only_new?: boolean }
   | { readonly action: "rows"; readonly proposal: ProposalId; readonly after?: number; readonly limit?: number }
@@ -76,6 +76,11 @@ export type AdministratorAction =
   | { readonly action: "allow_ddl" | "disallow_ddl"; readonly name: string; readonly command: string }
   | { readonly action: "bind_assertion"; readonly name: string; readonly sql: string; readonly agent?: string }
   | { readonly action: "unbind_assertion"; readonly name: string }
+  | { readonly action: "fix_setting"; readonly name: string; readonly setting: string; readonly value: string }
+  | { readonly action: "unfix_setting"; readonly name: string; readonly setting: string }
+  | { readonly action: "trust"; readonly objects: readonly string[]; readonly reason?: string }
+  | { readonly action: "untrust"; readonly objects: readonly string[] }
+  | { readonly action: "add_approver" | "remove_approver"; readonly role: string }
   | { readonly action: "prune"; readonly older_than: string };
 
 export type GateAction = AgentAction | ApproverAction | AdministratorAction;
