@@ -11,7 +11,9 @@ import { detailOf, type Numbers, sampleOf } from "./detail.ts";
 import { effectOf } from "./effect.ts";
 import type { Ledger } from "./ledger.ts";
 import { type Plan, planOf } from "./plan.ts";
+import type { Question } from "./question.ts";
 import type { Attachment } from "./reach.ts";
+import type { Recheck } from "./recheck/recheck.ts";
 import { hiddenRows, sprung, unsupported } from "./refusals.ts";
 import type { Server } from "./server.ts";
 
@@ -36,6 +38,7 @@ export interface Reached {
   readonly probes: readonly Batch[];
   readonly warnings: readonly Warning[];
   readonly derivedSql?: string;
+  readonly recheck?: Question<Recheck>;
 }
 
 /** Runs `work` under the read guard, on one snapshot. */
@@ -51,11 +54,13 @@ export async function assess({ unit }: Catalog, reached: Reached, numbers: Numbe
     .sort((one, other) => (one.origin ?? 0) - (other.origin ?? 0));
   const trial = trialOf(ledger, reached.probes, reached.attachments, server.major);
   const sample = sampleOf(own);
-  const replies = await unit.finish([...sample.statements, ...trial.statements]);
+  const checks = [...sample.statements, ...trial.statements];
+  const replies = await unit.finish([...checks, ...(reached.recheck?.statements ?? [])]);
   const doubts = trial.verdict(replies.slice(sample.statements.length));
   const effect = effectOf(ledger, reached.operation, [...reached.warnings, ...doubts]);
   const detail = detailOf(sample.read(replies), countRows(own), effect.table, numbers, reached.derivedSql);
-  return { effect, detail, plan: planOf(server, ledger, reached.attachments, doubts) };
+  const recheck = reached.recheck?.answer(replies.slice(checks.length));
+  return { effect, detail, plan: { ...planOf(server, ledger, reached.attachments, doubts), recheck } };
 }
 
 const READ_ONLY = "25006";

@@ -7,6 +7,7 @@ import { columnsSetBy, triggersOf } from "./catalog/triggers.ts";
 import { interferenceWith, isPredictable } from "./interference.ts";
 import type { Ledger } from "./ledger.ts";
 import type { Attachment } from "./reach.ts";
+import type { Recheck } from "./recheck/recheck.ts";
 import type { Server } from "./server.ts";
 
 /** How many child rows referred to a batch's rows through a foreign key that acts on them. */
@@ -25,6 +26,8 @@ export interface Plan {
     readonly params: readonly TextParam[];
     readonly paramTypes: readonly number[];
   };
+  /** Absent if the statement read nothing but the rows that it writes. */
+  readonly recheck?: Recheck;
   readonly server: Server;
   /** Those without `reach` are written. The rest are pinned, and PostgreSQL's own cascades change them. */
   readonly batches: readonly AnyBatch[];

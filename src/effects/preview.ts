@@ -13,10 +13,12 @@ import { type Batch, countRows, idOf } from "./batch.ts";
 import { Catalog, tablesStatement } from "./catalog/catalog.ts";
 import { Routines } from "./catalog/routines.ts";
 import type { Table } from "./catalog/table.ts";
-import type { Derivation } from "./derive/derivation.ts";
+import { Derivation } from "./derive/derivation.ts";
 import { derive } from "./derive/derive.ts";
 import { Ledger } from "./ledger.ts";
+import type { Question } from "./question.ts";
 import { followKeys, tablesReachedBy } from "./reach.ts";
+import { mayComeFromRecheck, prepareRecheck, type Trial, Unrepeatable } from "./recheck/prepare.ts";
 import { hiddenRows, unsupported } from "./refusals.ts";
 import { BEGIN_READING, type Server } from "./server.ts";
 import { EXACT_INPUT, setLocally } from "./settings.ts";
@@ -33,8 +35,19 @@ export interface Previewing extends Reading {
 const KINDS: Readonly<Record<string, string>> = { v: "a view", m: "a materialized view", f: "a foreign table" };
 const COUNTING_MS = 1000;
 
-export async function preview({ sql, params = [] }: SqlInput, how: Previewing): Promise<Assessment> {
-  const statement = await readWrites(sql, await parseOne(sql));
+export async function preview(input: SqlInput, how: Previewing): Promise<Assessment> {
+  const statement = await readWrites(input.sql, await parseOne(input.sql));
+  return predict(input, statement, how, false).catch((error) =>
+    error instanceof Unrepeatable ? predict(input, statement, how, true) : Promise.reject(error),
+  );
+}
+
+function predict(
+  { sql, params = [] }: SqlInput,
+  statement: WriteStatement,
+  how: Previewing,
+  isUnrepeatable: boolean,
+): Promise<Assessment> {
   const calls = callsOf(statement, how.isApart);
   return inSnapshot({ ...how, guard: { ...how.guard, asInPsql: true } }, async (unit) => {
     const [described, begun, functions, ...found] = await unit.send([
@@ -45,27 +58,37 @@ export async function preview({ sql, params = [] }: SqlInput, how: Previewing): 
     ]);
     const { paramTypes } = described;
     if (paramTypes.length !== params.length) throw wrongParamCount(paramTypes.length, params.length);
-    const bound = { params: textParams(params, described.params), paramTypes };
+    const given = { sql, params: textParams(params, described.params), paramTypes };
     const server = rowsOf<Server>(begun)[0] as Server;
     const routines = new Routines(functions);
     const warnings = calls.judge(routines);
     const catalog = new Catalog(unit, routines);
     const tables = statement.writes.map((write, at) => admitted(catalog.take(found[at] as Reply)[0] as Table, write));
+    const derivation = new Derivation(statement.recursive);
+    let rechecking: Question<Trial> | undefined;
     try {
-      const derivation = await derive(unit, statement, tables, paramTypes);
-      const { batches, probes, derivedSql } = await readRows(catalog, derivation, bound, how.maxRows);
+      await derive(unit, derivation, statement, tables, paramTypes);
+      rechecking = await prepareRecheck({ catalog, given, statement, tables, derivation, isUnrepeatable });
+      const { batches, probes, derivedSql, replies } = await readRows(
+        catalog,
+        derivation,
+        given,
+        how.maxRows,
+        rechecking?.statements,
+      );
       refuseRepeats(batches, statement);
       const ledger = new Ledger(batches);
       const attachments = await followKeys(catalog, ledger, how.maxRows, server.major);
       const operation = operationOf(statement.writes[0] as WriteClause);
+      const recheck = await rechecking?.answer(replies)(batches);
       const assessed = await assess(
         catalog,
-        { server, operation, ledger, attachments, probes, warnings, derivedSql },
+        { server, operation, ledger, attachments, probes, warnings, derivedSql, recheck },
         how.numbers,
       );
-      return { ...assessed, plan: { ...assessed.plan, statement: { sql, ...bound } } };
+      return { ...assessed, plan: { ...assessed.plan, statement: given } };
     } catch (error) {
-      throw ofDerivedSql(error);
+      throw rechecking && !isUnrepeatable && mayComeFromRecheck(error) ? new Unrepeatable() : ofDerivedSql(error);
     }
   });
 }
@@ -93,16 +116,18 @@ async function readRows(
   derivation: Derivation,
   bound: Omit<Statement, "sql">,
   maxRows: number,
-): Promise<{ batches: Batch[]; probes: Batch[]; derivedSql: string }> {
+  others: readonly Statement[] = [],
+): Promise<{ batches: Batch[]; probes: Batch[]; derivedSql: string; replies: Reply[] }> {
   const { drafts } = derivation;
   const select = derivation.select(maxRows + 1 + drafts.filter(({ isProbe }) => isProbe).length);
   const reached = tablesReachedBy(drafts.flatMap(({ variants }) => variants));
-  const [reply] = await catalog.sendAndLoad(
-    [{ ...bound, ...select, bindsNullElements: true }, setLocally(EXACT_INPUT)],
+  const [reply, ...rest] = await catalog.sendAndLoad(
+    [{ ...bound, ...select, bindsNullElements: true }, ...others, setLocally(EXACT_INPUT)],
     reached,
   );
   const rows = derivation.read(reply as Reply);
-  if (countRows(rows.batches) <= maxRows) return { ...rows, derivedSql: select.sql };
+  if (countRows(rows.batches) <= maxRows)
+    return { ...rows, derivedSql: select.sql, replies: rest.slice(0, others.length) };
 
   // The exact count is worth a moment, but not a wait.
   const count = await catalog.unit

@@ -1,5 +1,6 @@
 // The settings that bear on what a statement means, and on how a value's text is read.
-import type { Statement } from "../db/statement.ts";
+import { type Reply, rowsOf, type Statement } from "../db/statement.ts";
+import type { Question } from "./question.ts";
 import { literal } from "./sql-text.ts";
 
 export type Settings = Readonly<Record<string, string>>;
@@ -17,3 +18,37 @@ export function setLocally(settings: Settings): Statement {
   );
   return { sql: `select ${calls.join(", ")}` };
 }
+
+const MEANING = [
+  "DateStyle",
+  "IntervalStyle",
+  "TimeZone",
+  "timezone_abbreviations",
+  "extra_float_digits",
+  "bytea_output",
+  "lc_monetary",
+  "lc_numeric",
+  "lc_time",
+  "array_nulls",
+  "standard_conforming_strings",
+  "backslash_quote",
+  "transform_null_equals",
+  "quote_all_identifiers",
+  "xmloption",
+  "xmlbinary",
+  "default_text_search_config",
+];
+
+/** With the schemas that the path comes to, since "$user" means another for another role. */
+const SEARCH_PATH = `pg_catalog.array_to_string(array(select pg_catalog.quote_ident(name::pg_catalog.text)
+  from pg_catalog.unnest(pg_catalog.current_schemas(false)) name), ',')`;
+
+/** The settings under which another session reads a statement as this one does. */
+export const SESSION_SETTINGS: Question<Settings> = {
+  statements: [
+    {
+      sql: `select ${MEANING.map((name) => `pg_catalog.current_setting('${name}') as "${name}"`).join(", ")}, ${SEARCH_PATH} as search_path`,
+    },
+  ],
+  answer: ([reply]) => rowsOf<Settings>(reply as Reply)[0] as Settings,
+};

@@ -91,7 +91,7 @@ export class Bindings {
   }
 
   statement(sql: string): Statement {
-    return { sql, params: this.#params };
+    return { sql, params: [...this.#params] };
   }
 }
 

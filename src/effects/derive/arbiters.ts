@@ -4,15 +4,10 @@ import { type Reply, rowsOf, type Statement } from "../../db/statement.ts";
 import { SqlError } from "../../protocol/errors.ts";
 import { as } from "../../sql/parser.ts";
 import { type Index, memberOf, type Table } from "../catalog/table.ts";
+import type { Question } from "../question.ts";
 import { unsupported } from "../refusals.ts";
 import { ident, qualified } from "../sql-text.ts";
 import { cut, listIn, type Pieces, textOf } from "../statement/pieces.ts";
-
-/** What the server must be asked first, and how to read its answers. */
-export interface Question<T> {
-  readonly statements: readonly Statement[];
-  answer(replies: readonly Reply[]): T;
-}
 
 interface PlanNode {
   readonly Output?: readonly string[];

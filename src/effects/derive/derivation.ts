@@ -52,6 +52,13 @@ export const ALL_ROWS: RowsWanted = {
   maxBytes: MAX_MEGABYTES * 1024 * 1024,
 };
 
+/** What a statement's second derivation takes from its first. */
+interface Repetition {
+  readonly answers: Derivation["answers"];
+  /** Narrows the batch with this number to the rows that it had. */
+  condition(batch: number): string;
+}
+
 export class Derivation {
   readonly drafts: Draft[] = [];
   readonly #ctes: string[] = [];
@@ -61,11 +68,18 @@ export class Derivation {
   /** The statement reads what that write returns, so its drafts need every column. */
   wantsWholeRows = false;
 
-  /** `narrowing` gives a condition on the stored rows, `afpsql_s`, that the draft with this number may match. */
+  /** The replies to what had to be asked on the way. */
+  readonly answers: (readonly Reply[])[] = [];
+
   constructor(
     readonly recursive = false,
-    readonly narrowing?: (draft: number) => string,
+    readonly repeats?: Repetition,
   ) {}
+
+  /** A condition on the stored rows, `afpsql_s`, that the next draft may match. */
+  get narrowing(): string | undefined {
+    return this.repeats?.condition(this.drafts.flatMap(({ isProbe, variants }) => (isProbe ? [] : variants)).length);
+  }
 
   /** Adds an item of the user's WITH clause. */
   include(text: string): void {

@@ -10,7 +10,7 @@ import { cut, type Pieces, startingAt, textOf } from "../statement/pieces.ts";
 import { aliasOf, type WriteClause, type WriteStatement } from "../statement/writes.ts";
 import { arbitersOf } from "./arbiters.ts";
 import { decidingDefaults, deriveConflict } from "./conflicts.ts";
-import { Derivation } from "./derivation.ts";
+import type { Derivation } from "./derivation.ts";
 import { deriveDelete, deriveUpdate, type Match, setClause } from "./existing.ts";
 import { type Takers, traceKey } from "./handover.ts";
 import { fromQuery, fromValues, insertionOf, insertParts, valueLists, widthOf } from "./inserted.ts";
@@ -25,14 +25,14 @@ interface Setting {
   readonly takers: Takers;
 }
 
-/** `tables` has the table of each of the statement's writes. */
+/** Fills `derivation`. `tables` has the table of each of the statement's writes. */
 export async function derive(
   unit: Unit,
+  derivation: Derivation,
   statement: WriteStatement,
   tables: readonly Table[],
   paramTypes: Statement["paramTypes"],
-): Promise<Derivation> {
-  const derivation = new Derivation(statement.recursive);
+): Promise<void> {
   const takers: Takers = new Map();
   // A closing SELECT decides nothing.
   const deciding = statement.main ? statement.node : (as("SelectStmt", statement.node)?.withClause ?? {});
@@ -53,7 +53,6 @@ export async function derive(
   }
   if (statement.main) await add(statement.main, false);
   if (derivation.drafts.length === 0) throw unsupported("the statement has no clause that writes");
-  return derivation;
 }
 
 async function deriveWrite(setting: Setting, write: WriteClause, table: Table): Promise<void> {
@@ -107,7 +106,9 @@ async function deriveInsert(setting: Setting, write: WriteClause, table: Table, 
     describeOnly: true,
   };
   const questions = [...(arbiters?.statements ?? []), ...(lists || width !== undefined ? [] : [describe])];
-  const replies = questions.length > 0 ? await unit.send(questions) : [];
+  const known = questions.length > 0 ? derivation.repeats?.answers[derivation.answers.length] : [];
+  const replies = known ?? (await unit.send(questions));
+  derivation.answers.push(replies);
 
   const onConflict = clause &&
     conflict &&

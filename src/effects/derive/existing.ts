@@ -30,7 +30,7 @@ const isHandedOver = (name: string, handovers: readonly Handover[]): boolean =>
   handovers.some(({ column }) => column === name);
 
 function matched(
-  { drafts, narrowing }: Derivation,
+  { narrowing }: Derivation,
   { table, alias, clauses, mayRepeat, carried = [] }: Match,
   columns: readonly Column[],
   inputs: readonly string[],
@@ -43,7 +43,7 @@ function matched(
     ...carried.map((sql, at) => `${sql} as afpsql_c${at}`),
   ];
   const query = `select ${outputs.join(", ")} from ${clauses}`;
-  const all = `${narrowing ? `select * from (${query}) afpsql_s where ${narrowing(drafts.length)}` : query} offset 0`;
+  const all = `${narrowing ? `select * from (${query}) afpsql_s where ${narrowing}` : query} offset 0`;
   const results = [...inputs.map((_, at) => `afpsql_i${at}`), ...carried.map((_, at) => `afpsql_c${at}`)];
   const outcome = `${asText(record(results))} collate pg_catalog."C"`;
   return mayRepeat ? `select distinct on (afpsql_leaf, afpsql_ctid, ${outcome}) * from (${all}) afpsql_s` : all;

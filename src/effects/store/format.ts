@@ -70,12 +70,15 @@ const appliedRows = record({
 const keySide = record({ ...source, columns: texts });
 const foreignKey = record({ name: text, child: keySide, parent: keySide, operators: list(record(name)) });
 
+const parameterized = { sql: text, params: list(text.nullable()), paramTypes: list(count) };
+
 /** An undo has no SQL, and format 1 kept none. */
-const statement = record({ sql: text, params: list(text.nullable()), paramTypes: list(count) }).optional();
+const statement = record(parameterized).optional();
 
 /** One statement of a proposal, with the rows that it will write. */
 const step = record({
   statement,
+  recheck: record({ ...parameterized, settings: z.record(text, text) }).optional(),
   batches: list(plannedRows),
   attached: list(record({ batch: count, link: foreignKey, leaves: texts, count })),
   predictable: flag,
