@@ -57,7 +57,8 @@ export class Cli implements Host {
   }
 
   get lane(): Lane {
-    this.#lane ??= new Lane("default", this.connection, this);
+    const { env, readOnly, log } = this;
+    this.#lane ??= new Lane("default", this.connection, { env, readOnly, log, isOneShot: true });
     return this.#lane;
   }
 

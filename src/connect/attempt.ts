@@ -88,9 +88,9 @@ async function secured(stream: Duplex, { settings, server }: Route, encryption: 
   throw connectFailed("tls", `the server does not support TLS (SSL), and sslmode is ${settings.tls.mode}`, hint);
 }
 
-/** The server closes the connection once it has signalled the backend. */
-function sendCancel(route: Route, encryption: Encryption, request: Buffer): Promise<void> {
-  return dialling(route, undefined, async (dial) => {
+/** A server closes the connection once it has signalled the backend. A proxy may close it sooner. */
+function sendCancel(route: Route, encryption: Encryption, request: Buffer, signal: AbortSignal): Promise<void> {
+  return dialling(route, signal, async (dial) => {
     const stream = await secured(dial(), route, encryption);
     stream.resume().write(request);
     await arrival(stream, "end").catch((error) => {
@@ -142,7 +142,7 @@ async function logIn(route: Route, dial: Dial, terms: Terms): Promise<Link> {
         return password;
       },
       openAnother: (signal) => attempt(route, "any", signal),
-      cancel: (request) => sendCancel(route, encrypted ? "required" : "never", request),
+      cancel: (request, signal) => sendCancel(route, encrypted ? "required" : "never", request, signal),
     });
   };
   try {

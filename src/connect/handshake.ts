@@ -18,7 +18,7 @@ export interface Login extends Partial<Pick<Link, "settings" | "openAnother">> {
   readonly password?: (client: Client, isScram: boolean) => Promise<string>;
   readonly auth?: AuthRules;
   /** Delivers a CancelRequest message on a connection of its own. */
-  cancel(request: Buffer): Promise<void>;
+  cancel(request: Buffer, signal: AbortSignal): Promise<void>;
 }
 
 const HEADER_BYTES = 5;
@@ -145,8 +145,8 @@ class StreamLink implements Link {
     this.stream.resume();
   }
 
-  cancel(): Promise<void> {
-    return this.login.cancel(serialize.cancel(this.processId, this.#secretKey));
+  cancel(signal: AbortSignal): Promise<void> {
+    return this.login.cancel(serialize.cancel(this.processId, this.#secretKey), signal);
   }
 
   close(): void {

@@ -69,7 +69,7 @@ export interface Link {
   pause(): void;
   resume(): void;
   /** Sends a cancel request over the same transport and TLS, and resolves once the other end has hung up. */
-  cancel(): Promise<void>;
+  cancel(signal: AbortSignal): Promise<void>;
   /** Says goodbye if it can and releases the socket and any child process, without waiting for the server. */
   close(): void;
 }

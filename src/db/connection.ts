@@ -1,7 +1,10 @@
+import { serialize } from "pg-protocol";
 import type { BackendMessage, ParameterStatusMessage } from "pg-protocol/dist/messages.js";
 import { Parser } from "pg-protocol/dist/parser.js";
 import type { Link } from "../connect/target.ts";
-import { Flight } from "./flight.ts";
+import { Backend } from "./backend.ts";
+import type { Flight } from "./flight.ts";
+import { unsent } from "./flight-error.ts";
 import { Framer, HEADER_BYTES } from "./framer.ts";
 import { Printing } from "./printing.ts";
 import type { Flow } from "./result.ts";
@@ -20,6 +23,21 @@ const PARAMETER_DESCRIPTION = 0x74;
 const PARAMETER_STATUS = 0x53;
 const READY_FOR_QUERY = 0x5a;
 
+const QUEUED_MS = 2000;
+
+/** What a connection needs to know of the session that uses it. */
+export interface Owner {
+  /** More requests may follow the present one. */
+  readonly isLasting: boolean;
+  /** A new connection would serve as well. */
+  readonly isReplaceable: boolean;
+  /**
+   * The pooler hangs up at a Sync that finds a transaction open or failed, and drops what it has yet to pass on. So the
+   * Sync is held back until the answers, and any error, have come.
+   */
+  readonly isStatementMode?: boolean;
+}
+
 interface InFlight {
   readonly flight: Flight;
   readonly watchdog: Watchdog;
@@ -35,12 +53,20 @@ export class Connection implements Flow {
   /** Idle, in a transaction, or in a failed one. */
   status: "I" | "T" | "E" = "I";
   lost: Error | undefined;
+  readonly backend: Backend;
+  /** Not 0 once a cancel request is unaccounted for. A proxy may still deliver it until this time. */
+  strayCancelUntil = 0;
 
   readonly #parser = new Parser();
   readonly #framer = new Framer((source, start, end) => this.#route(source, start, end));
   #current: InFlight | undefined;
+  #owesSync = false;
 
-  constructor(readonly link: Link) {
+  constructor(
+    readonly link: Link,
+    readonly owner: Owner = { isLasting: false, isReplaceable: false },
+  ) {
+    this.backend = new Backend(this);
     this.parameters = new Map(link.parameters);
     this.printing = new Printing(this.parameters);
     link.listen({
@@ -49,23 +75,43 @@ export class Connection implements Flow {
     });
   }
 
-  /** Never rejects: the Flight tells how far it got. `timeoutMs` is how long the server may take, or 0. */
-  async fly(steps: readonly Step[], timeoutMs: number, signal?: AbortSignal): Promise<Flight> {
-    const flight = new Flight(steps, this.parameters.get("server_encoding"));
+  /** The Flight tells how far it got. `timeoutMs` is how long the server may take, or 0. */
+  fly(steps: readonly Step[], timeoutMs: number, signal?: AbortSignal): Promise<Flight> {
+    return this.backend.fly(steps, timeoutMs, signal);
+  }
+
+  /** The round trip itself, with nothing added for a proxy's sake. */
+  async exchange(flight: Flight, timeoutMs: number, signal?: AbortSignal): Promise<Flight> {
+    if (this.strayCancelUntil > 0) await this.#outwaitCancel(flight);
+    flight.serverEncoding = this.parameters.get("server_encoding");
     this.printing.isCurrent = false;
     flight.lost = this.lost;
-    if (flight.lost) return flight;
+    if (signal?.aborted && this.status === "I") flight.error = unsent();
+    if (flight.lost || flight.error) return flight;
 
-    this.link.write(flight.bytes);
-    const watchdog = new Watchdog(flight, this.link, timeoutMs, (cause) => this.close(cause));
+    this.#owesSync = this.owner.isStatementMode === true;
+    this.link.write(flight.bytes(this.#owesSync ? serialize.flush() : serialize.sync()));
+    const watchdog = new Watchdog(flight, this, timeoutMs);
     signal?.addEventListener("abort", watchdog.interrupt);
+    if (signal?.aborted) watchdog.interrupt();
     await new Promise<void>((land) => {
       this.#current = { flight, watchdog, land };
     });
     signal?.removeEventListener("abort", watchdog.interrupt);
     if (watchdog.paused) this.link.resume();
     await watchdog.finish();
+    // The statement failed first, and the pooler hung up only over the failed transaction.
+    if (flight.isBlockRefused && flight.error) flight.lost = undefined;
+    if (flight.trailer && flight.isComplete) flight.lost = undefined;
     return flight;
+  }
+
+  /** An idle backend ignores a cancel. A rollback needn't wait if its connection is about to be replaced. */
+  async #outwaitCancel({ steps }: Flight): Promise<void> {
+    const ms = this.strayCancelUntil - Date.now();
+    if (ms <= 0 || this.lost || (this.owner.isReplaceable && steps.at(-1)?.ends === "rollback" && steps.length === 1))
+      return;
+    await new Promise((resolve) => setTimeout(resolve, ms));
   }
 
   holdUntil(drained: Promise<void>): void {
@@ -81,7 +127,7 @@ export class Connection implements Flow {
   }
 
   stop(): void {
-    this.#current?.watchdog.interrupt();
+    this.#current?.watchdog.stop();
   }
 
   close(cause: Error = new Error("the connection was closed")): void {
@@ -90,6 +136,22 @@ export class Connection implements Flow {
     if (this.#current) this.#current.flight.lost = cause;
     this.#land();
     this.link.close();
+  }
+
+  /** A pooler that has queued our query would run it, find us gone, and discard the backend. So that is waited for. */
+  closeWhenIdle(): void {
+    const current = this.#current;
+    if (!current) {
+      this.close();
+      return;
+    }
+    const timer = setTimeout(() => this.close(), QUEUED_MS);
+    const land = (): void => {
+      current.land();
+      clearTimeout(timer);
+      queueMicrotask(() => this.close());
+    };
+    this.#current = { ...current, land };
   }
 
   #land(): void {
@@ -104,12 +166,17 @@ export class Connection implements Flow {
     } catch (error) {
       this.close(error as Error);
     }
+    const flight = this.#current?.flight.answered;
+    if (this.#owesSync && (flight?.error || flight?.isComplete)) {
+      this.#owesSync = false;
+      this.link.write(serialize.sync());
+    }
   }
 
   #route(source: Buffer, start: number, end: number): void {
     const type = source[start];
     const body = start + HEADER_BYTES;
-    const flight = this.#current?.flight;
+    const flight = this.#current?.flight.answered;
     if (type === DATA_ROW && flight) flight.receiver?.row(source, body, end, this);
     else if (type === PARAMETER_STATUS) this.#parser.parse(source.subarray(start, end), this.#noteParameter);
     else if (!flight) this.link.forward(source.subarray(start, end));

@@ -6,8 +6,8 @@ import type { Connection } from "./connection.ts";
 import type { Guard, Statement } from "./statement.ts";
 import { command, flushed, type Step } from "./steps.ts";
 
-export const COMMIT = command("COMMIT");
-export const ROLLBACK = command("ROLLBACK");
+export const COMMIT: Step = { ...command("COMMIT"), ends: "commit" };
+export const ROLLBACK: Step = { ...command("ROLLBACK"), ends: "rollback" };
 export const SAVEPOINT = command("SAVEPOINT afpsql");
 export const ROLLBACK_TO_SAVEPOINT = command("ROLLBACK TO afpsql");
 
@@ -37,9 +37,8 @@ function cachedCommand(sql: string): Step {
 
 /** A write says plain BEGIN, so that a role's default_transaction_read_only stands. */
 export function begin(access: Access | "rehearse", isolation?: Isolation): Step {
-  return cachedCommand(
-    `BEGIN${isolation ? ` ISOLATION LEVEL ${isolation}` : ""}${access === "read" ? " READ ONLY" : ""}`,
-  );
+  const sql = `BEGIN${isolation ? ` ISOLATION LEVEL ${isolation}` : ""}${access === "read" ? " READ ONLY" : ""}`;
+  return { messages: cachedCommand(sql).messages, opens: access === "write" ? "keeps" : "discards" };
 }
 
 export function timeouts(guard: Guard): Step[] {

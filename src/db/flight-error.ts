@@ -1,4 +1,4 @@
-import type { DatabaseError } from "pg-protocol";
+import { DatabaseError } from "pg-protocol";
 import { cancelled, Failure, SqlError } from "../protocol/errors.ts";
 import type { Flight } from "./flight.ts";
 import type { Result } from "./result.ts";
@@ -21,6 +21,21 @@ export function outcomeUnknown(flight: Flight): Failure {
   return new Failure("outcome_unknown", message, { hint: "Look at the data before you send it again." });
 }
 
+/** Stands for the server's answer to a round trip that was cancelled before it could be sent. */
+export function unsent(): DatabaseError {
+  return Object.assign(new DatabaseError("canceling statement before it was sent", 0, "error"), {
+    code: QUERY_CANCELED,
+  });
+}
+
+export class StatementMode extends Failure {
+  constructor() {
+    super("invalid_request", "the pooler is in statement mode, which allows no transaction of several steps", {
+      hint: "Nothing was kept. Single statements work here; for the rest, connect directly or to a pool in transaction mode.",
+    });
+  }
+}
+
 function causeOfLoss(flight: Flight): string | undefined {
   return flight.error?.message ?? flight.lost?.message;
 }
@@ -34,6 +49,7 @@ export function wrongParamCount(expected: number, given: number): Failure {
 /** Why a round trip that kept nothing didn't finish. `results` are those of the caller's own statements. */
 export function flightError(flight: Flight, results: readonly Result[], signal?: AbortSignal): Failure | SqlError {
   const { error } = flight;
+  if (flight.isBlockRefused && !error) return new StatementMode();
   if (flight.lost || !error) return connectionLost(flight, true);
   if (error.code === QUERY_CANCELED && signal?.aborted) return cancelled();
 

@@ -1,4 +1,4 @@
-import { type DatabaseError, serialize } from "pg-protocol";
+import type { DatabaseError } from "pg-protocol";
 import type { BackendMessage, NoticeMessage, RowDescriptionMessage } from "pg-protocol/dist/messages.js";
 import type { Notice } from "../protocol/frames.ts";
 import type { Result } from "./result.ts";
@@ -16,21 +16,34 @@ export class Flight {
   lost: Error | undefined;
   /** We cancelled it for running past a timeout that the server didn't enforce, as it doesn't during COMMIT. */
   isOverdue = false;
+  /** We hung up on a read that no cancel would stop. */
+  isDropped = false;
+  /** A pooler in statement mode hung up because a transaction was left open. */
+  isBlockRefused = false;
+  serverEncoding: string | undefined;
   /** Where notices go: those of a COMMIT belong to the statement before it. */
   #notices: Notice[] = [];
   /** The tags so far of a step that has several commands. */
   readonly #partTags: string[] = [];
 
+  /** `trailer` follows under the same Sync. How it fares has no bearing on whether these steps are complete. */
   constructor(
     readonly steps: readonly Step[],
-    readonly serverEncoding?: string,
+    readonly trailer?: Flight,
   ) {}
 
-  get bytes(): Buffer {
+  /** All that is sent, up to and with `last`. */
+  bytes(last: Buffer): Buffer {
     const messages: Buffer[] = [];
     for (const step of this.steps) messages.push(...step.messages);
-    messages.push(serialize.sync());
+    for (const step of this.trailer?.steps ?? []) messages.push(...step.messages);
+    messages.push(last);
     return Buffer.concat(messages);
+  }
+
+  /** The flight that the server's next message is about. */
+  get answered(): Flight {
+    return this.trailer && this.isComplete ? this.trailer : this;
   }
 
   /** The step under way, which is the one that failed if there is an error. */
@@ -93,7 +106,13 @@ export class Flight {
   receive(message: BackendMessage): void {
     if (message.name === "rowDescription") this.described(message as RowDescriptionMessage);
     else if (message.name === "notice") this.#note(message as NoticeMessage);
-    else if (message.name === "error") this.error ??= message as DatabaseError;
+    else if (message.name === "error") this.#fail(message as DatabaseError);
+  }
+
+  #fail(error: DatabaseError): void {
+    // PgBouncer has one sqlstate for all that it refuses.
+    if (error.code === "08P01" && error.message.includes("statement pooling")) this.isBlockRefused = true;
+    else this.error ??= error;
   }
 
   #enter(): Result | undefined {

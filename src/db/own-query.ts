@@ -1,4 +1,4 @@
-import type { Connection } from "./connection.ts";
+import { Connection } from "./connection.ts";
 import { flightError } from "./flight-error.ts";
 import type { Result } from "./result.ts";
 import { rowsOf, type Statement } from "./statement.ts";
@@ -19,7 +19,17 @@ export async function ownQuery<Row>(connection: Connection, statement: Statement
 /** One more round trip, if the results hold a type not yet seen. */
 export async function learnTypes(connection: Connection, results: readonly Result[]): Promise<void> {
   const unknown = results.flatMap((result) => result.unknownTypes());
-  if (unknown.length > 0) connection.types.learn(await ownQuery<TypeRow>(connection, connection.types.lookup(unknown)));
+  if (unknown.length === 0) return;
+  // Rows can outlive their connection, as those of a read that only hanging up would stop.
+  const link =
+    connection.lost &&
+    (await connection.link.openAnother?.(AbortSignal.timeout(HOUSEKEEPING_MS)).catch(() => undefined));
+  const asked = link ? new Connection(link) : connection;
+  try {
+    connection.types.learn(await ownQuery<TypeRow>(asked, connection.types.lookup(unknown)));
+  } finally {
+    if (link) asked.close();
+  }
 }
 
 /** A stream's rows can't wait for a look-up, so its types are learned first. */

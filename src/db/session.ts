@@ -2,23 +2,40 @@ import type { Target } from "../connect/target.ts";
 import { Failure } from "../protocol/errors.ts";
 import type { Access } from "../protocol/options.ts";
 import type { Isolation } from "../protocol/requests.ts";
-import { Connection } from "./connection.ts";
+import { Connection, type Owner } from "./connection.ts";
 import { begin, COMMIT, ROLLBACK, SAVEPOINT } from "./enclosure.ts";
-import { flightError } from "./flight-error.ts";
+import { flightError, StatementMode } from "./flight-error.ts";
 import { HOUSEKEEPING_MS } from "./own-query.ts";
 import type { Guard, Replies, Statement, Unit } from "./statement.ts";
 import { Transaction } from "./transaction.ts";
 import { GuardedUnit } from "./unit.ts";
 
 /** One backend, connected on first use and again after a loss. Its caller runs one thing at a time on it. */
-export class Session {
+export class Session implements Owner {
   /** The explicit transaction, from `begin` until `commit` or `rollback`, whatever happens to it on the server. */
   transaction: Transaction | undefined;
   /** Something like a SET or a temporary table lives in the backend, so a new one would answer differently. */
   holdsState = false;
   #connection: Connection | undefined;
 
-  constructor(readonly target: Target) {}
+  /** A write may have left state that no parser can see, from within a function. */
+  #hasWritten = false;
+  isStatementMode = false;
+
+  /** `isOneShot`: the process ends after one command. */
+  constructor(
+    readonly target: Target,
+    readonly isOneShot = false,
+  ) {}
+
+  get isLasting(): boolean {
+    return !this.isOneShot || this.holdsState;
+  }
+
+  get isReplaceable(): boolean {
+    const mayHideState = this.#hasWritten && !this.#connection?.backend.isKnownShared;
+    return !this.transaction && !this.holdsState && !mayHideState;
+  }
 
   get hasLostState(): boolean {
     return this.holdsState && this.#connection?.lost !== undefined;
@@ -26,6 +43,9 @@ export class Session {
 
   /** The live connection. It never stands in silently for one that held a transaction or other state. */
   async connection(signal?: AbortSignal): Promise<Connection> {
+    // However late a cancel comes, it can't hit a connection that has another key.
+    if (this.#connection?.strayCancelUntil && this.#connection.status === "I" && this.isReplaceable)
+      this.#connection.close();
     const loss = this.#connection?.lost;
     if (this.transaction) {
       this.transaction.lostBecause ??= loss?.message;
@@ -42,16 +62,24 @@ export class Session {
         },
       );
     }
-    this.#connection = new Connection(await this.target.open(signal));
+    this.#connection = new Connection(await this.target.open(signal), this);
+    this.#hasWritten = false;
     return this.#connection;
   }
 
   /** Runs `work` in one transaction, or under a savepoint inside an explicit one. A throw rolls it back. */
   async unit<T>(guard: Guard, work: (unit: Unit) => Promise<T>): Promise<T> {
     const connection = await this.connection(guard.signal);
+    const unit = new GuardedUnit(connection, this.target, guard, this.transaction);
+    this.#hasWritten ||= guard.access === "write";
     try {
-      return await new GuardedUnit(connection, this.target, guard, this.transaction).around(work);
+      return await unit.around(work);
     } catch (error) {
+      if (error instanceof StatementMode && !this.isStatementMode) {
+        this.isStatementMode = true;
+        // Nothing was kept, and the pooler may have dropped the statement's own error.
+        if (!unit.hasAnswered) return this.unit(guard, work);
+      }
       if (!this.transaction || !connection.lost) throw error;
       this.transaction.lostBecause = connection.lost.message;
       if (!(error instanceof Failure && error.code === "connection_lost")) throw error;
@@ -66,7 +94,7 @@ export class Session {
 
   async begin(access: Access, isolation?: Isolation, signal?: AbortSignal): Promise<void> {
     const connection = await this.connection(signal);
-    const flight = await connection.fly([begin(access, isolation), SAVEPOINT], HOUSEKEEPING_MS);
+    const flight = await connection.fly([{ ...begin(access, isolation), opens: "keeps" }, SAVEPOINT], HOUSEKEEPING_MS);
     if (flight.lost || flight.error) {
       await connection.fly([ROLLBACK], HOUSEKEEPING_MS);
       throw flightError(flight, []);

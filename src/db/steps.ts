@@ -5,7 +5,7 @@ import type { Statement } from "./statement.ts";
 import type { TypeCache } from "./values/type-cache.ts";
 
 /** One statement of a round trip, as protocol messages. Nothing outlives it, so a pooler has nothing to carry over. */
-export interface Step {
+export interface Step extends Boundary {
   readonly messages: readonly Buffer[];
   /** Absent for a command of ours whose tag says all. */
   readonly result?: Result;
@@ -16,6 +16,15 @@ export interface Step {
   readonly after?: number;
   /** The step's tag, from those of all its commands. */
   readonly tagFrom?: (tags: readonly string[]) => string;
+}
+
+/** What a step does to the transaction. Behind a pooler, that is when a backend is lent and given back. */
+export interface Boundary {
+  /** It begins a transaction, unless one is open. Of one that `discards` its work, no setting or object can last. */
+  readonly opens?: "keeps" | "discards";
+  readonly ends?: "commit" | "rollback";
+  /** With `opens`: the transaction ends with the step. If `wrappable`, BEGIN and COMMIT around it change nothing. */
+  readonly autocommit?: "wrappable" | "bare";
 }
 
 const DESCRIBE = serialize.describe({ type: "S" });

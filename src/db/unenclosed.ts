@@ -2,30 +2,44 @@ import { cancelled, Failure } from "../protocol/errors.ts";
 import type { Connection } from "./connection.ts";
 import { checkStrings, pins } from "./enclosure.ts";
 import { flightError, outcomeUnknown } from "./flight-error.ts";
-import { HOUSEKEEPING_MS, learnTypes, ownQuery, streamsOf, withProbes } from "./own-query.ts";
+import { HOUSEKEEPING_MS, learnTypes, streamsOf, withProbes } from "./own-query.ts";
 import { FloatsRounded, runExactly } from "./printing.ts";
 import type { Result } from "./result.ts";
 import type { Guard, Reply, Statement } from "./statement.ts";
-import { command, type Step, statementStep } from "./steps.ts";
+import { type Boundary, command, type Step, statementStep } from "./steps.ts";
 import { markCommitted } from "./unit.ts";
+
+const BARE: Boundary = { opens: "keeps", autocommit: "bare" };
 
 /**
  * Runs a write with no transaction of ours around it, as psql would: for VACUUM and its kind, and for SQL that does its
  * own transaction control. A timeout of 0 leaves the server's setting alone.
  */
-export async function runUnenclosed(connection: Connection, guard: Guard, statement: Statement): Promise<Reply> {
+export async function runUnenclosed(
+  connection: Connection,
+  guard: Guard,
+  statement: Statement,
+  boundary: Boundary = BARE,
+): Promise<Reply> {
   checkStrings(connection, [statement]);
   const limits = Object.entries({ statement_timeout: guard.statementTimeoutMs, lock_timeout: guard.lockTimeoutMs });
-  const timeouts = limits.filter(([, ms]) => ms > 0);
-  if (timeouts.length > 0 && (await isPooled(connection))) {
+  const chosen = limits.filter(([, ms]) => ms > 0);
+  // If such a statement fails, the pooler takes its backend back before we can undo a setting.
+  const isBare = boundary.autocommit === "bare" && connection.status === "I";
+  const hasSettings =
+    chosen.length > 0 || (isBare && Object.keys(connection.link.settings).some((name) => name !== "search_path"));
+  const isShared = hasSettings && (await connection.backend.isShared(guard.signal));
+  if (isShared && isBare) {
     throw new Failure(
       "invalid_request",
-      "behind a pooler, a timeout can't be set for a statement outside a transaction",
+      "behind a pooler, a timeout or setting can't be made for a statement outside a transaction",
       {
-        hint: "The setting would reach other clients. Leave the timeouts out, or connect directly.",
+        hint: "It would reach other clients. Leave the timeouts and the connection string's settings out, or connect directly.",
       },
     );
   }
+  const timeouts = isShared ? [] : chosen;
+  const local = isShared && boundary.autocommit ? chosen.map(([name, ms]) => command(`SET LOCAL ${name} = ${ms}`)) : [];
   const settings = [
     ...pins(connection, "SESSION", true),
     ...timeouts.map(([name, ms]) => command(`SET ${name} = ${ms}`)),
@@ -33,7 +47,7 @@ export async function runUnenclosed(connection: Connection, guard: Guard, statem
   await adjust(connection, settings);
   try {
     connection.types.forgetComposites();
-    return await run(connection, guard, statement);
+    return await run(connection, guard, statement, boundary, local);
   } finally {
     const resets = timeouts.map(([name]) => command(`RESET ${name}`));
     await adjust(connection, resets);
@@ -46,18 +60,25 @@ async function adjust(connection: Connection, settings: readonly Step[]): Promis
   if (flight.error) connection.close(flight.error);
 }
 
-async function run(connection: Connection, guard: Guard, statement: Statement): Promise<Reply> {
+async function run(
+  connection: Connection,
+  guard: Guard,
+  statement: Statement,
+  boundary: Boundary,
+  first: readonly Step[],
+): Promise<Reply> {
   const isInTransaction = connection.status === "T";
   let hasRun = false;
   const fly = async (sent: Statement): Promise<Result> => {
     if (guard.signal?.aborted) throw cancelled();
     const mayWrite = !connection.lost && !sent.describeOnly;
-    const step = statementStep(sent, connection.types);
+    const step = { ...statementStep(sent, connection.types), ...boundary };
     // Any company in its round trip would make a transaction block of it.
     const isAlone = sent.mayCommit && !isInTransaction;
     const steps = isAlone ? [step] : withProbes(connection, [step], isInTransaction || sent.describeOnly === true);
-    const flight = await connection.fly(steps, guard.statementTimeoutMs, guard.signal);
+    const flight = await connection.fly([...first, ...steps], guard.statementTimeoutMs, guard.signal);
     if (flight.stoppedByDigits) throw new FloatsRounded(flight.stoppedByDigits);
+    if (flight.isBlockRefused) throw flightError(flight, [step.result]);
     if (flight.lost && mayWrite) throw outcomeUnknown(flight);
     // An interrupted statement may have kept part of its work, so it is never called cancelled.
     if (flight.lost || flight.error) throw flightError(flight, [step.result]);
@@ -77,15 +98,4 @@ async function run(connection: Connection, guard: Guard, statement: Statement): 
   } catch (error) {
     throw hasRun && connection.status === "I" ? markCommitted(error) : error;
   }
-}
-
-const pooled = new WeakMap<Connection, boolean>();
-
-/** A pooler hands out a cancel key of its own, so the process id in it is not the backend's. */
-export async function isPooled(connection: Connection): Promise<boolean> {
-  if (!pooled.has(connection)) {
-    const [row] = await ownQuery<{ pid: number }>(connection, { sql: "select pg_catalog.pg_backend_pid() as pid" });
-    pooled.set(connection, row?.pid !== connection.link.processId);
-  }
-  return pooled.get(connection) === true;
 }

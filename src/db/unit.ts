@@ -20,6 +20,8 @@ export class GuardedUnit implements Unit {
   #opened = false;
   /** The next round trip undoes the first, and takes its place. */
   #startsOver = false;
+  /** The caller may have passed on some of what its statements gave. */
+  hasAnswered = false;
   finished = false;
   committed = false;
 
@@ -89,7 +91,9 @@ export class GuardedUnit implements Unit {
     const runs = statements.some((statement) => !statement.describeOnly);
     const check = runs ? this.#writeCheck() : undefined;
     const ticket = runs && guard.access === "write" ? this.#transaction.ticketStep(connection) : undefined;
-    const ending = isLast ? this.#ending() : undefined;
+    // In statement mode, a statement can only be described in a transaction of its own.
+    const isApart = connection.owner.isStatementMode && !this.#opened && !isLast && !runs && statements.length > 0;
+    const ending = isApart ? enclosure.ROLLBACK : isLast ? this.#ending() : undefined;
     const steps = [
       ...this.#opening(),
       ...enclosure.pins(connection, "LOCAL", guard.asInPsql),
@@ -97,7 +101,8 @@ export class GuardedUnit implements Unit {
     ];
     for (const step of [check, ticket, ending]) if (step) steps.push(step);
 
-    this.#opened = true;
+    this.#opened = !isApart;
+    this.hasAnswered ||= runs && statements.some(({ rows, onDone }) => rows?.stream || onDone);
     this.finished = isLast;
     const timeoutMs = guard.setsTimeout ? 0 : guard.statementTimeoutMs * Math.max(own.length, 1);
     const flight = await connection.fly(steps, timeoutMs, guard.signal);
@@ -169,10 +174,11 @@ export class GuardedUnit implements Unit {
   }
 }
 
-/** The error is the cancel that we sent to a read past its cap. */
+/** The round trip ended because we stopped a read past its cap. */
 function wasStopped(flight: Flight, guard: Guard): boolean {
   const stopping = flight.steps.some((step) => step.result?.stopping);
-  return stopping && !flight.lost && flight.error?.code === QUERY_CANCELED && !guard.signal?.aborted;
+  const hasEnded = flight.isDropped || (!flight.lost && flight.error?.code === QUERY_CANCELED);
+  return stopping && hasEnded && !guard.signal?.aborted;
 }
 
 export function markCommitted(thrown: unknown): Error {

@@ -1,7 +1,9 @@
 import { DatabaseError } from "pg-protocol";
 import type QueryStream from "pg-query-stream";
 import { cancelled, Failure, SqlError } from "../protocol/errors.ts";
+import { Cancellation } from "./cancellation.ts";
 import type { Connection } from "./connection.ts";
+import { Flight } from "./flight.ts";
 import { fieldsOf } from "./flight-error.ts";
 import type { Session } from "./session.ts";
 import type { Guard } from "./statement.ts";
@@ -14,9 +16,9 @@ export function walkRows<Row>(session: Session, guard: Guard, rows: QueryStream,
   return session.unit({ ...guard, access: "read" }, async (unit) => {
     const connection = await session.connection();
     await unit.send([]);
-    let cancelling: Promise<void> | undefined;
+    let cancellation: Cancellation | undefined;
     const cancel = (): void => {
-      cancelling = connection.link.cancel().catch((error) => connection.close(error));
+      cancellation = new Cancellation(connection, new Flight([]));
     };
     signal?.addEventListener("abort", cancel);
     const idle = untilIdle(connection);
@@ -37,7 +39,8 @@ export function walkRows<Row>(session: Session, guard: Guard, rows: QueryStream,
       throw error instanceof DatabaseError ? new SqlError(fieldsOf(error)) : error;
     } finally {
       signal?.removeEventListener("abort", cancel);
-      await Promise.all([idle, cancelling]);
+      await idle;
+      await cancellation?.settle();
     }
   });
 }

@@ -1,20 +1,20 @@
-import type { Link } from "../connect/target.ts";
 import { MAX_SETTING } from "../protocol/limits.ts";
+import type { Cancellation } from "./cancellation.ts";
+import type { Connection } from "./connection.ts";
 import type { Flight } from "./flight.ts";
 
-/** The server ignores a cancel that arrives between two messages, so it is sent again. */
-const RESEND_MS = 100;
 /** How far past its own timeouts the server may be before we step in. */
 const GRACE_MS = 2000;
 /** How long the server may take over a cancel before the network counts as gone. */
 const CANCEL_MS = 5000;
+/** How long rows that nobody will see are read after a cancel, where hanging up would lose nothing. */
+const UNWANTED_MS = 1500;
 
 /** Stops a round trip on request, and notices when the network has gone silent under one. */
 export class Watchdog {
   #timer: NodeJS.Timeout | undefined;
-  #resend: NodeJS.Timeout | undefined;
-  #interrupted = false;
-  #delivery: Promise<void> | undefined;
+  #hangUp: NodeJS.Timeout | undefined;
+  #cancellation: Promise<Cancellation | undefined> | undefined;
   #landed = false;
   /** While we aren't reading, silence means nothing. */
   paused = false;
@@ -22,9 +22,8 @@ export class Watchdog {
   /** `timeoutMs` is the longest that the server should take, or 0 if it has no limit. */
   constructor(
     readonly flight: Flight,
-    readonly link: Link,
+    readonly connection: Connection,
     timeoutMs: number,
-    readonly giveUp: (cause: Error) => void,
   ) {
     if (timeoutMs === 0) return;
     this.#afterSilence(Math.min(timeoutMs + GRACE_MS, MAX_SETTING), () => {
@@ -38,27 +37,29 @@ export class Watchdog {
   }
 
   readonly interrupt = (): void => {
-    if (this.#interrupted) return;
-    this.#interrupted = true;
-    this.#afterSilence(CANCEL_MS, () => this.giveUp(new Error("the server stopped answering")));
-    this.#sendCancel();
+    if (this.#cancellation) return;
+    this.#afterSilence(CANCEL_MS, () => void this.#giveUp());
+    this.#cancellation = import("./cancellation.ts").then(({ Cancellation }) =>
+      this.#landed ? undefined : new Cancellation(this.connection, this.flight),
+    );
   };
 
-  /**
-   * Ends the watch. A returned promise resolves once no cancel is left that could hit the next statement; if that
-   * can't be known, the connection is given up.
-   */
+  /** Stops a read that has passed its cap. If no cancel works, the server stops when its rows can't be sent. */
+  stop(): void {
+    this.interrupt();
+    this.#hangUp ??= setTimeout(() => {
+      if (!this.connection.owner.isReplaceable) return;
+      this.flight.isDropped = true;
+      this.connection.close();
+    }, UNWANTED_MS);
+  }
+
+  /** Ends the watch. A returned promise resolves once the connection may be used again. */
   finish(): Promise<void> | undefined {
     this.#landed = true;
     clearTimeout(this.#timer);
-    clearTimeout(this.#resend);
-    const delivery = this.#delivery;
-    if (!delivery || this.flight.lost) return undefined;
-    return new Promise((resolve) => {
-      const abandon = (): void => resolve(this.giveUp(new Error("a cancel request got no answer")));
-      const timer = setTimeout(abandon, CANCEL_MS);
-      delivery.then(resolve, abandon).finally(() => clearTimeout(timer));
-    });
+    clearTimeout(this.#hangUp);
+    return this.#cancellation?.then((cancellation) => cancellation?.settle());
   }
 
   #afterSilence(ms: number, action: () => void): void {
@@ -66,16 +67,9 @@ export class Watchdog {
     this.#timer = setTimeout(() => (this.paused ? this.heard() : action()), ms);
   }
 
-  #sendCancel(): void {
-    const again = (afterMs: number): void => {
-      if (!this.#landed) this.#resend = setTimeout(() => this.#sendCancel(), afterMs);
-    };
-    if (this.flight.isShielded) {
-      again(1);
-      return;
-    }
-    this.#delivery = this.link.cancel();
-    const resend = (): void => again(RESEND_MS);
-    this.#delivery.then(resend, resend);
+  async #giveUp(): Promise<void> {
+    this.#timer = undefined;
+    await (await this.#cancellation)?.terminate();
+    if (!this.#landed) this.connection.close(new Error("the server stopped answering"));
   }
 }

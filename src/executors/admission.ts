@@ -1,5 +1,4 @@
 // What must hold before a user's statement is sent.
-import { isPooled } from "../db/unenclosed.ts";
 import { Failure } from "../protocol/errors.ts";
 import type { Traits } from "../sql/classify.ts";
 import { writeRefused } from "../sql/guard.ts";
@@ -16,15 +15,25 @@ export function checkAccess(traits: Traits, context: Context): void {
  * only as long as that transaction, and anything else of the kind is refused.
  */
 export async function confined(sql: string, traits: Traits, context: Context, inTransaction: boolean): Promise<string> {
-  if (!traits.leavesSessionState) return sql;
-  if (!(await isPooled(await context.session.connection(context.guard.signal)))) return sql;
+  if (!touchesSession(traits)) return sql;
+  const { signal } = context.guard;
+  if (!(await (await context.session.connection(signal)).backend.isShared(signal))) return sql;
   const local = inTransaction && (await (await import("../sql/local-set.ts")).asLocalSet(sql));
   if (local) return local;
   throw leavesState();
 }
 
+/** It leaves state in the backend, or takes away state that may be other clients'. */
+export function touchesSession({ leavesSessionState, kind }: Traits): boolean {
+  return leavesSessionState === true || /^(Discard|Deallocate|Unlisten)Stmt$/.test(kind ?? "");
+}
+
 export function leavesState(): Failure {
-  return new Failure("invalid_request", "behind a pooler, this statement would leave state for other clients to find", {
-    hint: "Use SET inside a transaction or a SQL file, ON COMMIT DROP for temporary tables, or a direct connection.",
-  });
+  return new Failure(
+    "invalid_request",
+    "behind a pooler, this statement would change a session that other clients share",
+    {
+      hint: "Use SET inside a transaction or a SQL file, ON COMMIT DROP for temporary tables, or a direct connection.",
+    },
+  );
 }

@@ -17,6 +17,8 @@ export interface Host {
   readonly env: NodeJS.ProcessEnv;
   /** Refuses every write permission, as afpsql-readonly does. */
   readonly readOnly?: boolean;
+  /** The process ends after one command. */
+  readonly isOneShot?: boolean;
   readonly log?: Log;
   /** The front end's own defaults, which a profile's limits override. */
   readonly builtIn?: Partial<Options>;
@@ -141,7 +143,7 @@ export class Lane {
     if (target.libpqVariables.length > 0) {
       this.host.log?.write("connect.libpq_env_fallback", { session: this.name, variables: target.libpqVariables });
     }
-    const session = new Session(target);
+    const session = new Session(target, this.host.isOneShot);
     if (this.#lostTransaction) session.loseTransaction(this.#lostTransaction);
     this.#lostTransaction = undefined;
     const readSession = readTarget && new Session(readTarget);

@@ -2,6 +2,7 @@
 import type { TransactionStmt } from "libpg-query";
 import type { Connection } from "../../db/connection.ts";
 import type { Reply, Statement, TextParam } from "../../db/statement.ts";
+import type { Boundary } from "../../db/steps.ts";
 import { runUnenclosed } from "../../db/unenclosed.ts";
 import type { SqlError } from "../../protocol/errors.ts";
 import type { Frame, Location } from "../../protocol/frames.ts";
@@ -14,6 +15,7 @@ import { runStatement } from "../query.ts";
 import { controlResult, exactly, resultFrame, rowsWanted, terminalFrame } from "../results.ts";
 import { chosenGuard, runStandalone } from "../standalone.ts";
 import { withSuggestions } from "../suggestions.ts";
+import { boundaryOf, WRAPPABLE } from "./boundaries.ts";
 import type { PooledSettings } from "./pooled-settings.ts";
 
 export interface PsqlStatement extends ScriptStatement {
@@ -85,7 +87,7 @@ class Runner {
 
   async checkSyntax({ sql, syntaxError }: PsqlStatement): Promise<void> {
     if (this.context.guard.access === "read") throw syntaxError;
-    await this.#send({ sql, describeOnly: true });
+    await this.#send({ sql, describeOnly: true }, WRAPPABLE);
   }
 
   run(statement: PsqlStatement): Promise<Frame> {
@@ -94,7 +96,7 @@ class Runner {
 
   async endImplicit(sql: "COMMIT" | "ROLLBACK"): Promise<void> {
     if (!this.#isImplicit || this.connection.status === "I") return;
-    await this.#send({ sql });
+    await this.#send({ sql }, { ends: sql === "COMMIT" ? "commit" : "rollback" });
     this.#isImplicit = false;
     this.shared.settings?.endTransaction(sql === "COMMIT");
   }
@@ -108,7 +110,7 @@ class Runner {
     if (connection.status === "I") {
       settings?.endTransaction(false);
       this.#isImplicit = !control && (this.isCompound || settings?.needsTransaction(statement) === true);
-      if (this.#isImplicit) await this.#send({ sql: "BEGIN" });
+      if (this.#isImplicit) await this.#send({ sql: "BEGIN" }, { opens: "keeps" });
     }
     const sql = (await settings?.before(statement)) ?? statement.sql;
     const frame = await (control ? this.#control(sql, control) : this.#execute({ ...statement, sql }));
@@ -118,10 +120,13 @@ class Runner {
 
   async #execute({ sql, traits, place }: PsqlStatement): Promise<Frame> {
     const { context, connection } = this;
-    const params = await this.#paramsFor(() => this.#send({ sql, describeOnly: true }));
+    const params = await this.#paramsFor(() => this.#send({ sql, describeOnly: true }, WRAPPABLE));
     if (traits.standalone && connection.status === "I") return runStandalone({ sql, params }, context);
     return terminalFrame(
-      await this.#send({ sql, params, rows: rowsWanted(context, false, place), ...exactly(traits, context) }),
+      await this.#send(
+        { sql, params, rows: rowsWanted(context, false, place), ...exactly(traits, context) },
+        boundaryOf(sql, traits),
+      ),
       context,
     );
   }
@@ -131,7 +136,7 @@ class Runner {
     // An implicit transaction has no savepoints and no chain: the server refuses them there as it does outside any.
     if (control.chain || /SAVEPOINT|RELEASE|ROLLBACK_TO/.test(kind)) await this.endImplicit("ROLLBACK");
     const wasImplicit = this.#isImplicit;
-    const reply = await this.#send({ sql });
+    const reply = await this.#send({ sql }, boundaryOf(sql, { control }));
     this.#isImplicit = false;
     if (ENDS.test(kind)) this.shared.settings?.endTransaction(reply.tag !== "ROLLBACK");
     const notices = wasImplicit ? reply.notices.filter(({ sqlstate }) => sqlstate !== NESTED_BEGIN) : reply.notices;
@@ -172,7 +177,7 @@ class Runner {
   }
 
   /** Like psql, it sets no timeout unless someone chose one. */
-  #send(statement: Statement): Promise<Reply> {
-    return runUnenclosed(this.connection, chosenGuard(this.context), statement);
+  #send(statement: Statement, boundary: Boundary): Promise<Reply> {
+    return runUnenclosed(this.connection, chosenGuard(this.context), statement, boundary);
   }
 }

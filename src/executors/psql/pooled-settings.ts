@@ -5,10 +5,9 @@ import type { Connection } from "../../db/connection.ts";
 import { flightError } from "../../db/flight-error.ts";
 import { HOUSEKEEPING_MS } from "../../db/own-query.ts";
 import { command } from "../../db/steps.ts";
-import { isPooled } from "../../db/unenclosed.ts";
 import { Failure } from "../../protocol/errors.ts";
 import { type LocalSet, localSetOf } from "../../sql/local-set.ts";
-import { leavesState } from "../admission.ts";
+import { leavesState, touchesSession } from "../admission.ts";
 import type { PsqlStatement } from "./batch.ts";
 
 /** These act when a transaction starts, which is before we could make them again. */
@@ -22,7 +21,8 @@ export async function pooledSettingsOf(
   statements: readonly PsqlStatement[],
   connection: Connection,
 ): Promise<PooledSettings | undefined> {
-  if (!statements.some(({ traits }) => traits.leavesSessionState) || !(await isPooled(connection))) return undefined;
+  if (!statements.some(({ traits }) => touchesSession(traits)) || !(await connection.backend.isShared()))
+    return undefined;
   const sets = new Map<PsqlStatement, LocalSet>();
   for (const statement of statements) {
     const { sql, traits, place = {} } = statement;
@@ -30,7 +30,7 @@ export async function pooledSettingsOf(
       const message = "behind a pooler, the script's SET can't reach a statement that runs outside a transaction";
       throw new Failure("invalid_request", message, { ...place, hint: "Run it without SET, or connect directly." });
     }
-    if (!traits.leavesSessionState) continue;
+    if (!touchesSession(traits)) continue;
     const set = await localSetOf(sql);
     if (!set || TRANSACTION_MODE.test(set.name)) throw leavesState().with(place);
     sets.set(statement, set);

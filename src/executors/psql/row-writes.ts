@@ -31,7 +31,7 @@ export async function runRowWrites(statements: readonly PsqlStatement[], context
     const write = statementStep({ sql, rows }, types);
     const commit = statementStep({ sql: "COMMIT", silent: true, onDone: () => report(write.result.reply()) }, types);
     // By answering at once, the server also finds out if we have been killed, and goes no further.
-    return [begin("write"), write, flushed(commit)];
+    return [begin("write"), write, { ...flushed(commit), ends: "commit" }];
   };
 
   const flight = await connection.fly(

@@ -1,0 +1,278 @@
+// What stays on a backend: nothing if other clients share it, and everything if it is ours alone.
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { afpsql, openPipe } from "../support/afpsql.ts";
+import { connect } from "../support/database.ts";
+import { startProxy } from "../support/proxy.ts";
+import { refusal } from "./support/oracle.ts";
+import { startPgBouncer, startRelay } from "./support/proxies.ts";
+import { describeWith, useCluster } from "./support/servers.ts";
+
+const STATE = `select pg_backend_pid() as pid, current_user, session_user,
+  (select json_object_agg(name, array[setting, source] order by name) from pg_settings where name !~ '^(application_name|plpgsql|transaction_isolation)') as settings,
+  array(select coalesce(current_setting(name, true), '')
+    from unnest('{app.tenant,app.region,app.hidden,app.late,app.given,afpsql.found}'::text[]) name) as custom,
+  array(select name from pg_prepared_statements order by 1) as prepared, array(select name from pg_cursors order by 1) as cursors,
+  array(select (classid, objid, objsubid, mode)::text from pg_locks where locktype = 'advisory' and pid = pg_backend_pid() order by 1) as locks,
+  array(select * from pg_listening_channels() order by 1) as channels,
+  array(select pg_describe_object(classid, objid, 0) from pg_depend where refobjid = pg_my_temp_schema() order by 1) as temporary`;
+
+/** What the pool's set-up and another client have put on the backend. */
+const FURNISH = `set app.region = 'eu'; set work_mem = '7MB'; set search_path = public, theirs; create temp table theirs ();
+  prepare theirs as select 1; listen theirs; select pg_advisory_lock(99), pg_advisory_lock_shared(9, 9);
+  declare theirs cursor with hold for select 1`;
+
+const LEAVE = `
+  set search_path = leaked; set work_mem = '9MB'; set statement_timeout = 77777; set array_nulls = off;
+  set standard_conforming_strings = off; set datestyle = 'SQL, DMY'; set default_transaction_isolation = serializable;
+  perform set_config('app.tenant', 'one', false); set app.region = 'us';
+  perform pg_advisory_lock(-1), pg_advisory_lock(-1), pg_advisory_lock_shared(8), pg_advisory_lock(-2147483648, 2);
+  create temp table leaked (id serial); create temp view leaked_view as table leaked;
+  create function pg_temp.leaked() returns int return 1;
+  execute 'prepare leaked as select 1'; listen leaked; unlisten theirs;
+  execute 'declare leaked cursor with hold for select 1'; set role ann;`;
+const LOCK = "perform pg_advisory_lock(5); execute 'prepare locked as select 1';";
+
+const SETUP = `create role ann login; create table t (n int); create table late (n int); grant all on t to ann;
+  create schema "My App"; create table "My App".own as select 7 as n;
+  create function leave() returns int language plpgsql as $f$ begin ${LEAVE} return 1; end $f$;
+  create function lock() returns int language plpgsql as $f$ begin ${LOCK} return 1; end $f$;
+  create function built(sql text) returns int language plpgsql as $$ begin execute sql; return 1; end $$;
+  create function hide() returns text language sql begin atomic select set_config('app.hidden', 'x', false); end;
+  create function give(name text) returns text language sql as 'select set_config(name, name, false)';
+  create function refuse() returns trigger language plpgsql as $f$ begin ${LOCK} raise 'too late'; end $f$;
+  create constraint trigger refuse after insert on late initially deferred for each row execute function refuse();
+  create procedure halves(fails bool) language plpgsql as $f$
+    begin set work_mem = '9MB'; ${LOCK} commit; if fails then raise 'halfway'; end if; end $f$`;
+
+const WRITES = [
+  [`do $do$ begin ${LEAVE} end $do$`, { code: "result" }],
+  ["select leave()", { code: "result" }],
+  ["insert into t select length(hide())", { rows_affected: 1 }],
+  ["select give('app.given')", { code: "result" }],
+  ["do $$ begin set session authorization ann; end $$", { code: "result" }],
+  ["select 1 / (leave() - 1)", { sqlstate: "22012" }],
+  ["select lock(), pg_sleep(25)", { sqlstate: "57014" }],
+];
+const WRITE = { options: { permission: "write" } };
+
+describeWith("pooled backends", ["pgbouncer"], () => {
+  const cluster = useCluster({ hba: ["host all ann all trust"], setup: SETUP });
+  let pooler;
+  let rotating;
+  beforeAll(async () => {
+    const pools = {
+      bare: "pool_size=1",
+      furnished: "pool_size=1",
+      scratch: "pool_size=1",
+      wide: "pool_size=4",
+      statement: "pool_size=1 pool_mode=statement",
+      session: "pool_size=9 pool_mode=session",
+      full_session: "pool_size=1 pool_mode=session",
+    };
+    pooler = await startPgBouncer(cluster, pools);
+    rotating = await startPgBouncer(cluster, { two: "pool_size=2" }, "server_round_robin = 1");
+  });
+  afterAll(() => Promise.all([pooler?.stop(), rotating?.stop()]));
+
+  /** Resolves with a check that the pool's one backend is as it is now. */
+  async function watch(pool, furnish = "", user = undefined) {
+    const neighbour = await connect(pooler.dsn(pool, user));
+    onTestFinished(() => neighbour.end());
+    const state = async () => (await neighbour.query(STATE)).rows[0];
+    if (furnish && (await state()).prepared.length === 0) await neighbour.query(furnish);
+    const found = await state();
+    return async (why) => expect(await state(), why).toEqual(found);
+  }
+  const open = (dsn, ...args) => openPipe(["--dsn-secret", dsn, "--statement-timeout-ms", "400", ...args]);
+
+  describe.each([
+    ["bare", ""],
+    ["furnished", FURNISH],
+  ])("a %s backend is left as it was found", (pool, furnish) => {
+    test("by a write, on its own or in a transaction", async () => {
+      const expectUntouched = await watch(pool, furnish);
+      const pipe = open(pooler.dsn(pool));
+      for (const [sql, expected] of WRITES) {
+        expect(await pipe.query(sql, WRITE), sql).toMatchObject(expected);
+        await expectUntouched(sql);
+        for (const code of ["commit", "rollback"]) {
+          await pipe.send({ code: "begin", permission: "write" });
+          expect(await pipe.query(sql), sql).toMatchObject(expected);
+          expect((await pipe.send({ code })).code).toBe("result");
+          await expectUntouched(`${sql}; ${code}`);
+        }
+      }
+    });
+
+    test("by a commit that fails", async () => {
+      const expectUntouched = await watch(pool, furnish);
+      const pipe = open(pooler.dsn(pool));
+      expect(await pipe.query("insert into late values (1)", WRITE)).toMatchObject({ message: "too late" });
+      await expectUntouched();
+      await pipe.send({ code: "begin", permission: "write" });
+      await pipe.query("insert into late values (1)");
+      expect(await pipe.send({ code: "commit" })).toMatchObject({ message: "too late" });
+      await expectUntouched();
+    });
+
+    test("by a read, which takes one round trip", async () => {
+      const expectUntouched = await watch(pool, furnish);
+      const proxy = await startProxy(pooler.dsn(pool));
+      onTestFinished(proxy.close);
+      const pipe = open(proxy.dsn);
+      const params = ["select pg_advisory_lock(5); prepare built as select 1"];
+      for (const sql of ["select built($1)", "select 1 / (built($1) - 1)"]) {
+        await pipe.query(sql, { params });
+        await expectUntouched(sql);
+      }
+      await pipe.query("select 1");
+      expect(await proxy.count(() => pipe.query("select 1"))).toBe(1);
+      await pipe.query("delete from t", WRITE);
+      expect(await proxy.count(() => pipe.query("delete from t", WRITE))).toBe(1);
+    });
+
+    test("by a file, a rehearsal and psql mode", async () => {
+      const expectUntouched = await watch(pool, furnish);
+      const dsn = pooler.dsn(pool);
+      const file = ["--dsn-secret", dsn, "--permission", "write", "--sql-file", "-"];
+      const psql = ["--mode", "psql", dsn];
+      for (const [args, input, status] of [
+        [file, "select leave(); do $$ begin set app.late = 'x'; end $$", 0],
+        [["--rehearse", ...file], "insert into t select built('select pg_advisory_' || 'lock(5)')", 0],
+        [
+          psql,
+          "select leave(); select leave(); insert into t values (lock()); insert into t values (1); insert into t values (2);",
+          0,
+        ],
+        [psql, "begin; set transaction isolation level serializable; select leave(); commit; begin; select lock();", 0],
+        [
+          psql,
+          "select 1 / (leave() - 1); insert into late values (1); call halves(false); call halves(true); vacuum t;",
+          1,
+        ],
+      ]) {
+        const run = await afpsql(args, { input });
+        expect(run.status, run.stdout).toBe(status);
+        await expectUntouched(input);
+      }
+    });
+  });
+
+  test("a custom setting is known from a parameter, or from a function made since the session began", async () => {
+    const expectUntouched = await watch("bare");
+    const pipe = open(pooler.dsn("bare"));
+    await pipe.query("select give($1)", { params: ["app.given"], ...WRITE });
+    await cluster.admin.query("create procedure newer() language sql as 'set app.late = 1'");
+    expect((await pipe.query("call newer()", WRITE)).code).toBe("result");
+    await expectUntouched();
+  });
+
+  test("a function's RESET ALL doesn't make us forget", async () => {
+    const expectUntouched = await watch("bare");
+    const sql = "do $$ begin reset all; set work_mem = '9MB'; end $$";
+    expect((await open(pooler.dsn("bare")).query(sql, WRITE)).code).toBe("result");
+    await expectUntouched();
+  });
+
+  test.each(["discard all", "discard temp", "deallocate all", "unlisten *"])(
+    "%s, which would hit other clients, is refused",
+    async (sql) => {
+      const expectUntouched = await watch("furnished", FURNISH);
+      expect(await open(pooler.dsn("furnished")).query(sql, WRITE)).toMatchObject(refusal("pooler"));
+      await expectUntouched();
+    },
+  );
+
+  test("a backend that the role can't put right is discarded, and the write is kept", async () => {
+    await cluster.admin.query(`create function mighty() returns int language plpgsql security definer
+      as $$ begin set session_replication_role = replica; return 41; end $$`);
+    const pipe = open(pooler.dsn("scratch", "ann"));
+    expect(await pipe.query("insert into t select mighty()", WRITE)).toMatchObject({ rows_affected: 1 });
+    expect((await pipe.query("show session_replication_role")).rows).toEqual([{ session_replication_role: "origin" }]);
+    expect(await cluster.value("select count(*)::int from t where n = 41")).toBe(1);
+  });
+
+  test("a role that may not read pg_locks can still read and write", async () => {
+    await cluster.admin.query("revoke select on pg_locks from public");
+    onTestFinished(() => cluster.admin.query("grant select on pg_locks to public"));
+    const dsn = pooler.dsn("scratch", "ann");
+    expect(await open(dsn).query("insert into t values (1)", WRITE)).toMatchObject({ rows_affected: 1 });
+    expect(await open(`${dsn}?schema=x`).query("select")).toMatchObject(refusal("pg_locks"));
+  });
+
+  test.each(["furnished", "statement", "session"])("?schema= holds in the pool %s, and stays ours", async (pool) => {
+    const expectUntouched = await watch(pool, pool === "furnished" ? FURNISH : "");
+    const dsn = `${pooler.dsn(pool)}?pgbouncer=true&schema=My%20App&work_mem=5MB`;
+    const pipe = open(dsn);
+    for (const rest of [{}, WRITE, {}]) {
+      const { rows } = await pipe.query("select n, current_setting('work_mem') as memory from own", rest);
+      expect(rows).toEqual([{ n: 7, memory: "5MB" }]);
+      await expectUntouched();
+    }
+    expect(
+      (await afpsql(["--mode", "psql", `${pooler.dsn(pool)}?schema=My%20App`], { input: "vacuum own; table own" }))
+        .status,
+    ).toBe(0);
+    await expectUntouched();
+  });
+
+  async function expectOwnBackend(dsn) {
+    const pipe = open(dsn, "--permission", "write");
+    await pipe.query("select give('app.given')");
+    await pipe.send({ code: "begin", permission: "write" });
+    await pipe.query("create temp table mine as select 1 as n");
+    await pipe.send({ code: "commit" });
+    for (const sql of ["select pg_advisory_lock(3)", "set work_mem = '6MB'"])
+      expect((await pipe.query(sql)).code).toBe("result");
+    const sql =
+      "select n, pg_advisory_unlock(3) as held, current_setting('work_mem') as memory, current_setting('app.given') as given from mine";
+    expect((await pipe.query(sql)).rows).toEqual([{ n: 1, held: true, memory: "6MB", given: "app.given" }]);
+  }
+
+  test.each(["session", "full_session"])("state lasts in the pool %s", (pool) => expectOwnBackend(pooler.dsn(pool)));
+
+  test.each([-7, 7])("state lasts behind a one-to-one proxy whose cancel key has the process id %d", async (pid) => {
+    const relay = await startRelay(cluster.dsn, { pid });
+    onTestFinished(relay.close);
+    await expectOwnBackend(relay.dsn);
+  });
+
+  test("a pooler whose cancel key looks like a server's gets the same care", async () => {
+    const expectUntouched = await watch("bare");
+    const relay = await startRelay(pooler.dsn("bare"), { pid: 7 });
+    onTestFinished(relay.close);
+    const { frame } = await afpsql([
+      "--dsn-secret",
+      relay.dsn,
+      "--permission",
+      "write",
+      "--sql",
+      "select leave() as n",
+    ]);
+    expect(frame.rows).toEqual([{ n: 1 }]);
+    await expectUntouched();
+  });
+
+  test("a pool is seen to be shared, however it picks among its backends", async () => {
+    for (const dsn of [pooler.dsn("wide"), rotating.dsn("two"), pooler.dsn("statement")]) {
+      const clients = await Promise.all([1, 2].map(() => connect(dsn)));
+      await Promise.all(clients.map((client) => client.query("select pg_sleep(0.1)").then(() => client.end())));
+      expect(await open(dsn).query("create temp table mine ()", WRITE), dsn).toMatchObject(refusal("pooler"));
+    }
+  });
+
+  test("in statement mode single statements work, errors are the server's, and a transaction is refused", async () => {
+    const expectUntouched = await watch("statement");
+    const pipe = open(pooler.dsn("statement"));
+    expect(await pipe.query(WRITES[0][0], WRITE)).toMatchObject({ code: "result" });
+    await expectUntouched();
+    expect(await pipe.query("select leave()", WRITE)).toMatchObject({ code: "result" });
+    expect((await pipe.query("select count(*)::int from pg_prepared_statements")).rows).toEqual([{ count: 0 }]);
+    expect((await pipe.query("select $1::int[] as list", { params: [[1]] })).rows).toEqual([{ list: [1] }]);
+    expect((await pipe.query("select 1", { options: { stream_rows: true } })).code).toBe("result_end");
+    for (const rest of [{}, WRITE]) expect(await pipe.query("select 1 / 0", rest)).toMatchObject({ sqlstate: "22012" });
+    expect(await pipe.send({ code: "begin" })).toMatchObject(refusal("statement mode"));
+    await pipe.send({ code: "rollback" });
+    expect((await pipe.query("select")).code).toBe("result");
+  });
+});
