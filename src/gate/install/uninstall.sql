@@ -1,11 +1,16 @@
--- Removes every agent, all trust and the gate's code. Nothing cascades: an object of someone else's that rests on the
--- gate stops the uninstall.
+-- Removes every agent, named approver and trust, and the gate's code. Nothing cascades: an object of someone else's
+-- that rests on the gate stops the uninstall.
 do $uninstall$
 begin
   if to_regprocedure('agent_gate.unregister_agent(text)') is not null then
     perform agent_gate.unregister_agent(name) from agent_gate_internal.agents;
     perform agent_gate.unbind_assertion(name) from agent_gate_internal.assertions;
-    if to_regclass('agent_gate_internal.trusted') is not null then delete from agent_gate_internal.trusted; end if;
+    if to_regprocedure('agent_gate.add_approver(text)') is not null then
+      perform remember_approvers();
+      perform disconnect_approver(role) from approvers where not as_member;
+      delete from approvers where not as_member;
+      delete from trusted;
+    end if;
     execute (
       select 'drop function ' || string_agg(oid::regprocedure::text, ', ') from pg_proc
       where pronamespace in ('agent_gate'::regnamespace, 'agent_gate_internal'::regnamespace)
