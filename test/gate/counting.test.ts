@@ -52,6 +52,47 @@ describe("the row limit counts every row written", () => {
     }
   });
 
+  test("earlier writes of the session aren't counted again, even those that failed or were rolled back", async () => {
+    const agent = await gate.agent({ max_rows: 11 });
+    const logs = "insert into now_jobs values ('select log_ten()')";
+    // The counters are kept between transactions that follow closely, and always within one.
+    await agent.query("begin");
+    for (const earlier of [
+      () =>
+        agent
+          .query("savepoint s")
+          .then(() => agent.run(logs))
+          .then(() => agent.query("rollback to s")),
+      () => agent.run("insert into now_jobs values ('select log_ten(); select 1 / 0')"),
+      () => agent.run("update customers set credit = 0 where id = 1"),
+    ]) {
+      await agent.run("update customers set credit = 0 where id = 2");
+      await earlier();
+      expect(await agent.run(logs)).toMatchObject({ outcome: "kept", rows_written: 11 });
+    }
+    await agent.query("rollback");
+  });
+
+  test("without a look at the tables that weren't written", async () => {
+    await gate.owner.query(Array.from({ length: 1000 }, (_, n) => `create table idle_${n} ()`).join(";"));
+    await gate.db.rows("analyze pg_class");
+    const agent = await gate.agent();
+    const catalogRows = async () =>
+      (
+        await agent.query(
+          "select seq_tup_read + idx_tup_fetch as n from pg_stat_xact_sys_tables where relname = 'pg_class'",
+        )
+      ).rows[0].n;
+    const write = () => agent.run("insert into now_jobs values ('select log_ten()')");
+    await agent.query("begin");
+    await write();
+    const [first, second] = [await catalogRows(), await catalogRows()];
+    await write();
+    expect((await catalogRows()) - second - (second - first)).toBeLessThan(200);
+    await agent.query("rollback");
+    await gate.owner.query(`drop table ${Array.from({ length: 1000 }, (_, n) => `idle_${n}`)}`);
+  });
+
   test("a row that moves between partitions counts once", async () => {
     const agent = await gate.agent({ max_rows: 3 });
     const reply = await agent.run("update readings set zone = 2 where id <= 3");
@@ -90,6 +131,39 @@ describe("what can't be counted is undone", () => {
     await gate.expectStopped("foreign_table", () => agent.run("delete from far.secrets"));
     await gate.expectStopped("foreign_table", () =>
       agent.run("insert into now_jobs values ('delete from far.secrets')"),
+    );
+  });
+
+  test("a write to a table of another access method", async () => {
+    await gate.db.rows(`
+      create access method other type table handler heap_tableam_handler;
+      create table stored (id int) using other;
+      grant all on stored to ${gate.owner.role} with grant option`);
+    const agent = await gate.agent();
+    await gate.expectStopped("uncountable", () =>
+      agent.run("insert into now_jobs values ('insert into stored values (1)')"),
+    );
+  });
+
+  // TimescaleDB keeps compressed rows in a table with columns of this type.
+  test("a write to a compressed chunk", async () => {
+    await gate.owner.query(`
+      create domain compressed_data as bytea;
+      create table compressed_chunk (batch compressed_data);
+      insert into compressed_chunk values ('')`);
+    const agent = await gate.agent();
+    await gate.expectStopped("uncountable", () => agent.run("with d as (delete from compressed_chunk) select 1"));
+  });
+
+  test("a write whose rows the server didn't count", async () => {
+    await gate.db.rows(`
+      create function uncounted() returns int language sql security definer as
+      $$ select length(set_config('track_counts', 'off', true)) $$ immutable;
+      revoke all on function uncounted from public`);
+    const agent = await gate.agent();
+    await gate.db.rows(`grant execute on function uncounted to ${agent.executor}`);
+    await gate.expectStopped("uncountable", () =>
+      agent.run("insert into now_jobs values ('select uncounted(); delete from orders')"),
     );
   });
 

@@ -54,8 +54,8 @@ async function caller(dsn, role) {
 }
 
 /** A database whose owner, no superuser, has run `setup` and installed the gate. `db` looks on as a superuser. */
-export function useGate(setup = SHOP, { install = true } = {}) {
-  const db = useDatabase();
+export function useGate(setup = SHOP, { install = true, encoding = undefined } = {}) {
+  const db = useDatabase("", { encoding });
   const gate = {
     db,
     owner: undefined,

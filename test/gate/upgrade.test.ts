@@ -7,6 +7,8 @@ import { connect, dsnWith, uniqueName } from "../support/database.ts";
 import { dropLater, useGate } from "./support.ts";
 
 const PROPOSALS = { kept: 1, denied: 2, approved: 4, held: 5, overtaken: 6, onHold: 10, open: 11 };
+/** Approved when only the counts of other tables' rows were shown. */
+const REACHING = { cascade: 7, overtakenCascade: 8, trigger: 9 };
 
 /** The gate that 0.7.0 made, under role names of its own. */
 function useReleasedGate() {
@@ -87,12 +89,38 @@ describe("a gate of 0.7.0", () => {
       { proposal: PROPOSALS.held, detail: { rows: [{ after: { customer_id: 3 } }] } },
       { proposal: PROPOSALS.onHold, held_because: "Ask the customer" },
     ]);
+    expect(await lead.call("rows", PROPOSALS.held)).toMatchObject({
+      detail: { rows: [{ before: null }] },
+      remaining: 0,
+    });
     for (const proposal of [PROPOSALS.held, PROPOSALS.onHold]) await lead.call("approve", proposal);
     for (const proposal of [PROPOSALS.approved, PROPOSALS.held, PROPOSALS.onHold]) {
       expect(await agent.commit(proposal)).toMatchObject({ outcome: "kept", approved_by: lead.role });
     }
     expect(await clerk.commit(PROPOSALS.open)).toMatchObject({ outcome: "kept" });
     expect(await gate.db.value("select credit from customers where id = 2")).toBe("20");
+  });
+
+  test("keeps an approved cascade whose rows are as they were, and holds again what nobody has seen", async () => {
+    const [agent, lead] = await Promise.all(["bot", "lead"].map(as));
+    // The restore made all rows at once. Where they were first written, the proposals came after the orders.
+    await gate.db.rows(`
+      alter table agent_gate_internal.proposals disable trigger append_only;
+      update agent_gate_internal.proposals set intent = intent;
+      alter table agent_gate_internal.proposals enable always trigger append_only`);
+    await gate.db.rows("update orders set status = 'paid' where customer_id = 6");
+    expect(await agent.commit(REACHING.cascade)).toMatchObject({ outcome: "kept", rows_written: 3 });
+
+    for (const [proposal, unseen] of [
+      [REACHING.overtakenCascade, { table: "public.orders", before: { status: "paid" } }],
+      [REACHING.trigger, { table: "public.refunds", after: { amount: 10 } }],
+    ]) {
+      expect(await gate.expectStopped("approval", () => agent.commit(proposal))).toMatchObject({ approved_by: null });
+      const [pending] = await lead.call("pending");
+      expect([pending.proposal, pending.detail.rows[1]]).toMatchObject([proposal, unseen]);
+      await lead.call("approve", proposal);
+      expect(await agent.commit(proposal)).toMatchObject({ outcome: "kept" });
+    }
   });
 
   test("says so when only its functions are outdated", async () => {

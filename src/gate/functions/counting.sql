@@ -25,14 +25,19 @@ begin
       and refobjid = 'agent_gate_internal'::regnamespace);
 end $$;
 
+-- Every run updates `states`, so this changes with each one.
+create function counters_mark(p_tables oid[]) returns text language plpgsql as $$
+begin
+  return hashtext(concat(pg_stat_get_xact_tuples_updated('states'::regclass), counters(p_tables)));
+end $$;
+
 -- Which tables a statement will write isn't known until it has run, so a session remembers those that it has written.
--- Every run updates `states`, whose counter tells whether a run went unremembered, as one does that is rolled back.
--- A login that tampers with the setting has earlier rows counted against it again.
+-- The mark tells whether a run went unremembered, as one does that is rolled back. A login that tampers with the
+-- setting has earlier rows counted against it again.
 create function remember_counted(p_tables oid[]) returns void language plpgsql as $$
 begin
   perform set_config('agent_gate.counted', case when p_tables is null then '' else
-    concat(array(select distinct unnest(p_tables)), ' ',
-           hashtext(counters(p_tables || 'states'::regclass::oid)::text)) end, false);
+    concat(array(select distinct unnest(p_tables)), ' ', counters_mark(p_tables)) end, false);
 end $$;
 
 -- The tables whose counters may hold earlier writes.
@@ -42,9 +47,7 @@ declare
   v_tables oid[] := split_part(v_remembered, ' ', 1);
 begin
   if pg_stat_get_xact_tuples_updated('states'::regclass) = 0 then return '{}'; end if;
-  if split_part(v_remembered, ' ', 2) = hashtext(counters(v_tables || 'states'::regclass::oid)::text)::text then
-    return v_tables;
-  end if;
+  if split_part(v_remembered, ' ', 2) = counters_mark(v_tables) then return v_tables; end if;
   return array(select relation::oid from unnest(counters(array(select oid from pg_class where relkind in ('r', 'm'))))
                where relation <> all (catalogs()));
 end $$;
@@ -60,6 +63,9 @@ create function check_countable(p_locked oid[]) returns void language plpgsql as
 declare
   v_table record;
 begin
+  if not current_setting('track_counts')::boolean then
+    perform refuse('uncountable', 'code that the statement ran turned track_counts off');
+  end if;
   for v_table in
     select c.* from unnest(p_locked) l, lateral (
       select oid, relkind, relam from pg_class where oid = l and relkind in ('r', 'm', 'f') offset 0) c
@@ -72,9 +78,9 @@ begin
     end if;
   end loop;
   -- TimescaleDB keeps a batch of up to 1000 rows in one row of another table.
-  if exists (select from pg_extension where extname = 'timescaledb') and exists (
+  if exists (select from pg_type where typname = 'compressed_data') and exists (
     select from unnest(p_locked) l, lateral (select atttypid from pg_attribute where attrelid = l offset 0) a
-    where (select typname from pg_type where oid = a.atttypid) = 'compressed_data')
+    where a.atttypid in (select oid from pg_type where typname = 'compressed_data'))
   then
     perform refuse('uncountable', 'the statement reaches compressed chunks of a hypertable, whose rows can''t be '
                                   'counted; keep it to a range of time that isn''t compressed');
@@ -150,6 +156,12 @@ begin
 end $$;
 
 create function total_of(p_written written[]) returns bigint language plpgsql immutable as $$
+declare
+  v_table written;
+  v_total bigint := 0;
 begin
-  return (select coalesce(sum((tally).inserted + (tally).updated + (tally).deleted), 0) from unnest(p_written));
+  foreach v_table in array p_written loop
+    v_total := v_total + (v_table.tally).inserted + (v_table.tally).updated + (v_table.tally).deleted;
+  end loop;
+  return v_total;
 end $$;

@@ -100,7 +100,8 @@ declare
 begin
   for v_cause in
     select name_in_effect(under) as name, operation, action, sum(row_count) as row_count,
-           case when action is null then under end as target
+           case when action is null then under end as target,
+           bool_or(under in (select w.under from unnest(p_job.written) w where state <> 'read')) as unseen
     from causes_of(p_job) where row_count > 0
     group by 1, 2, 3, 5 order by name_in_effect(under) collate "C", operation, action
   loop
@@ -113,6 +114,7 @@ begin
       v_row_count := v_row_count + v_cause.row_count;
       v_columns := v_columns || array(select name from unnest(v_written) name where name <> all (v_columns));
     else
+      if v_cause.unseen then v_write := v_write || jsonb_build_object('unseen', v_cause.row_count); end if;
       v_cascades := v_cascades || (v_write || jsonb_build_object('action', coalesce(v_cause.action, v_cause.operation)));
     end if;
   end loop;

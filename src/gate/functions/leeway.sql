@@ -15,9 +15,9 @@ create function form_of(p_value text) returns text immutable
 return regexp_replace(p_value, token_pattern(), 'x', 'g');
 
 -- The text that a new value is compared by. An audit trigger may store the call to the gate.
-create function comparable(p_shape shape, p_after image, p_column text) returns text stable
+create function comparable(p_shape shape, p_after image, p_column text, p_query text) returns text immutable
 return case when p_column = any ((p_shape).temporal) then coalesce((p_after).shown ->> p_column, 'NULL')
-            when (p_after).shown ->> p_column = current_query() then 'current_query'
+            when (p_after).shown ->> p_column = p_query then 'current_query'
             else (p_after).cells ->> p_column end;
 
 -- The instants, in seconds, that a token may be: a timestamp, a time of today, or an epoch in s, ms, us or ns.
@@ -67,6 +67,7 @@ begin
     when to_char(now(), 'YYYY-MM-DD') then ':today'
     when pg_current_xact_id()::text then ':transaction'
     when pg_current_xact_id()::xid::text then ':transaction'
+    when 'current_query' then ':query'
     when pg_backend_pid()::text then ':backend'
     when inet_client_port()::text then ':port' end;
 end $$;
@@ -78,11 +79,13 @@ create function new_values(p_written written[]) returns setof new_value language
 declare
   v_table written;
   v_shape shape;
+  v_query text := current_query();
 begin
   foreach v_table in array p_written loop
     v_shape := v_table.shape;
     return query
-    select concat(v_shape.relation, ' ', c.operation), name, comparable(v_shape, c.after, name), name = any (c.columns),
+    select concat(v_shape.relation, ' ', c.operation), name, comparable(v_shape, c.after, name, v_query),
+           name = any (c.columns),
            -- An update of a key can look like an insert.
            name = any (v_table.assigned) or c.operation = 'insert' and name = any (v_table.supplied)
     from unnest(v_table.changes) c, unnest(v_shape.columns) name
@@ -130,8 +133,8 @@ declare
   v_calls_volatile boolean := exists (
     select from pg_proc where proname = any (calls(p_job.tokens)) and provolatile = 'v'
       and proname not in ('clock_timestamp', 'pg_sleep') and prorettype <> 'trigger'::regtype);
-  v_suspect text := concat_ws('|', '\d\d:\d\d:\d\d|\d{10}', to_char(now(), 'YYYY-MM-DD'), pg_current_xact_id()::xid,
-                              pg_backend_pid(), inet_client_port());
+  v_suspect text := concat_ws('|', '\d\d:\d\d:\d\d|\d{10}|current_query', to_char(now(), 'YYYY-MM-DD'),
+                              pg_current_xact_id()::xid, pg_backend_pid(), inet_client_port());
   v_drawn jsonb := drawn_values(p_job.written);
 begin
   with seen as (
@@ -184,8 +187,8 @@ begin
   into leeway, unsettled;
 end $$;
 
--- A value with a stand-in for each token that has leeway. `extent` is 'all', 'part' where some of what the value says
--- still holds, or null.
+-- A value with a stand-in for each token that has leeway. `extent` is 'all', null, or 'part' where the approver
+-- should still see the value: it has other tokens, or is a number that could be an amount.
 create function pinned_value(p_leeway jsonb, p_column text, p_value text, p_drawn jsonb, p_shift numeric,
                              out pinned text, out extent text) language plpgsql stable as $$
 declare
@@ -198,11 +201,12 @@ begin
   pinned := form_of(p_value);
   v_slot := concat_ws(' ', p_column, hashtextextended(pinned, 0), '');
   select concat_ws(E'\n', pinned, string_agg(stand_in, E'\n' order by place)),
-         case when count(*) = 1 and bool_and(stand_in ^@ ':' and not stand_in ^@ ':now+') then 'all'
+         case when count(*) = 1 and bool_and(stand_in in (':any', ':query') or stand_in = ':now' and token like '%:%')
+              then 'all'
               when bool_or(stand_in ^@ ':') then 'part' end
   into pinned, extent
   from (
-    select place, coalesce(p_leeway ->> (v_slot || place || ' ' || m[1]), case
+    select place, m[1] as token, coalesce(p_leeway ->> (v_slot || place || ' ' || m[1]), case
       when rule is null then null
       when rule = '"any"' then ':any'
       when rule = '"clock"' then stand_in(m[1], p_shift, true)
@@ -218,9 +222,15 @@ declare
   v_drawn jsonb := drawn_values(v_written);
   v_table written;
   v_shape shape;
+  v_query text := current_query();
   v_scope text;
   v_change change;
   v_changes change[];
+  v_name text;
+  v_column text;
+  v_value text;
+  v_extent text;
+  v_latest jsonb := '{}';
 begin
   for place in 1..cardinality(v_written) loop
     v_table := v_written[place];
@@ -229,15 +239,26 @@ begin
     foreach v_change in array v_table.changes loop
       v_scope := concat(v_shape.relation, ' ', v_change.operation);
       if p_leeway ? v_scope then
-        select jsonb_object_agg(name, v.pinned) filter (where v.pinned is not null),
-               with_generated(v_shape, coalesce(array_agg(name order by n) filter (
-                 where v.extent is not null or name = any (v_change.defaults)), '{}')),
-               array_agg(name order by n) filter (where v.extent = 'part')
-        into v_change.pinned, v_change.deferred, v_change.approximate
-        from unnest(v_shape.columns) with ordinality c (name, n) left join lateral (
-          select * from pinned_value(p_leeway, v_scope || ' ' || name, comparable(v_shape, v_change.after, name),
-                                     v_drawn, p_shift)
-          where p_leeway -> v_scope ? name and name <> all (v_change.defaults) offset 0) v on true;
+        v_change.pinned := '{}';
+        v_change.deferred := '{}';
+        foreach v_name in array v_shape.columns loop
+          if v_name = any (v_change.defaults) then
+            v_change.deferred := v_change.deferred || v_name;
+          elsif p_leeway -> v_scope ? v_name then
+            v_column := v_scope || ' ' || v_name;
+            v_value := comparable(v_shape, v_change.after, v_name, v_query);
+            -- Most stamps are the same in every row.
+            if v_latest #>> array[v_column, 'value'] is distinct from v_value then
+              v_latest := v_latest || jsonb_build_object(v_column,
+                to_jsonb(pinned_value(p_leeway, v_column, v_value, v_drawn, p_shift)) || jsonb_build_object('value', v_value));
+            end if;
+            v_change.pinned := v_change.pinned || jsonb_build_object(v_name, v_latest #> array[v_column, 'pinned']);
+            v_extent := v_latest #>> array[v_column, 'extent'];
+            if v_extent is not null then v_change.deferred := v_change.deferred || v_name; end if;
+            if v_extent = 'part' then v_change.approximate := v_change.approximate || v_name; end if;
+          end if;
+        end loop;
+        v_change.deferred := with_generated(v_shape, v_change.deferred);
       end if;
       v_changes := v_changes || v_change;
     end loop;

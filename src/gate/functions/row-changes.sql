@@ -1,8 +1,15 @@
 -- Pairing old and new rows into changes: what the approver reads, and what an approval pins.
 
 create function only_columns(p_values jsonb, p_columns text[]) returns jsonb language plpgsql immutable strict as $$
+declare
+  v_name text;
+  v_kept jsonb := '{}';
 begin
-  return (select coalesce(jsonb_object_agg(name, p_values -> name), '{}') from unnest(p_columns) name);
+  if cardinality(p_columns) > 4 then
+    return (select jsonb_object_agg(name, p_values -> name) from unnest(p_columns) name);
+  end if;
+  foreach v_name in array p_columns loop v_kept := v_kept || jsonb_build_object(v_name, p_values -> v_name); end loop;
+  return v_kept;
 end $$;
 
 -- For rows whose key changed or that have none: the columns that hold the same values before and after.

@@ -149,6 +149,8 @@ language plpgsql as $$
 declare
   v_done record;
   v_rows bigint;
+  -- Such a run is described by hold(), unless it fails.
+  v_is_for_hold boolean := p_job.pin and p_pinned.digest is null;
   v_passed boolean := false;
   v_constraint text;
   v_detail text;
@@ -168,7 +170,8 @@ begin
     if p_pinned.digest is not null and p_pinned.digest_version > 1 then
       job := with_leeway(job, (select leeway || '{}' from pins where proposal = p_proposal), 0);
     end if;
-    reply := v_done.result || described(job) || jsonb_build_object('digest', digest_of(job));
+    reply := v_done.result;
+    if not v_is_for_hold then reply := reply || described(job) || jsonb_build_object('digest', digest_of(job)); end if;
     v_rows := total_of(job.written);
     if v_rows > p_agent.max_rows then
       perform refuse('row_limit', 'this writes %s rows, cascades and triggers included, and the limit is %s',
@@ -183,6 +186,7 @@ begin
     reply := reply || '{"outcome": "kept"}';
   exception when others or assert_failure then
     get stacked diagnostics v_constraint = constraint_name, v_detail = pg_exception_detail, v_hint = pg_exception_hint;
+    if v_is_for_hold and not v_passed and job.written is not null then reply := described(job); end if;
     reply := case when v_passed then reply || '{"outcome": "rolled_back"}'
       else coalesce(without_rows(reply), '{}') || '{"outcome": "aborted"}' || failure(
         case sqlstate when '25006' then 'read_only' else 'execution' end,
