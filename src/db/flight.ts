@@ -5,6 +5,7 @@ import type { Result } from "./result.ts";
 import type { Step } from "./steps.ts";
 
 const MAX_NOTICES = 100;
+const PROTOCOL_VIOLATION = "08P01";
 const INVALID_TEXT = "22P02";
 
 /** One round trip: steps sent together under a single Sync. After an error the server skips the rest. */
@@ -57,11 +58,12 @@ export class Flight {
     return this.#partTags.length === (step?.before ?? 0) ? step?.result : undefined;
   }
 
-  /** The result of a statement that was described, and then stopped by its `checksDigits`. */
-  get stoppedByDigits(): Result | undefined {
+  /** The result of a statement that `NotRun` is about. */
+  get notRun(): Result | undefined {
     const result = this.step?.result;
-    const isAtCheck = result?.statement.checksDigits && result.isDescribed && this.#partTags.length === 0;
-    return isAtCheck && !this.lost && this.error?.code === INVALID_TEXT ? result : undefined;
+    if (!result?.isDescribed || this.lost) return undefined;
+    const isAtCheck = result.statement.checksDigits && this.#partTags.length === 0 && this.error?.code === INVALID_TEXT;
+    return isAtCheck || (result.isMisshapen && this.error?.code === PROTOCOL_VIOLATION) ? result : undefined;
   }
 
   get notices(): readonly Notice[] {

@@ -17,6 +17,7 @@ export const OWN_SETTINGS: Settings = {
   xmloption: "'content'",
   // Compiling a catalog query takes far longer than running it.
   jit: "'off'",
+  plan_cache_mode: "'auto'",
 };
 
 /** A SQL_ASCII server checks what it sends against the client's encoding, unless that is SQL_ASCII too. */

@@ -1,11 +1,13 @@
 // A user's statement runs under the session's DateStyle and extra_float_digits, since casts to text follow them. So do
 // the values that it returns, which must be exact all the same. Nearly always they are, and the statement is just sent.
-// Where they would not be, it is `held`. That hides it from the server's statistics, so it is done only when needed.
+// Otherwise its float columns come in binary. For dates, and for floats inside other values, it is `held`: the last
+// resort, since the server then stores its rows, and counts its time as a MOVE's.
 import { Failure } from "../protocol/errors.ts";
-import type { Result } from "./result.ts";
+import type { Result, Shape } from "./result.ts";
 import { rowsOf, type Statement } from "./statement.ts";
 import { DATES, FLOATS } from "./values/types.ts";
 
+const MAX_ATTEMPTS = 3;
 const MAX_REMEMBERED = 500;
 const MAX_REMEMBERED_LENGTH = 8192;
 
@@ -15,8 +17,8 @@ export class Printing {
   roundsFloats = false;
   /** It was asked at the end of the last round trip. */
   isCurrent = false;
-  /** For recent statements, what their columns hold. */
-  readonly #contents = new Map<string, number>();
+  /** Those of recent statements. */
+  readonly #shapes = new Map<string, Shape>();
 
   constructor(readonly parameters: ReadonlyMap<string, string>) {}
 
@@ -35,21 +37,21 @@ export class Printing {
     return (this.roundsFloats ? FLOATS : 0) | (this.parameters.get("DateStyle")?.startsWith("ISO") ? 0 : DATES);
   }
 
-  contentsOf({ sql }: Statement): number | undefined {
-    return this.#contents.get(sql);
+  shapeOf({ sql }: Statement): Shape | undefined {
+    return this.#shapes.get(sql);
   }
 
-  remember({ sql }: Statement, contents: number | undefined): void {
-    if (this.#contents.size >= MAX_REMEMBERED) this.#contents.clear();
-    if (contents === undefined) this.#contents.delete(sql);
-    else if (sql.length <= MAX_REMEMBERED_LENGTH) this.#contents.set(sql, contents);
+  remember({ sql }: Statement, shape: Shape | undefined): void {
+    if (this.#shapes.size >= MAX_REMEMBERED) this.#shapes.clear();
+    if (!shape) this.#shapes.delete(sql);
+    else if (sql.length <= MAX_REMEMBERED_LENGTH) this.#shapes.set(sql, shape);
   }
 }
 
-/** A statement's `checksDigits` stopped it before it ran. */
-export class FloatsRounded extends Error {
+/** A statement was described, and then stopped by its `checksDigits`, or because its `binary` no longer fits. */
+export class NotRun extends Failure {
   constructor(readonly result: Result) {
-    super("extra_float_digits is below 1");
+    super("decode_failed", "the statement's columns changed just before it was to run", { retryable: true });
   }
 }
 
@@ -65,49 +67,63 @@ export interface Carrier {
   run(statement: Statement): Promise<Result>;
 }
 
+type Way = Pick<Statement, "held" | "binary">;
+
+/** Binary columns are picked by position, so they take a shape that is sure, or an attempt that can be repeated. */
+function wayFor(shape: Shape | undefined, altered: number, mayPick: boolean): Way {
+  if (!shape || (contentsOf(shape) & altered) === 0) return {};
+  return mayPick && (shape.others & altered) === 0 ? { binary: shape.floats } : { held: true };
+}
+
+const contentsOf = ({ floats, others }: Shape): number => others | (floats.includes(true) ? FLOATS : 0);
+const mayHoldFloats = (shape: Shape | undefined): boolean => !shape || (contentsOf(shape) & FLOATS) !== 0;
+
+function isExact(result: Result, { altered }: Printing): boolean {
+  const { held, binary, probed } = result.statement;
+  if (result.isMisshapen) return false;
+  if (held || !result.hasRows) return true;
+  const inText = binary ? result.shape.others : contentsOf(result.shape);
+  return (inText & (probed ? altered : altered | FLOATS)) === 0;
+}
+
 export async function runExactly(statement: Statement, printing: Printing, carrier: Carrier): Promise<Result> {
   const isStream = statement.rows?.stream !== undefined;
   const mayRepeat = statement.repeatable === true && carrier.mayRepeat && !isStream;
-  let contents = printing.contentsOf(statement);
+  let shape = printing.shapeOf(statement);
+  let mayPick = mayRepeat && carrier.mayFail;
   // Floats may be about to be rounded without our knowing.
-  let isInDoubt = !mayRepeat && !carrier.isProbed && !printing.roundsFloats && ((contents ?? FLOATS) & FLOATS) !== 0;
-  const mustLook = !mayRepeat && contents === undefined && printing.altered !== 0;
+  let isInDoubt = !mayRepeat && !carrier.isProbed && !printing.roundsFloats && mayHoldFloats(shape);
+  const isUnknown = !mayRepeat && !shape && printing.altered !== 0;
   // A stream's rows can't wait for a look-up, so its types are learned first anyway.
-  if (isStream || mustLook || (isInDoubt && !carrier.mayFail)) {
-    ({ contents } = await carrier.describe({
-      sql: statement.sql,
-      paramTypes: statement.paramTypes,
-      describeOnly: true,
-    }));
+  if (isStream || isUnknown || (isInDoubt && !carrier.mayFail)) {
+    ({ shape } = await carrier.describe({ sql: statement.sql, paramTypes: statement.paramTypes, describeOnly: true }));
+    mayPick = true;
     isInDoubt = false;
   }
 
-  const attempt = async (checksDigits: boolean): Promise<Result> => {
-    const held = ((contents ?? 0) & printing.altered) !== 0;
-    // Should it fail, the reason may be that it has changed.
-    if (held) printing.remember(statement, undefined);
-    const probed = !mayRepeat || ((contents ?? FLOATS) & FLOATS) !== 0;
-    const result = await carrier.run({ ...statement, held, probed, checksDigits: checksDigits && !held });
-    ({ contents } = result);
-    printing.remember(statement, contents);
-    return result;
-  };
-  const isExact = ({ statement: { held, probed }, hasRows, contents }: Result): boolean =>
-    held === true || !hasRows || (contents & (printing.altered | (probed ? 0 : FLOATS))) === 0;
+  // Should it fail, the reason may be that its shape has changed.
+  printing.remember(statement, undefined);
+  for (let attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
+    const way = wayFor(shape, printing.altered, mayPick);
+    const probed = !mayRepeat || mayHoldFloats(shape);
+    try {
+      const result = await carrier.run({ ...statement, ...way, probed, checksDigits: isInDoubt && !way.held });
+      ({ shape } = result);
+      printing.remember(statement, shape);
+      if (isExact(result, printing)) return result;
+      if (!mayRepeat) break;
+    } catch (error) {
+      if (!(error instanceof NotRun && carrier.mayFail)) throw error;
+      printing.roundsFloats = true;
+      ({ shape } = error.result);
+    }
+    mayPick = true;
+    isInDoubt = false;
+  }
+  throw inexact();
+}
 
-  let result = await attempt(isInDoubt).catch((error) => {
-    if (!(error instanceof FloatsRounded)) throw error;
-    printing.roundsFloats = true;
-    ({ contents } = error.result);
-    return attempt(false);
-  });
-  for (let repeats = 2; mayRepeat && repeats > 0 && !isExact(result); repeats--) result = await attempt(false);
-  if (isExact(result)) return result;
-  throw new Failure(
-    "decode_failed",
-    "the values are not exact: DateStyle, extra_float_digits or a column just changed",
-    {
-      hint: "Change such a setting in a statement of its own.",
-    },
-  );
+function inexact(): Failure {
+  const message = "the values are not exact: DateStyle, extra_float_digits or a column changed as the statement ran";
+  return new Failure("decode_failed", message, { hint: "Change such a setting in a statement of its own." });
 }

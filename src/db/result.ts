@@ -2,13 +2,22 @@ import type { Notice } from "../protocol/frames.ts";
 import { RawJson } from "../protocol/json.ts";
 import type { Column, Reply, RowsWanted, Statement } from "./statement.ts";
 import { RowEncoder } from "./values/row-encoder.ts";
+import { undecodable } from "./values/scalars.ts";
 import type { TypeCache } from "./values/type-cache.ts";
-import { contentsOf } from "./values/types.ts";
+import { contentsOf, isFloat } from "./values/types.ts";
 
 export interface Field {
   readonly name: string;
   readonly dataTypeID: number;
   readonly dataTypeModifier: number;
+}
+
+/** What a statement's columns hold that a setting could alter. */
+export interface Shape {
+  /** For each column, whether it is a float4 or float8. */
+  readonly floats: readonly boolean[];
+  /** Which of FLOATS and DATES the other columns may hold. */
+  readonly others: number;
 }
 
 /** What a result can ask of the round trip that feeds it. */
@@ -58,9 +67,16 @@ export class Result {
     return needed.filter((oid) => !this.types.find(oid));
   }
 
-  /** Which of FLOATS and DATES its columns may hold. */
-  get contents(): number {
-    return (this.#fields ?? []).reduce((all, field) => all | contentsOf(this.types.find(field.dataTypeID)), 0);
+  get shape(): Shape {
+    const types = (this.#fields ?? []).map((field) => field.dataTypeID);
+    const others = types.reduce((all, oid) => all | (isFloat(oid) ? 0 : contentsOf(this.types.find(oid))), 0);
+    return { floats: types.map(isFloat), others };
+  }
+
+  /** The columns that were asked for in binary are not its floats. */
+  get isMisshapen(): boolean {
+    const { binary } = this.statement;
+    return binary !== undefined && binary.join() !== this.shape.floats.join();
   }
 
   /** Without fields, the statement returns no rows. */
@@ -120,6 +136,7 @@ export class Result {
   }
 
   #startEncoding(fields: readonly Field[]): RowEncoder {
+    if (this.isMisshapen) throw undecodable("the statement's columns changed just before it ran");
     const names = distinctNames(fields.map((field) => field.name));
     this.#columns = fields.map((field, index) => ({
       name: names[index] as string,
@@ -127,7 +144,7 @@ export class Result {
       typeOid: field.dataTypeID,
       typeModifier: field.dataTypeModifier,
     }));
-    this.#encoder = new RowEncoder(this.#columns, this.types, this.#wanted, this.statement.marksBadBytes);
+    this.#encoder = new RowEncoder(this.#columns, this.types, this.#wanted, this.statement);
     this.#wanted.stream?.start(this.#columns);
     return this.#encoder;
   }

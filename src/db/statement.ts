@@ -48,6 +48,8 @@ export interface Statement {
   readonly probed?: boolean;
   /** Set by `runExactly`: where floats would be rounded, it is described and then fails. */
   readonly checksDigits?: boolean;
+  /** Set by `runExactly`: for each column, whether it is a float that is to come in binary. */
+  readonly binary?: readonly boolean[];
   /** It runs to its end under the session's settings, and its rows are then printed exactly. It must return rows. */
   readonly held?: boolean;
   /** Prepares and describes the statement without running it. */

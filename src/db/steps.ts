@@ -52,8 +52,18 @@ function stepOf(statement: Statement): Step {
   return { messages: [...messages, EXECUTE], before };
 }
 
-function bind({ params }: Statement, portal: string): Buffer {
-  return params?.length || portal ? serialize.bind({ portal, values: params as unknown[] }) : BIND_NOTHING;
+function bind({ params, binary }: Statement, portal: string): Buffer {
+  const message = params?.length || portal ? serialize.bind({ portal, values: params as unknown[] }) : BIND_NOTHING;
+  return binary ? withFormats(message, binary) : message;
+}
+
+/** pg ends a Bind with one format for all columns: a count of 1, and a code. */
+function withFormats(bind: Buffer, binary: readonly boolean[]): Buffer {
+  const formats = Buffer.alloc(2 + 2 * binary.length);
+  for (const [index, code] of [binary.length, ...binary].entries()) formats.writeUInt16BE(Number(code), 2 * index);
+  const message = Buffer.concat([bind.subarray(0, -4), formats]);
+  message.writeUInt32BE(message.length - 1, 1);
+  return message;
 }
 
 const CHECK = "afpsql_check";

@@ -3,7 +3,7 @@ import type { Connection } from "./connection.ts";
 import { checkStrings, pins } from "./enclosure.ts";
 import { flightError, outcomeUnknown } from "./flight-error.ts";
 import { HOUSEKEEPING_MS, learnTypes, streamsOf, withProbes } from "./own-query.ts";
-import { FloatsRounded, runExactly } from "./printing.ts";
+import { NotRun, runExactly } from "./printing.ts";
 import type { Result } from "./result.ts";
 import type { Guard, Reply, Statement } from "./statement.ts";
 import { type Boundary, command, type Step, statementStep } from "./steps.ts";
@@ -77,7 +77,7 @@ async function run(
     const isAlone = sent.mayCommit && !isInTransaction;
     const steps = isAlone ? [step] : withProbes(connection, [step], isInTransaction || sent.describeOnly === true);
     const flight = await connection.fly([...first, ...steps], guard.statementTimeoutMs, guard.signal);
-    if (flight.stoppedByDigits) throw new FloatsRounded(flight.stoppedByDigits);
+    if (flight.notRun) throw new NotRun(flight.notRun);
     if (flight.isBlockRefused) throw flightError(flight, [step.result]);
     if (flight.lost && mayWrite) throw outcomeUnknown(flight);
     // An interrupted statement may have kept part of its work, so it is never called cancelled.

@@ -7,7 +7,7 @@ import * as enclosure from "./enclosure.ts";
 import type { Flight } from "./flight.ts";
 import { flightError, QUERY_CANCELED } from "./flight-error.ts";
 import { HOUSEKEEPING_MS, learnTypes, streamsOf, withProbes } from "./own-query.ts";
-import { FloatsRounded, runExactly } from "./printing.ts";
+import { NotRun, runExactly } from "./printing.ts";
 import type { Result } from "./result.ts";
 import type { Guard, Replies, Reply, Statement, Unit } from "./statement.ts";
 import { type Step, statementStep } from "./steps.ts";
@@ -109,7 +109,7 @@ export class GuardedUnit implements Unit {
     this.#transaction.takeTicket(ticket);
     const commits = ending === enclosure.COMMIT && guard.access === "write";
 
-    if (flight.stoppedByDigits) throw new FloatsRounded(flight.stoppedByDigits);
+    if (flight.notRun) throw new NotRun(flight.notRun);
     if (commits && flight.lost) await this.#confirmCommit(flight, results);
     else if (wasStopped(flight, guard)) await this.abandon();
     else if (flight.lost || !flight.isComplete) throw flightError(flight, results, guard.signal);

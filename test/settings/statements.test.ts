@@ -91,12 +91,32 @@ test("a delete takes the rows that it takes in psql", async () => {
   });
 });
 
-test("a statement whose column has since become a float is still exact", async () => {
+test("plain float columns leave the statement as the server knows it, and a stream starts before it ends", async () => {
+  const pipe = pipeUnder(ROUNDING);
+  const sql = "select current_query() as q, 0.1::float8 + 0.2 as f, 1234567.9::float4 as g, null::float8 as n";
+  for (const rest of [write, {}]) {
+    expect((await pipe.query(sql, rest)).rows).toEqual([{ q: sql, f: 0.1 + 0.2, g: 1234567.9, n: null }]);
+  }
+  const options = { stream_rows: true, batch_rows: 1 };
+  const failing = await pipe.query("select 1 / n::float8 as f from generate_series(3, 0, -1) n", { options });
+  expect(failing).toMatchObject({ sqlstate: "22012" });
+  expect(pipe.frames.find(({ code }) => code === "result_rows").rows).toEqual([{ f: 1 / 3 }]);
+});
+
+test("a statement whose columns have since changed is still exact", async () => {
   const pipe = pipeUnder(ROUNDING);
   await db.rows("create table shifting as select 1 as v");
   await pipe.query("table shifting");
   await db.rows("alter table shifting alter v type float8 using 1 / 3::float8");
   expect((await pipe.query("table shifting")).rows).toEqual([{ v: 1 / 3 }]);
+  for (const [change, row] of [
+    ["add w float8 default 0.5", { v: 1 / 3, w: 0.5 }],
+    ["add x int default 7", { v: 1 / 3, w: 0.5, x: 7 }],
+    ["alter w type int8", { v: 1 / 3, w: 0, x: 7 }],
+  ]) {
+    await db.rows(`alter table shifting ${change}`);
+    expect((await pipe.query("table shifting")).rows).toEqual([row]);
+  }
 });
 
 test("a query takes one round trip, but for the first sight of one whose floats are rounded", async () => {

@@ -1,8 +1,9 @@
 import { isUtf8 } from "node:buffer";
 import { RawJson } from "../../protocol/json.ts";
-import type { Column, RowsWanted } from "../statement.ts";
+import type { Column, RowsWanted, Statement } from "../statement.ts";
 import { CLOSE_BRACE, CLOSE_BRACKET, COMMA, OPEN_BRACE, OPEN_BRACKET } from "./ascii.ts";
 import { type Member, membersOf, NULL } from "./containers.ts";
+import { writeBinaryFloat } from "./floats.ts";
 import { JsonBuffer } from "./json-buffer.ts";
 import { undecodable } from "./scalars.ts";
 import type { TypeCache } from "./type-cache.ts";
@@ -21,9 +22,11 @@ export class RowEncoder {
     columns: readonly Column[],
     types: TypeCache,
     style: RowsWanted,
-    readonly marksBadBytes = false,
+    readonly statement: Pick<Statement, "binary" | "marksBadBytes">,
   ) {
-    const writers = columns.map((column) => writerFor(types.get(column.typeOid), style.numbers));
+    const writers = columns.map((column, index) =>
+      statement.binary?.[index] ? writeBinaryFloat : writerFor(types.get(column.typeOid), style.numbers),
+    );
     const asObjects = style.rows === "objects";
     this.#members = membersOf(writers, asObjects ? columns.map((column) => column.name) : undefined);
     this.#open = asObjects ? OPEN_BRACE : OPEN_BRACKET;
@@ -80,7 +83,7 @@ export class RowEncoder {
     held[end] = CLOSE_BRACKET;
     const json = held.subarray(0, end + 1);
     if (isUtf8(json)) return new RawJson(json);
-    if (this.marksBadBytes) return new RawJson(json.toString());
+    if (this.statement.marksBadBytes) return new RawJson(json.toString());
     throw undecodable("the server sent text that is not UTF-8");
   }
 }

@@ -67,6 +67,8 @@ export const COMMON_TYPES: ReadonlyMap<number, PgType> = new Map([
   ]),
 ]);
 
+export const isFloat = (oid: number): boolean => oid === 700 || oid === 701;
+
 /** A type not yet seen may hold anything. */
 export function contentsOf(type: PgType | undefined): number {
   if (!type) return FLOATS | DATES;
