@@ -2,8 +2,20 @@
 
 const SESSION_LOCKS = "pg_(try_)?advisory_(un)?lock(_shared|_all)?";
 
+/** These run SQL text in the caller's own transaction. */
+export const TEXT_RUNNERS = [
+  "query_to_xml(schema|_and_xmlschema)?",
+  "ts_stat",
+  "crosstab[234]?",
+  "connectby",
+  "xpath_table",
+];
+
+/** These read the relation or the cursor that their first argument names. */
+export const NAME_READERS = "(table|cursor)_to_xml(_and_xmlschema)?";
+
 /** Each pattern starts with three plain characters. */
-const UNSAFE_PATTERNS: Readonly<Record<string, readonly string[]>> = {
+export const UNSAFE_PATTERNS: Readonly<Record<string, readonly string[]>> = {
   "acts on other sessions or on the server": [
     "pg_(terminate|cancel)_backend",
     "pg_(reload_conf|rotate_logfile(_old)?|promote|switch_wal|create_restore_point|notify)",
@@ -37,20 +49,34 @@ const UNSAFE_PATTERNS: Readonly<Record<string, readonly string[]>> = {
   ],
   "runs SQL that is given as text": [
     "dblink(_exec|_open|_send_query|_connect|_connect_u)?",
-    "query_to_xml(schema|_and_xmlschema)?",
-    "ts_stat",
-    "crosstab[234]?",
-    "connectby",
-    "xpath_table",
     "pg_background_launch",
+    ...TEXT_RUNNERS,
   ],
+  "reads every view that it finds": ["schema_to_xml(_and_xmlschema)?", "database_to_xml(_and_xmlschema)?"],
+  "runs the checks of a type that is given by number": [
+    "domain_in",
+    "array_in",
+    "record_in",
+    "range_in",
+    "multirange_in",
+  ],
+};
+
+/** What a function's body can do in a read-only transaction, though a read may not. */
+export const UNSAFE_COMMANDS: Readonly<Record<string, string>> = {
+  "copy|load": "uses the server's files or programs",
+  "checkpoint|notify|lock": "acts on other sessions or on the server",
+  "analy[sz]e|vacuum|reindex|cluster": "rewrites statistics or stored data",
 };
 
 const XID_SOURCES = ["txid_current", "pg_current_xact_id"];
 
 const whole = (pattern: string): RegExp => new RegExp(`^(?:${pattern})$`);
 const unsafe = Object.entries(UNSAFE_PATTERNS).map(([why, patterns]) => ({ why, names: whole(patterns.join("|")) }));
+const unsafeCommands = Object.entries(UNSAFE_COMMANDS).map(([pattern, why]) => ({ why, words: whole(pattern) }));
 const sessionLocks = whole(SESSION_LOCKS);
+const textRunners = whole(TEXT_RUNNERS.join("|"));
+const nameReaders = whole(NAME_READERS);
 
 const NOTABLE = [...Object.values(UNSAFE_PATTERNS).flat(), ...XID_SOURCES, "set_config", "ts_rewrite"];
 const notableName = new RegExp(NOTABLE.join("|"));
@@ -64,10 +90,20 @@ export function hasNotableName(sql: string): boolean {
 }
 
 export function whyUnsafe(name: string, argumentCount: number): string | undefined {
-  // With three arguments it takes no SQL.
-  if (name === "ts_rewrite" && argumentCount === 2) return "runs SQL that is given as text";
+  if (!notableStarts.includes(name.slice(0, 3))) return undefined;
+  if (runsText(name, argumentCount)) return "runs SQL that is given as text";
   return unsafe.find(({ names }) => names.test(name))?.why;
 }
+
+/** With three arguments, ts_rewrite takes no SQL. */
+export const runsText = (name: string, argumentCount: number): boolean =>
+  name === "ts_rewrite" ? argumentCount === 2 : textRunners.test(name);
+
+export const readsNamed = (name: string): boolean => nameReaders.test(name);
+/** Of the functions above, those that the planner may run. */
+export const isNotVolatile = (name: string): boolean => /^(table|schema|database)_to_xml|_in$/.test(name);
+export const whyUnsafeCommand = (word: string): string | undefined =>
+  unsafeCommands.find(({ words }) => words.test(word))?.why;
 
 export const isSessionLock = (name: string): boolean => sessionLocks.test(name);
 export const assignsXid = (name: string): boolean => XID_SOURCES.includes(name);

@@ -9,10 +9,13 @@ import exposures from "./exposures.sql?raw";
 import firstDigests from "./first-digests.sql?raw";
 import foreignKeys from "./foreign-keys.sql?raw";
 import jobs from "./jobs.sql?raw";
+import { knownFunctions } from "./known-functions.ts";
 import leeway from "./leeway.sql?raw";
+import mentions from "./mentions.sql?raw";
 import pins from "./pins.sql?raw";
 import privileges from "./privileges.sql?raw";
 import proposals from "./proposals.sql?raw";
+import reach from "./reach.sql?raw";
 import readBack from "./read-back.sql?raw";
 import record from "./record.sql?raw";
 import review from "./review.sql?raw";
@@ -50,6 +53,9 @@ export const FUNCTIONS: readonly string[] = [
   leeway,
   pins,
   firstDigests,
+  knownFunctions,
+  mentions,
+  reach,
   trials,
   proposals,
   agent,

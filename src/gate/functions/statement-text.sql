@@ -82,8 +82,8 @@ begin
   into sql from unnest(v_pieces) piece where piece <> ';';
 end $$;
 
--- Refuses functions whose work no rollback undoes, or that run SQL given as text. Any word may be a call, since
--- (x).f calls f too. Built-ins that are volatile are refused unless listed, so that those of later releases are.
+-- What a proposal may not name itself, though a view or a function of the owner's may: functions that run SQL given as
+-- text, and volatile built-ins that are not listed here. Any word may be a call, since (x).f calls f too.
 create function screen_names(p_names name[]) returns void language plpgsql as $$
 declare
   v_found text;
@@ -96,8 +96,8 @@ begin
 
   select p.proname into v_found from pg_proc p
   where p.proname = any (p_names)
-    and (p.proname ~ '_to_xml|^(dblink|crosstab|connectby|xpath_table|pg_background_|pg_file_|pg_stat_statements_reset)'
-      or p.pronamespace = 'pg_catalog'::regnamespace and p.provolatile = 'v'
+    and (runs_text(p.proname) and (p.oid::bigint < 16384 or not is_trusted_function(p.oid))
+      or p.oid::bigint < 16384 and p.provolatile = 'v'
         and not 'internal'::regtype = any (p.proargtypes) and p.prorettype <> 'trigger'::regtype
         and p.proname !~ '^(random.*|gen_random_uuid|uuidv[47]|array_sample|array_shuffle|clock_timestamp|timeofday)$'
         and p.proname !~ '^(nextval|currval|lastval|current_query|pg_sleep.*|pg_.*_size|pg_partition_.*)$'

@@ -60,6 +60,9 @@ begin
     perform refuse('functions', 'a proposal can''t have the gate''s own schema on its search_path');
   end if;
   perform adopt_settings(p_agent, v_job.names);
+  if v_text.tokens[1] not in ('drop', 'comment') then
+    perform screen_reach(v_text.sql, schemas_in(p_search_path, pg_get_userbyid(p_agent.executor)));
+  end if;
   v_job.task := 'classify';
   v_job.executor := p_agent.executor;
   v_job.search_path := p_search_path;
