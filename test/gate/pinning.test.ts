@@ -26,6 +26,10 @@ const gate = useGate(`${SHOP}
     insert into totals values (p_id, 1); exception when unique_violation then update totals set n = n + 1 where id = p_id;
   end $$;
 
+  create function usual_refund() returns numeric language plpgsql as 'begin return (select refund from rates); end';
+  create function new_code() returns text language plpgsql as 'begin return md5(random()::text); end';
+  create table vouchers (code text primary key default new_code(), amount numeric default usual_refund());
+
   create table vehicles (id int primary key, name text);
   create table trucks (payload int) inherits (vehicles);
   insert into trucks values (1, 'a', 10);
@@ -64,6 +68,7 @@ describe("an approval pins the rows of every table", () => {
       "update orders set status = 'audited' where id = 4",
       "update rates set refund = 20",
     ],
+    ["a default that reads a table", "insert into vouchers default values", "update rates set refund = 30"],
     ["a row written in a subtransaction", job("select bump(1)"), "update totals set n = 5 where id = 1"],
     ["a column that only a child table has", "delete from vehicles", "update trucks set payload = 11"],
   ])("drift: %s", async (_, sql, meanwhile) => {

@@ -114,7 +114,8 @@ begin
 end $$;
 
 -- Columns whose default draws on a sequence, chance or the clock. One that reads a setting is in the agent's hands.
-create function volatile_defaults(p_table regclass, p_with_clock boolean) returns text[]
+-- With p_any_function, so are those that call a user's VOLATILE function, which may only be reading a table.
+create function volatile_defaults(p_table regclass, p_with_clock boolean, p_any_function boolean) returns text[]
 language plpgsql stable as $$
 begin
   return array(
@@ -129,7 +130,8 @@ begin
         p_with_clock and source ~ '\m(now\(|(transaction|statement)_timestamp\(|CURRENT_DATE|CURRENT_TIME|LOCALTIME)'
         or exists (
           select from regexp_matches(e.tree::text, ':(?:op)?funcid (\d+)', 'g') m
-          where (select provolatile from pg_proc where oid = m[1]::oid) = 'v'))));
+          where (select provolatile = 'v' and (p_any_function or l.lanname in ('internal', 'c'))
+                 from pg_proc p join pg_language l on l.oid = prolang where p.oid = m[1]::oid)))));
 end $$;
 
 -- For each generated column, the columns that it is computed from.

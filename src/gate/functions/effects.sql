@@ -85,6 +85,15 @@ begin
   return array(select name from unnest(v_shape.columns) name where name = any (v_names) and not v_shape.generated ? name);
 end $$;
 
+create function columns_changed(p_job job, p_name text) returns text[] language plpgsql stable as $$
+begin
+  return array(
+    select name from unnest(p_job.written) w, unnest((w.shape).columns) with ordinality s (name, place)
+    where name_in_effect(w.under) = p_name and not (w.shape).generated ? name and exists (
+      select from unnest(w.changes) c where c.operation = 'update' and c.action is null and name = any (c.columns))
+    group by name order by min(place));
+end $$;
+
 create function effect_of(p_job job) returns jsonb language plpgsql stable as $$
 declare
   v_target target := p_job.targets[1];
@@ -114,6 +123,9 @@ begin
       v_row_count := v_row_count + v_cause.row_count;
       v_columns := v_columns || array(select name from unnest(v_written) name where name <> all (v_columns));
     else
+      if (v_cause.action, v_cause.operation) = ('trigger', 'update') then
+        v_write := v_write || jsonb_build_object('columns', columns_changed(p_job, v_cause.name));
+      end if;
       if v_cause.unseen then v_write := v_write || jsonb_build_object('unseen', v_cause.row_count); end if;
       v_cascades := v_cascades || (v_write || jsonb_build_object('action', coalesce(v_cause.action, v_cause.operation)));
     end if;

@@ -34,6 +34,7 @@ declare
   v_held record;
 begin
   p_job.keep := false;
+  p_job.digest_version := null;
   v_held := hold(p_agent, p_id, p_job);
   if v_held.reply ->> 'outcome' <> 'held' then return v_held.reply; end if;
   perform store_pins(p_id, v_held.job);

@@ -23,7 +23,7 @@ return case when p_column = any ((p_shape).temporal) then coalesce((p_after).sho
 -- The instants, in seconds, that a token may be: a timestamp, a time of today, or an epoch in s, ms, us or ns.
 create function instants_of(p_token text) returns numeric[] language plpgsql stable as $$
 begin
-  if p_token ~ '^\d{10}(\d{3}){0,3}(\.\d+)?$' then
+  if p_token ~ '^[0-9]{10}([0-9]{3}){0,3}(\.[0-9]{1,20})?$' then
     return array[p_token::numeric * power(0.1, length(split_part(p_token, '.', 1)) - 10)];
   elsif strpos(p_token, ':') = 0 then
     return null;
@@ -100,7 +100,7 @@ begin
   return (
     select coalesce(jsonb_object_agg(value, sources), '{}') from (
       select btrim((c.after).cells ->> name, '''') as value, array_agg(distinct concat((w.tally).relation, '.', name)) as sources
-      from unnest(p_written) w, unnest(volatile_defaults((w.tally).relation, false)) name, unnest(w.changes) c
+      from unnest(p_written) w, unnest(volatile_defaults((w.tally).relation, false, true)) name, unnest(w.changes) c
       where c.operation = 'insert' and name <> all (w.supplied || w.assigned) group by 1) v);
 end $$;
 

@@ -88,7 +88,7 @@ declare
   v_shift numeric := 0;
   v_counted oid[];
 begin
-  if v_first.reply ->> 'outcome' = 'rolled_back' and (v_first.job).written <> '{}' then
+  if v_first.reply ->> 'outcome' = 'rolled_back' and cardinality((v_first.job).written) > 0 then
     v_later.sql := with_later_clock(p_job.sql);
     if v_later.sql <> p_job.sql then v_shift := clock_shift(); end if;
     v_second := trial(p_agent, p_id, v_later, null);

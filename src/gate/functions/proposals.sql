@@ -147,6 +147,7 @@ begin
     end if;
     if p_keep and p_job.kind <> 'read' then p_agent := take_turn(p_agent); end if;
     p_job.keep := p_keep;
+    if p_job.pin then p_job.digest_version := v_state.digest_version; end if;
     p_job.max_rows := p_agent.max_rows;
     v_reply := (trial(p_agent, p_id, p_job, v_state)).reply;
     if v_reply ->> 'check' = 'approval' then v_reply := held_again(p_agent, p_id, p_job, v_reply); end if;

@@ -82,12 +82,12 @@ begin
   if v_tally.deleted > 0 and pg_partition_root(v_tally.relation) is not null then return '{}'; end if;
   -- Beside an update, the row that looks new may be an old one that gave its key to the new one. A sequence or chance
   -- exposes that, as drift in the row that looks old. The clock need not.
-  return array(select unnest(volatile_defaults(v_tally.relation, v_tally.updated = 0))
+  return array(select unnest(volatile_defaults(v_tally.relation, v_tally.updated = 0, p_job.digest_version is not distinct from 1))
                except select unnest(p_table.supplied));
 end $$;
 
--- Null if the current user can't read the table. The gate's owner never does so under a policy, which would run
--- with its rights on the agent's search_path.
+-- Null if the current user can't read the table. The gate's owner never does so under a policy, which would run with
+-- its rights on the agent's search_path.
 create function source_of(p_table written, p_private boolean) returns regclass language plpgsql stable as $$
 declare
   v_source regclass;
@@ -101,6 +101,15 @@ begin
     end if;
   end loop;
   return null;
+end $$;
+
+-- The owner doesn't stand in for the executor on a table that the agent has made, and whose indexes' expressions it
+-- chose, or on one that the statement writes itself without the right to read it.
+create function is_for_owner(p_job job, p_table regclass) returns boolean language plpgsql stable as $$
+begin
+  return (select relowner from pg_class where oid = p_table) <> p_job.executor
+    and (has_table_privilege(p_job.executor::oid, p_table, 'select')
+         or not exists (select from unnest(p_job.targets) where relation = p_table and stated <> '{}'));
 end $$;
 
 -- Fills in the changes of each table that is still unread and that the current user can read. p_keys are those that
@@ -120,11 +129,7 @@ begin
   while v_next is not null loop
     v_table := v_written[array_position(v_tables, v_next)];
     v_source := source_of(v_table, p_private);
-    -- An agent may not have a write approved to a table that is hidden from it.
-    if v_source is not null and not (p_private and exists (
-      select from unnest(p_job.targets) t where t.relation = v_next and t.stated <> '{}'
-        and not has_table_privilege(p_job.executor::oid, t.relation, 'select')))
-    then
+    if v_source is not null and (not p_private or is_for_owner(p_job, v_next)) then
       v_found := found_rows(p_job, v_table, v_source, case
         when v_next = p_job.targets[1].relation then array[lookup_sql((v_table.shape).locators, p_keys)] end
         || case when v_keys <> '{}' then tied_lookups(v_next, v_keys, v_written) end

@@ -96,6 +96,7 @@ create type job as (
   max_rows integer,
   pin boolean,
   keep boolean,
+  digest_version integer,
   -- Filled in by a run.
   row_count bigint,
   written written[],
