@@ -1,6 +1,7 @@
 // Sums many changed rows up as a few kinds of change for each column, so that a row unlike the others stands out.
 import type { DetailRow, Operation } from "../protocol/effect.ts";
-import { encodeJson, type Json, RawJson } from "../protocol/json.ts";
+import { encodeJson } from "../protocol/json.ts";
+import { DAY_MS, magnitudeOf, numberOf, outcomeOf, outliers, timeOf, type ValueChange } from "./outliers.ts";
 
 export interface ChangeKind {
   readonly column: string;
@@ -16,27 +17,23 @@ export interface ChangeGroup {
   readonly kinds: readonly ChangeKind[];
 }
 
-/** One column of one row. The side that an insert or a delete lacks is undefined. */
-interface Cell {
+interface Cell extends ValueChange {
   readonly row: DetailRow;
-  readonly before: Json | undefined;
-  readonly after: Json | undefined;
 }
+
+type Kind = [change: string, cells: Cell[]];
 
 /** One way to say what happens to a cell. Cells for which it says the same are of one kind. */
 type Describe = (cell: Cell) => string | undefined;
 
 const MAX_KINDS = 6;
-const MAX_VALUE_LENGTH = 60;
+const MAX_VALUE_LENGTH = 80;
 /** The share of rows that a description's commonest kinds must cover for the rest to count as exceptions. */
 const MOST = 0.9;
 
-const numberOf = (value: Json | undefined): number =>
-  typeof value === "number" || value instanceof RawJson ? Number(value.toString()) : Number.NaN;
 const signed = (amount: number): string => `${amount < 0 ? "-" : "+"} ${Math.abs(amount)}`;
 const clipped = (text: string): string =>
   text.length > MAX_VALUE_LENGTH ? `${text.slice(0, MAX_VALUE_LENGTH).toWellFormed()}…` : text;
-const outcomeOf = ({ before, after }: Cell): Json | undefined => (after === undefined ? before : after);
 
 const exactly: Describe = ({ before, after }) =>
   [before, after].flatMap((value) => (value === undefined ? [] : encodeJson(value))).join(" → ");
@@ -45,7 +42,8 @@ const toValue: Describe = ({ after }) => `→ ${encodeJson(after)}`;
 
 const byAmount: Describe = ({ before, after }) => {
   const amount = Number((numberOf(after) - numberOf(before)).toPrecision(9));
-  return Number.isFinite(amount) ? signed(amount) : undefined;
+  // Past 2^53, doubles would give the wrong difference.
+  return Math.abs(numberOf(after)) <= Number.MAX_SAFE_INTEGER && Number.isFinite(amount) ? signed(amount) : undefined;
 };
 
 // In whole percent, since a price that is raised by one factor is also rounded.
@@ -55,9 +53,7 @@ const byShare: Describe = ({ before, after }) => {
 };
 
 const byDays: Describe = ({ before, after }) => {
-  const time = (value: Json | undefined): number =>
-    typeof value === "string" && /^\d{4}-\d\d-\d\d/.test(value) ? Date.parse(value) : Number.NaN;
-  const days = Number(((time(after) - time(before)) / 86_400_000).toPrecision(4));
+  const days = Number(((timeOf(after) - timeOf(before)) / DAY_MS).toPrecision(4));
   return Number.isFinite(days) ? `${signed(days)} days` : undefined;
 };
 
@@ -73,24 +69,23 @@ const byEdit: Describe = ({ before, after }) => {
   return gone === '""' ? `${added} is added` : added === '""' ? `${gone} is removed` : `${gone} becomes ${added}`;
 };
 
-/** Where every value differs, the odd ones are nulls, blanks, and numbers or lengths far from the middle half. */
-function bySize(cells: readonly Cell[]): Describe {
-  const sizeOf = (value: Json | undefined): number => (typeof value === "string" ? value.length : numberOf(value));
-  const sizes = Float64Array.from(cells.map(outcomeOf).map(sizeOf).filter(Number.isFinite)).sort();
-  const [low = 0, high = 0] = [0.25, 0.75].map((share) => sizes[Math.floor(sizes.length * share)]);
-  return (cell) => {
-    const value = outcomeOf(cell);
-    const size = sizeOf(value);
-    const reach = 3 * Math.max(high - low, typeof value === "string" ? 3 : 0);
-    if (value === null || value === "")
-      return `${cell.before === undefined || cell.after === undefined ? "" : "→ "}${encodeJson(value)}`;
-    const isOdd = size < low - reach || size > high + reach || (size < 0 && low >= 0);
-    return isOdd ? undefined : "various values";
-  };
+const ifBlank: Describe = (cell) => {
+  const value = outcomeOf(cell);
+  if (value !== null && value !== "") return undefined;
+  return cell.before === undefined || cell.after === undefined ? encodeJson(value) : toValue(cell);
+};
+
+/** For cells that have no change in common. Numbers and dates are given with their range. */
+function various(cells: readonly Cell[]): Kind[] {
+  const values = cells.map(outcomeOf).map((value) => ({ value, magnitude: magnitudeOf(value) }));
+  if (values.length === 0) return [];
+  if (values.some(({ magnitude }) => Number.isNaN(magnitude))) return [["various values", [...cells]]];
+  values.sort((one, other) => one.magnitude - other.magnitude);
+  return [[`from ${encodeJson(values[0]?.value)} to ${encodeJson(values.at(-1)?.value)}`, [...cells]]];
 }
 
 /** The commonest first. Cells that `describe` has no words for are left out. */
-function kindsBy(describe: Describe, cells: readonly Cell[]): [string, Cell[]][] {
+function kindsBy(describe: Describe, cells: readonly Cell[]): Kind[] {
   const kinds = new Map<string, Cell[]>();
   for (const cell of cells) {
     const change = describe(cell);
@@ -99,40 +94,52 @@ function kindsBy(describe: Describe, cells: readonly Cell[]): [string, Cell[]][]
   return [...kinds].sort(([, some], [, others]) => others.length - some.length).slice(0, MAX_KINDS);
 }
 
-function kindsOfColumn(column: string, rows: readonly DetailRow[], operation: Operation): ChangeKind[] {
-  const kind = (change: string, cells: readonly Cell[]): ChangeKind[] =>
-    cells.length > 0
-      ? [{ column, change: change.split(" → ").map(clipped).join(" → "), rows: cells.map(({ row }) => row) }]
-      : [];
-  const all = rows.map((row) => ({ row, before: row.before?.[column], after: row.after?.[column] }));
-  const isOpen = ({ row }: Cell): boolean => !!row.deferred?.includes(column) && !row.approximate?.includes(column);
-  const deferred = all.filter(isOpen);
-  const cells = all.filter((cell) => !isOpen(cell) && outcomeOf(cell) !== undefined);
-
+/** The first way of describing that covers most cells with a few kinds. */
+function commonKinds(cells: readonly Cell[], operation: Operation): Kind[] | undefined {
   const ways = operation === "update" ? [exactly, toValue, byAmount, byShare, byDays, byEdit] : [exactly];
-  let common: [string, Cell[]][] | undefined;
   for (const describe of ways) {
     const kinds = kindsBy(describe, cells).filter(([, alike]) => alike.length > 1);
-    if (kinds.reduce((sum, [, alike]) => sum + alike.length, 0) < cells.length * MOST) continue;
-    common = kinds;
-    break;
+    if (kinds.reduce((sum, [, alike]) => sum + alike.length, 0) >= cells.length * MOST) return kinds;
   }
-  common ??= cells.length > MAX_KINDS ? kindsBy(bySize(cells), cells) : [];
+  return undefined;
+}
 
-  const described = new Set(common.flatMap(([, alike]) => alike));
-  const exceptions = kindsBy(
-    exactly,
-    cells.filter((cell) => !described.has(cell)),
-  );
-  for (const cell of exceptions.flatMap(([, alike]) => alike)) described.add(cell);
-  return [
-    ...[...common, ...exceptions].flatMap(([change, alike]) => kind(change, alike)),
-    ...kind(
-      "other values",
-      cells.filter((cell) => !described.has(cell)),
+function kindsOfColumn(column: string, rows: readonly DetailRow[], operation: Operation): ChangeKind[] {
+  const all = rows.map((row) => ({ row, before: row.before?.[column], after: row.after?.[column] }));
+  const isOpen = ({ row }: Cell): boolean => !!row.deferred?.includes(column) && !row.approximate?.includes(column);
+  const rest = new Set<Cell>(all.filter((cell) => !isOpen(cell) && outcomeOf(cell) !== undefined));
+  const take = (kinds: Kind[]): Kind[] => {
+    for (const cell of kinds.flatMap(([, alike]) => alike)) rest.delete(cell);
+    return kinds;
+  };
+
+  const common = commonKinds([...rest], operation);
+  const usual = take(common ?? kindsBy(ifBlank, [...rest]));
+  // However many exceptions there are, the oddest are named.
+  const odd = rest.size > MAX_KINDS ? outliers([...rest]) : [];
+  const oddest = new Set(odd.slice(0, MAX_KINDS).map(exactly));
+  const named = take(
+    kindsBy(
+      exactly,
+      [...rest].filter((cell) => oddest.has(exactly(cell))),
     ),
-    ...kind("(set when applied)", deferred),
+  );
+  const repeated = take(common || rest.size <= MAX_KINDS ? kindsBy(exactly, [...rest]) : []);
+  const otherOdd = take([["other unusual values", odd.filter((cell) => rest.has(cell))]]);
+  const kinds: Kind[] = [
+    ...(common ? [...usual, ...various([...rest])] : [...various([...rest]), ...usual]),
+    ...repeated,
+    ...named,
+    ...otherOdd,
+    ["(set when applied)", all.filter(isOpen)],
   ];
+  return kinds
+    .filter(([, alike]) => alike.length > 0)
+    .map(([change, alike]) => ({
+      column,
+      change: change.split(" → ").map(clipped).join(" → "),
+      rows: alike.map(({ row }) => row),
+    }));
 }
 
 /** `main` is the table of the rows that name none. */

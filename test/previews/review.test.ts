@@ -27,7 +27,10 @@ test.each([
   [unless777("price", "0", "1"), "price: → 0.00"],
   [unless777("price", "price + 5", "price + 50"), "price: + 5"],
   [unless777("price", "price * 1.1", "price * 1.5"), "price: about + 10%"],
-  [unless777("price", "id * 7 % 100", "99999"), "price: various values"],
+  [unless777("price", "id * 7 % 100", "99999"), "price: from 0.00 to 99.00"],
+  [unless777("due", "date '2030-01-01' + id * 7 % 100", "'1970-01-01'"), 'due: from "2030-01-01" to "2030-04-10"'],
+  [unless777("code", "md5(code) || '@shop.example'", "md5(code) || '@evil.example'"), "code: various values"],
+  [unless777("code", "'SKU-' || id", "'OLD-' || id"), "code: various values"],
   [unless777("due", "due + 7", "due + 70"), "due: + 7 days"],
   [unless777("code", "code || '-x'", "code || '-y'"), 'code: "-x" is added'],
   [unless777("code", "md5(code)", "null"), "code: various values"],
@@ -36,6 +39,13 @@ test.each([
   const screen = await screenOf(sql);
   expect(screen).toContain(` 999  ${usual}\n`);
   expect(screen.match(/^ +1 {2}.*←.*/gm)).toEqual([expect.stringMatching(/← id=1?777$/)]);
+});
+
+test.each([
+  ["price + case when id <= 50 then 5 + id else 5 end", "price + 9000"],
+  ["price + id % 9", "price + 200"],
+])("the oddest row is named among many exceptions: %s", async (usual, odd) => {
+  expect(await screenOf(unless777("price", usual, odd))).toMatch(/← id=777$/m);
 });
 
 test("every row can be read, cascaded ones too", async () => {
