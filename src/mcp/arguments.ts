@@ -43,7 +43,7 @@ export class ArgumentReader {
     for (const name in given) {
       if (Object.hasOwn(properties, name)) {
         const value = unquoted(given[name], properties[name] as PortableSchema, name);
-        if (required.includes(name) || !isFiller(value, name, tool, given)) fields[name] = value;
+        if (required.includes(name) || !isFiller(value)) fields[name] = value;
       } else if (!CLIENTS_OWN.test(name) && this.#isIgnored(name, given[name], tool)) ignored.push(name);
     }
     return { input: validated(tool.input, fields), ignored };
@@ -72,13 +72,12 @@ export function isEmpty(value: unknown): boolean {
   return value == null || (isObject(value) && Object.keys(value).length === 0);
 }
 
-/** In strict mode a model must give every argument, and fills in those that it doesn't want. */
-function isFiller(value: unknown, name: string, tool: Tool, given: Fields): boolean {
-  if (isEmpty(value)) return true;
-  const isZero = value instanceof RawJson && Number(value.source) === 0;
-  if (value !== false && !isZero) return false;
-  // Zero and false stand wherever they can have a meaning.
-  return tool.takes?.(name, given) === false || !tool.input.shape[name].safeParse(value).success;
+/**
+ * In strict mode a model must give every argument, and fills in those that it doesn't want. So no optional argument
+ * may give zero or false a meaning of its own.
+ */
+function isFiller(value: unknown): boolean {
+  return isEmpty(value) || value === false || (value instanceof RawJson && Number(value.source) === 0);
 }
 
 /** Some clients send a list, a number or a boolean as a string that holds its JSON. */

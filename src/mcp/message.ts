@@ -10,11 +10,13 @@ import {
 import { type Fields, isObject } from "../pipe/schemas/validate.ts";
 import { checkNesting, parseJson } from "../protocol/json.ts";
 
+export const ONE_MESSAGE = "expected one JSON-RPC message a line, and no batch";
+
 /** Throws a ProtocolError, or the Failure of a limit. */
 export function messageOf(text: string): JSONRPCMessage {
   checkNesting(text, "the message");
   const sent = jsonOf(text, "the message");
-  if (!isObject(sent)) throw new ProtocolError(INVALID_REQUEST, "expected one JSON-RPC message a line, and no batch");
+  if (!isObject(sent)) throw new ProtocolError(INVALID_REQUEST, ONE_MESSAGE);
   if ("result" in sent || "error" in sent) return checked(sent);
 
   const { jsonrpc, id, method } = sent;
@@ -30,6 +32,13 @@ export function messageOf(text: string): JSONRPCMessage {
   const message = id == null ? { jsonrpc, method, params } : { jsonrpc, id, method, params };
   // The SDK checks a call itself, and twice is a cost on every query.
   return isCall && params._meta === undefined ? (message as JSONRPCMessage) : checked(message);
+}
+
+/** The ids of a batch's requests. Undefined unless the text is a list of messages. */
+export function batchIds(text: string): unknown[] | undefined {
+  if (!/^\s*\[\s*\{/.test(text)) return undefined;
+  const messages = (jsonOf(text, "the batch") as unknown[]).filter(isObject);
+  return messages.flatMap(({ id }) => (typeof id === "string" || typeof id === "number" ? [id] : []));
 }
 
 function jsonOf(text: string, what: string, parse: (text: string) => unknown = JSON.parse): unknown {

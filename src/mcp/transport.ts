@@ -11,7 +11,7 @@ import { Outline } from "../pipe/outline.ts";
 import { encodeJson } from "../protocol/json.ts";
 import { MAX_LINE_BYTES, tooLarge } from "../protocol/limits.ts";
 import { decodeText } from "../protocol/text.ts";
-import { messageOf } from "./message.ts";
+import { batchIds, messageOf, ONE_MESSAGE } from "./message.ts";
 
 /** How long requests may still run after the end of input, before they are cancelled. */
 const GRACE_MS = 1000;
@@ -67,6 +67,11 @@ export class ExactStdioTransport implements Transport {
     try {
       const text = decodeText(line, "the message");
       if (text.trim() === "") return;
+      const ids = batchIds(text);
+      if (ids) {
+        this.#refuseBatch(ids);
+        return;
+      }
       message = messageOf(text);
     } catch (error) {
       this.#refuse(error as Error, new Outline().push(line));
@@ -79,6 +84,11 @@ export class ExactStdioTransport implements Transport {
       }
     }
     this.onmessage?.(message);
+  }
+
+  #refuseBatch(ids: readonly unknown[]): void {
+    const replies = ids.map((id) => ({ jsonrpc: "2.0", id, error: { code: INVALID_REQUEST, message: ONE_MESSAGE } }));
+    if (replies.length > 0) this.output.write(`${JSON.stringify(replies)}\n`);
   }
 
   #refuse(error: Error, { fields: { id, method } }: Outline): void {

@@ -70,12 +70,15 @@ test("an empty value that has a meaning keeps it", async () => {
   const sql = "select $1::text, $2::text, $3::int[], $4::json, $5::text";
   expect((await mcp.query(sql, { params })).rows).toEqual([params]);
   expect((await mcp.query("")).error).toContain("no statement");
+});
 
-  await gate.db.rows("begin; select txid_current()");
+test("a threshold that is filled in as zero stays at its default", async () => {
+  const mcp = await openOwner();
+  await gate.db.rows("begin; select txid_current(), pg_sleep(0.01)");
   const health = (long_transaction_ms) => mcp.text("inspect", { action: "health", long_transaction_ms });
-  const [atZero, byDefault] = [await health(0), await health(null)];
+  const [atOne, atZero] = [await health(1), await health(0)];
   await gate.db.rows("rollback");
-  expect([atZero, byDefault].map((text) => text.includes("transaction"))).toEqual([true, false]);
+  expect([atOne, atZero].map((text) => text.includes("transaction"))).toEqual([true, false]);
 });
 
 test("a list, a number or a boolean may come as a string", async () => {
@@ -152,4 +155,16 @@ test("every error carries its request's id", async () => {
   }
   raw.write(request(1.5, "tools/call", SELECT));
   expect(await raw.next()).toMatchObject({ id: 1.5, error: { code: -32600 } });
+});
+
+test("each request of a batch is refused under its own id", async () => {
+  const raw = openRaw(["--dsn-secret", gate.db.dsn]);
+  const notification = request(undefined, "notifications/initialized");
+  const deep = callLine(7, "query", `{"params":${"[".repeat(5000)}${"]".repeat(5000)}}`);
+  raw.write(`[${notification}]`);
+  raw.write(` [${request("a", "tools/call", SELECT)}, ${notification}, ${deep}]`);
+  const error = { code: -32600, message: expect.stringContaining("batch") };
+  expect(await raw.next()).toMatchObject(["a", 7].map((id) => ({ id, error })));
+  raw.write("[]");
+  expect(await raw.next()).toMatchObject({ error });
 });

@@ -28,7 +28,6 @@ export const gate = defineTool({
     .strictObject({ ...statement, intent: z.string(), proposal: number, filter: z.string() })
     .partial()
     .extend({ action: z.enum(VERBS) }),
-  takes: (name, { action }) => name !== "proposal" || action === "dry_run" || action === "commit",
   isOffered: (source) => source.isGateAgent === true,
   call: (input, source, { signal }) =>
     source.run(validated(gateSchemas.gate as RequestSchema, { code: "gate", ...input }), signal),

@@ -1,5 +1,5 @@
 import { inspectFields } from "../../pipe/schemas/inspect.ts";
-import { INSPECT_SIGNATURES, type InspectAction, type InspectField } from "../../protocol/families/inspect.ts";
+import { INSPECT_SIGNATURES } from "../../protocol/families/inspect.ts";
 import type { Frame } from "../../protocol/frames.ts";
 import { defineTool, READS } from "./tool.ts";
 
@@ -10,11 +10,6 @@ export const inspect = defineTool({
     "table needs name; search needs term; joins needs from and to.",
   annotations: READS,
   input: inspectFields,
-
-  takes(name, { action }): boolean {
-    const { needs = [], takes = [] } = INSPECT_SIGNATURES[action as InspectAction] ?? {};
-    return [...needs, ...takes].includes(name as InspectField);
-  },
 
   async call(input, source, { signal }): Promise<Frame> {
     const frame = await source.run({ code: "inspect", ...input }, signal);

@@ -6,7 +6,6 @@ import type {
 } from "@modelcontextprotocol/server";
 import { z } from "zod";
 import { params } from "../../pipe/schemas/fields.ts";
-import type { Fields } from "../../pipe/schemas/validate.ts";
 import type { Frame } from "../../protocol/frames.ts";
 import type { Source } from "../source.ts";
 
@@ -24,8 +23,6 @@ export interface Tool<Input extends z.ZodObject = z.ZodObject> {
   readonly description: string;
   readonly annotations: ToolAnnotations;
   readonly input: Input;
-  /** For a tool with several actions: false if the one that is asked for has no use for this argument. */
-  takes?(name: string, given: Fields): boolean;
   isOffered?(source: Source): boolean;
   call(input: z.output<Input>, source: Source, call: ToolCall): Promise<Frame | Question>;
 }
