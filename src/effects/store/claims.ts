@@ -1,6 +1,6 @@
 // Claims make a proposal apply once. An apply takes one just before its commit, so the server alone decides what a
 // claim came to, and nobody has to ask whether the process that took it still lives.
-import { existsSync, readdirSync, readFileSync, renameSync, rmSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { Failure } from "../../protocol/errors.ts";
 import { linkOnce, onDisk, stagePrivate } from "./files.ts";
@@ -44,7 +44,8 @@ export class Claims {
       let isTaken = false;
       try {
         stagePrivate(this.#unsettled(receipt, "claim"), JSON.stringify(claim), true).publish();
-        stagePrivate(this.#unsettled(receipt, "receipt"), sealedReceipt, true).publish();
+        // In place, so that a crash leaves no stray copy of its rows. Nothing reads it until the commit.
+        writeFileSync(this.#unsettled(receipt, "receipt"), sealedReceipt, { mode: 0o600, flag: "wx", flush: true });
         isTaken = linkOnce(this.#unsettled(receipt, "claim"), this.#path(commit.claimed, attempt));
         return isTaken ? claim : undefined;
       } finally {
