@@ -95,3 +95,18 @@ test("a value that comes back too deep is whole in JSON, and otherwise refused",
   await expect(library.stream(deepValue(9000)).next()).rejects.toMatchObject({ code: "result_too_large" });
   expect((await library.query(deepValue(1000))).rows).toHaveLength(1);
 });
+
+test("the library refuses parameters past its limit, however they are made up", async () => {
+  const library = await openLibrary();
+  const text = "x".repeat(2 ** 20);
+  const shared = Array.from({ length: 40 }).reduce((inner) => [inner, inner], text);
+  for (const params of [
+    [new Uint8Array(300 << 20)],
+    Array(300).fill(text),
+    [Array(600).fill({ [text]: 1 })],
+    [shared],
+  ]) {
+    await expect(library.query("select $1", params)).rejects.toThrow("limit of 250 MiB");
+  }
+  expect((await library.query("select length($1) as n", [text.repeat(4)])).rows).toEqual([{ n: 4 << 20 }]);
+});

@@ -6,6 +6,8 @@ export const MAX_LINE_BYTES = MIB;
 export const MAX_STATEMENT_BYTES = MIB;
 export const MAX_FILE_BYTES = 64 * MIB;
 export const MAX_PARAMS = 65_535;
+/** All parameters of a library call, as text. Escaped once, they still fit in a JavaScript string. */
+export const MAX_PARAMS_BYTES = 250 * MIB;
 /** Levels of arrays and objects in JSON. Code that recurses is safe this far. */
 export const MAX_NESTING = 1000;
 export const MAX_SESSIONS = 64;
