@@ -1,4 +1,5 @@
 import { beforeAll, describe, expect, test } from "vitest";
+import { afpsql } from "../support/afpsql.ts";
 import { SHOP, useGate } from "./support.ts";
 
 const gate = useGate(`${SHOP}
@@ -202,6 +203,7 @@ describe("what follows the clock or chance is kept, and marked", () => {
     ["time", "localtime"],
     ["date", "current_date"],
     ["text", "'touched at ' || now()", "approximate"],
+    ["text", "to_char(now(), 'YYYYMMDDHH24MISS')"],
     ["tstzrange", "tstzrange(now(), null)"],
     ["bigint", "extract(epoch from clock_timestamp()) * 1000"],
     ["bigint", "extract(epoch from now()) * 1000"],
@@ -263,6 +265,25 @@ describe("what follows the clock or chance is kept, and marked", () => {
     const { proposal, detail } = await gate.approved(agent, sql);
     expect([detail.rows[0].deferred, detail.rows[0].approximate]).toEqual([deferred, approximate]);
     expect(await agent.commit(proposal)).toMatchObject({ outcome: "kept" });
+  });
+
+  test("what a trigger makes of now() in another way is refused before anyone is asked", async () => {
+    await gate.owner.query(`
+      create table timed (id int primary key, started timestamptz default now(), took interval, done boolean);
+      insert into timed values (1);
+      create function took() returns trigger language plpgsql
+      as 'begin if new.done then new.took := now() - new.started; end if; return new; end';
+      create trigger took before update on timed for each row execute function took()`);
+    const agent = await held();
+    const run = async (verb, sql) =>
+      (await afpsql(["gate", verb, "--sql", sql, "--intent", "a test", "--dsn-secret", agent.dsn])).frame;
+    for (const verb of ["propose", "propose-and-commit"]) {
+      const { proposal, ...frame } = await run(verb, "update timed set done = true");
+      expect(frame).toMatchObject({ check: "repeatable", error: expect.stringContaining("clock_timestamp()") });
+      expect(await agent.call("state", proposal)).toMatchObject({ state: "refused" });
+    }
+    const { proposal } = await run("propose", "update timed set done = false");
+    expect(await agent.call("acts", 1)).toMatchObject([{ proposal, verb: "propose", outcome: "held" }]);
   });
 
   test.each([

@@ -21,7 +21,7 @@ export async function act(request: AgentAction, context: Context): Promise<Reply
     case "state":
       return gate.read("state", { proposal: request.proposal });
     case "propose":
-      return accepted(await gate.write("propose", await proposalOf(request, context)));
+      return accepted(await confirmed(gate, await gate.write("propose", await proposalOf(request, context))));
     case "dry_run":
       return accepted(await gate.write("dry_run", { proposal: request.proposal }));
     case "commit":
@@ -42,6 +42,14 @@ async function proposalOf(request: Proposing, { session, guard }: Context): Prom
   return { sql, intent, params: bound.length > 0 ? bound : undefined };
 }
 
+/** Runs a held proposal once more, in a transaction of its own, where that could show that it can never be kept. */
+async function confirmed(gate: GateClient, { unconfirmed, ...reply }: Reply): Promise<Reply> {
+  if (!unconfirmed || gate.session.transaction || (reply.outcome !== "held" && reply.check !== "approval"))
+    return reply;
+  const again = await gate.write("confirm", { proposal: String(reply.proposal) });
+  return again.check === "repeatable" ? again : reply;
+}
+
 async function commit(
   gate: GateClient,
   request: Extract<AgentAction, { action: "commit" | "propose_and_commit" }>,
@@ -57,7 +65,7 @@ async function commit(
     throw new Failure("invalid_request", "wait can't be used inside a transaction, where no approver could decide");
   }
   const args = action === "commit" ? { proposal: request.proposal } : await proposalOf(request, context);
-  const reply = await gate.write(action, args);
+  const reply = await confirmed(gate, await gate.write(action, args));
   if (!waits || reply.check !== "approval") return accepted(reply);
 
   const proposal = String(reply.proposal);

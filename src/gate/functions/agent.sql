@@ -37,17 +37,17 @@ begin
     return v_reply || jsonb_build_object('checks', jsonb_build_array(
       jsonb_build_object('check', 'registered', 'passed', false, 'reason', v_reply -> 'reason')));
   end if;
-  if p_verb in ('dry_run', 'commit') then
-    return run_proposal(v_agent, p_proposal, p_verb = 'commit', v_settings, null);
+  if p_verb in ('confirm', 'dry_run', 'commit') then
+    return run_proposal(v_agent, p_proposal, p_verb, v_settings, null);
   end if;
 
   v_made := make_proposal(v_agent, p_sql, p_intent, p_params, v_settings);
   if p_verb = 'propose' then return v_made.reply; end if;
   v_reply := '{"effect": null, "detail": null}' || v_made.reply;
   if not (v_reply -> 'ok')::boolean then return v_reply; end if;
-  return run_proposal(v_agent, (v_reply -> 'proposal')::bigint, true, v_settings, v_made.job)
-    || case v_reply ->> 'outcome' when 'held' then only_columns(v_reply, '{kind,effect,detail,wide_detail}')
-            else '{}' end;
+  return run_proposal(v_agent, (v_reply -> 'proposal')::bigint, 'commit', v_settings, v_made.job)
+    || case v_reply ->> 'outcome' when 'held' then
+         only_columns(v_reply, '{kind,effect,detail,wide_detail,unconfirmed}') else '{}' end;
 end $$;
 
 -- These run as the caller, only to read its search_path before the gate replaces it. Their bodies were parsed at
@@ -55,14 +55,17 @@ end $$;
 create or replace function agent_gate.propose(sql text, intent text, params text[] default null) returns jsonb
 return act('propose', null, sql, intent, params, current_setting('search_path'));
 
+create or replace function agent_gate.confirm(proposal bigint) returns jsonb
+return act('confirm', proposal, null, null, null, current_setting('search_path'));
+
 create or replace function agent_gate.dry_run(proposal bigint) returns jsonb
 return act('dry_run', proposal, null, null, null, current_setting('search_path'));
 
 create or replace function agent_gate.commit(proposal bigint) returns jsonb
 return act('commit', proposal, null, null, null, current_setting('search_path'));
 
-create or replace function agent_gate.propose_and_commit(sql text, intent text, params text[] default null) returns jsonb
-return act('propose_and_commit', null, sql, intent, params, current_setting('search_path'));
+create or replace function agent_gate.propose_and_commit(sql text, intent text, params text[] default null)
+returns jsonb return act('propose_and_commit', null, sql, intent, params, current_setting('search_path'));
 
 create function registration_of(p_agent agents) returns jsonb language plpgsql as $$
 begin
@@ -73,7 +76,8 @@ begin
     'assertions', array(select name from assertions where agent_id is null or agent_id = p_agent.id order by name));
 end $$;
 
-create or replace function agent_gate.whoami() returns jsonb language plpgsql security definer set search_path from current as $$
+create or replace function agent_gate.whoami() returns jsonb
+language plpgsql security definer set search_path from current as $$
 begin
   return registration_of(registered_agent());
 end $$;

@@ -97,7 +97,8 @@ begin
     with recursive line (relation, height) as (
       select p_table::oid, 0
       union
-      select i.inhparent, height + 1 from line, lateral (select inhparent from pg_inherits where inhrelid = relation offset 0) i)
+      select i.inhparent, height + 1
+      from line, lateral (select inhparent from pg_inherits where inhrelid = relation offset 0) i)
     select relation from line
     order by relation = any (p_targets) desc, relation = pg_partition_root(p_table) desc,
              relation = any (p_locked) desc, height desc limit 1);

@@ -34,7 +34,8 @@ declare
   v_own bigint;
 begin
   for v_count in
-    select w.under, o.operation, sum(o.row_count) as row_count, t.stated, coalesce(asks_for(t, o.operation), false) as asked
+    select w.under, o.operation, sum(o.row_count) as row_count, t.stated,
+           coalesce(asks_for(t, o.operation), false) as asked
     from unnest(p_job.written) w cross join operations_of(w) o left join unnest(p_job.targets) t on t.relation = w.under
     group by 1, 2, 4, 5
   loop
@@ -77,12 +78,14 @@ begin
   if p_operation = 'insert' then
     v_names := v_shape.defaulted || (select supplied from unnest(p_job.written) where under = p_target limit 1);
   elsif p_operation = 'update' then
-    select array_agg(distinct name) into v_names from unnest(p_job.written) w, unnest(w.changes) c, unnest(c.columns) name
+    select array_agg(distinct name) into v_names
+    from unnest(p_job.written) w, unnest(w.changes) c, unnest(c.columns) name
     where w.under = p_target and c.operation = 'update' and (name = any (p_job.names) or name <> all (c.deferred));
     -- Rows that couldn't be paired may have changed in any column.
     v_names := coalesce(v_names, p_job.names::text[]);
   end if;
-  return array(select name from unnest(v_shape.columns) name where name = any (v_names) and not v_shape.generated ? name);
+  return array(select name from unnest(v_shape.columns) name
+               where name = any (v_names) and not v_shape.generated ? name);
 end $$;
 
 create function columns_changed(p_job job, p_name text) returns text[] language plpgsql stable as $$
@@ -114,7 +117,8 @@ begin
     from causes_of(p_job) where row_count > 0
     group by 1, 2, 3, 5 order by name_in_effect(under) collate "C", operation, action
   loop
-    v_write := jsonb_build_object('table', v_cause.name, 'operation', v_cause.operation, 'row_count', v_cause.row_count);
+    v_write := jsonb_build_object(
+      'table', v_cause.name, 'operation', v_cause.operation, 'row_count', v_cause.row_count);
     if v_cause.action is null then
       v_written := columns_written(p_job, v_cause.target, v_cause.operation);
       v_writes := v_writes || (v_write || jsonb_build_object('columns', v_written));
@@ -127,7 +131,8 @@ begin
         v_write := v_write || jsonb_build_object('columns', columns_changed(p_job, v_cause.name));
       end if;
       if v_cause.unseen then v_write := v_write || jsonb_build_object('unseen', v_cause.row_count); end if;
-      v_cascades := v_cascades || (v_write || jsonb_build_object('action', coalesce(v_cause.action, v_cause.operation)));
+      v_write := v_write || jsonb_build_object('action', coalesce(v_cause.action, v_cause.operation));
+      v_cascades := v_cascades || v_write;
     end if;
   end loop;
   if p_job.kind = 'ddl' then return p_job.ddl_effect || jsonb_build_object('cascades', v_cascades); end if;
@@ -147,7 +152,8 @@ end $$;
 -- In SQL_ASCII a character is a byte, and half of a client's character can't be sent to it.
 create function cut(p_text text, p_length integer) returns text stable
 return case when length(p_text) > p_length and getdatabaseencoding() = 'SQL_ASCII'
-            then regexp_replace(left(p_text, p_length), '([\xc0-\xff][\x80-\xbf]*)$', '') else left(p_text, p_length) end;
+            then regexp_replace(left(p_text, p_length), '([\xc0-\xff][\x80-\xbf]*)$', '')
+            else left(p_text, p_length) end;
 
 -- The first p_limit changes as a person reads them, the statement's own table first.
 create function detail_rows(p_job job, p_with_private boolean, p_limit integer) returns setof jsonb

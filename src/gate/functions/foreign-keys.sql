@@ -44,7 +44,8 @@ language plpgsql stable as $$
 begin
   return array(
     select lookup_sql(
-      array(select row(name, format_type(a.atttypid, a.atttypmod), format('operator(%s.=)', o.oprnamespace::regnamespace))::locator
+      array(select row(name, format_type(a.atttypid, a.atttypmod),
+                       format('operator(%s.=)', o.oprnamespace::regnamespace))::locator
             from unnest(column_names(p_table, ours), theirs, k.equals) with ordinality c (name, number, equals, place)
             join pg_attribute a on a.attrelid = other and a.attnum = c.number
             join pg_operator o on o.oid = c.equals order by place),

@@ -25,6 +25,8 @@ create function instants_of(p_token text) returns numeric[] language plpgsql sta
 begin
   if p_token ~ '^[0-9]{10}([0-9]{3}){0,3}(\.[0-9]{1,20})?$' then
     return array[p_token::numeric * power(0.1, length(split_part(p_token, '.', 1)) - 10)];
+  elsif p_token ~ '^[0-9]{8}[T_-]?[0-9]{6}$' then
+    p_token := left(p_token, 8) || ' ' || right(p_token, 6);
   elsif strpos(p_token, ':') = 0 then
     return null;
   elsif strpos(p_token, ':') = 3 then
@@ -99,7 +101,8 @@ create function drawn_values(p_written written[]) returns jsonb language plpgsql
 begin
   return (
     select coalesce(jsonb_object_agg(value, sources), '{}') from (
-      select btrim((c.after).cells ->> name, '''') as value, array_agg(distinct concat((w.tally).relation, '.', name)) as sources
+      select btrim((c.after).cells ->> name, '''') as value,
+             array_agg(distinct concat((w.tally).relation, '.', name)) as sources
       from unnest(p_written) w, unnest(volatile_defaults((w.tally).relation, false, true)) name, unnest(w.changes) c
       where c.operation = 'insert' and name <> all (w.supplied || w.assigned) group by 1) v);
 end $$;
@@ -110,7 +113,8 @@ begin
   return array(
     select name_of(p_tokens[place - 1]) from unnest(array_positions(p_tokens, '(')) place where place > 1
     union
-    select name_of(p_tokens[place + 1]) from unnest(array_positions(p_tokens, '.')) place where p_tokens[place - 1] = ')');
+    select name_of(p_tokens[place + 1]) from unnest(array_positions(p_tokens, '.')) place
+    where p_tokens[place - 1] = ')');
 end $$;
 
 -- Whether the statement's values can only be constants, or follow from the very row that it writes.
@@ -133,7 +137,7 @@ declare
   v_calls_volatile boolean := exists (
     select from pg_proc where proname = any (calls(p_job.tokens)) and provolatile = 'v'
       and proname not in ('clock_timestamp', 'pg_sleep') and prorettype <> 'trigger'::regtype);
-  v_suspect text := concat_ws('|', '\d\d:\d\d:\d\d|\d{10}|current_query', to_char(now(), 'YYYY-MM-DD'),
+  v_suspect text := concat_ws('|', '\d\d:\d\d:\d\d|\d{8}.?\d\d|current_query', to_char(now(), 'YYYY-MM-DD'),
                               pg_current_xact_id()::xid, pg_backend_pid(), inet_client_port());
   v_drawn jsonb := drawn_values(p_job.written);
 begin
@@ -156,8 +160,9 @@ begin
     from suspect, regexp_matches(value, token_pattern(), 'g') with ordinality t (m, place)
     group by 1, 2, 3, 4 having sum(first) > 0
   ), judged as (
-    select *, case when reading = ':now' and (changed or not supplied) or bool_and(reading is not null) over (partition by slot)
-                     and changed and (not supplied or v_reads_clock) then reading end as stand_in
+    select *, case when reading = ':now' and (changed or not supplied)
+                     or changed and (not supplied or v_reads_clock)
+                       and bool_and(reading is not null) over (partition by slot) then reading end as stand_in
     from (select *, case when token ~ v_suspect then stand_in(token, 0, false) end as reading from tokens offset 0) t
   ), slots as (
     select scope, name, slot, bool_or(supplied) and v_may_vary or v_calls_volatile as own,
@@ -250,7 +255,8 @@ begin
             -- Most stamps are the same in every row.
             if v_latest #>> array[v_column, 'value'] is distinct from v_value then
               v_latest := v_latest || jsonb_build_object(v_column,
-                to_jsonb(pinned_value(p_leeway, v_column, v_value, v_drawn, p_shift)) || jsonb_build_object('value', v_value));
+                to_jsonb(pinned_value(p_leeway, v_column, v_value, v_drawn, p_shift))
+                  || jsonb_build_object('value', v_value));
             end if;
             v_change.pinned := v_change.pinned || jsonb_build_object(v_name, v_latest #> array[v_column, 'pinned']);
             v_extent := v_latest #>> array[v_column, 'extent'];

@@ -2,7 +2,8 @@
 
 -- SQL_ASCII has no characters to convert.
 create function digest_of(p_text text) returns text stable
-return encode(sha256(convert_to(p_text, case getdatabaseencoding() when 'SQL_ASCII' then 'SQL_ASCII' else 'UTF8' end)), 'hex');
+return encode(sha256(convert_to(
+  p_text, case getdatabaseencoding() when 'SQL_ASCII' then 'SQL_ASCII' else 'UTF8' end)), 'hex');
 
 create function digest_of(p_lines text[]) returns text language plpgsql stable as $$
 begin
@@ -66,8 +67,9 @@ return later_now(p_digits)::timestamp;
 create function with_later_clock(p_sql text) returns text language plpgsql immutable as $$
 begin
   return (
-    with pieces as (select piece, token_of(piece) as token, place from unnest(pieces(p_sql)) with ordinality p (piece, place)),
-    clocks as (
+    with pieces as (
+      select piece, token_of(piece) as token, place from unnest(pieces(p_sql)) with ordinality p (piece, place)
+    ), clocks as (
       select place, format('agent_gate_internal.later_%s%s', case token when 'localtimestamp' then token else 'now' end,
                            case when next is distinct from '(' then '()' end) as piece
       from (select place, token, lag(token) over w as previous, lead(token) over w as next
@@ -75,6 +77,23 @@ begin
       where previous not in ('.', 'as') and (token in ('current_timestamp', 'localtimestamp')
         or token in ('now', 'transaction_timestamp', 'statement_timestamp') and next = '('))
     select string_agg(coalesce(c.piece, p.piece), '' order by place) from pieces p full join clocks c using (place));
+end $$;
+
+-- A trigger's now() can't be set ahead, so what it makes of that shows only in a run in another transaction.
+create function needs_confirming(p_job job) returns boolean language plpgsql stable as $$
+begin
+  return exists (select from unnest(p_job.written) where (tally).inserted + (tally).updated > 0)
+    and exists (select from unnest(p_job.written) w, unnest(w.parts || w.under::oid) part
+                where exists (select from pg_trigger where tgrelid = part and not tgisinternal));
+end $$;
+
+create function withdrawn(p_id bigint) returns jsonb language plpgsql as $$
+declare
+  c_reason constant text := 'a later run had another effect, so no approval could be kept. If rows changed meanwhile, '
+    'propose it again. If a trigger computes a value from now(), the table''s owner can use clock_timestamp() there';
+begin
+  update states set state = 'refused', reason = c_reason where proposal = p_id;
+  return jsonb_build_object('check', 'repeatable', 'reason', c_reason);
 end $$;
 
 -- Runs a proposal twice, to learn what may differ when it is kept, and holds it unless it could never be.
@@ -104,8 +123,10 @@ begin
     v_learnt := leeway_of(v_first.job, (v_second.job).written);
     v_leeway := v_learnt.leeway || jsonb_build_object('salt', gen_random_uuid());
     job := with_leeway(v_first.job, v_leeway, 0);
-    reply := described(job) || jsonb_build_object('outcome', 'held', 'digest', digest_of(job));
-    if v_learnt.unsettled is not null or reply ->> 'digest' <> digest_of(with_leeway(v_second.job, v_leeway, v_shift)) then
+    reply := described(job)
+      || jsonb_build_object('outcome', 'held', 'digest', digest_of(job), 'unconfirmed', needs_confirming(job));
+    if v_learnt.unsettled is not null
+       or reply ->> 'digest' <> digest_of(with_leeway(v_second.job, v_leeway, v_shift)) then
       reply := reply || jsonb_build_object('outcome', 'aborted', 'check', 'repeatable', 'reason', coalesce(
         'the statement gives ' || v_learnt.unsettled || ' another value on each run, so no approval could be kept; '
           'work the value out first and pass it as a parameter, or leave it to a default',
@@ -127,5 +148,6 @@ begin
   insert into pins
   values (p_id, (select entry from proposed_values(p_id)), p_job.leeway,
           (select coalesce(sum(cardinality(changes)), 0) from unnest(p_job.written)), wide_detail(p_job, true));
-  insert into pinned_rows select p_id, place, detail from detail_rows(p_job, true, null) with ordinality r (detail, place);
+  insert into pinned_rows
+  select p_id, place, detail from detail_rows(p_job, true, null) with ordinality r (detail, place);
 end $$;

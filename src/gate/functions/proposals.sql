@@ -121,9 +121,10 @@ begin
 end $$;
 
 -- p_job is given when the proposal was made, and the caller checked, in this very call.
-create function run_proposal(p_agent agents, p_id bigint, p_keep boolean, p_settings jsonb, p_job job)
+create function run_proposal(p_agent agents, p_id bigint, p_verb text, p_settings jsonb, p_job job)
 returns jsonb language plpgsql as $$
 declare
+  v_keep boolean := p_verb = 'commit';
   v_proposal proposals;
   v_state states;
   v_reply jsonb;
@@ -136,7 +137,7 @@ begin
     if v_proposal.id is null then perform refuse('proposal', 'this agent has no proposal %s', p_id::text); end if;
     if p_job.kind is null then perform check_caller(p_agent); end if;
     select * into v_state from states where proposal = p_id for no key update;
-    perform check_runnable(v_proposal, v_state, p_keep, p_settings);
+    perform check_runnable(v_proposal, v_state, v_keep, p_settings);
     if p_job.kind is null then
       p_job := prepared(p_agent, v_proposal.sql, (select params from proposed_values(p_id)),
         p_settings ->> 'search_path');
@@ -145,12 +146,15 @@ begin
     if p_job.pin and p_job.kind <> 'read' and v_state.digest is null then
       perform refuse('approval', 'this was proposed as a read, and now it would write');
     end if;
-    if p_keep and p_job.kind <> 'read' then p_agent := take_turn(p_agent); end if;
-    p_job.keep := p_keep;
+    if v_keep and p_job.kind <> 'read' then p_agent := take_turn(p_agent); end if;
+    p_job.keep := v_keep;
     if p_job.pin then p_job.digest_version := v_state.digest_version; end if;
     p_job.max_rows := p_agent.max_rows;
     v_reply := (trial(p_agent, p_id, p_job, v_state)).reply;
     if v_reply ->> 'check' = 'approval' then v_reply := held_again(p_agent, p_id, p_job, v_reply); end if;
+    if p_verb = 'confirm' and v_state.state = 'held' and v_reply ->> 'check' = 'drift' then
+      v_reply := v_reply || withdrawn(p_id);
+    end if;
   exception when others or assert_failure then
     get stacked diagnostics v_constraint = constraint_name, v_detail = pg_exception_detail, v_hint = pg_exception_hint;
     v_reply := '{"outcome": "refused"}' || failure('plan', sqlstate, sqlerrm, v_constraint, v_detail, v_hint);
@@ -160,8 +164,10 @@ begin
     'proposal', v_proposal.id, 'kind', p_job.kind,
     'approved_by', case when v_state.state = 'approved' and v_reply ->> 'check' is distinct from 'approval'
                         then v_state.decided_by end);
+  -- A confirmation only completes the proposal's own entry, unless it withdraws it.
+  if p_verb = 'confirm' and v_reply ->> 'outcome' = 'rolled_back' then return without_rows(v_reply); end if;
   -- Row values are stored for what was kept. Those of a mere attempt would only fill the disk.
-  perform note(p_agent.id, p_agent.name, case when p_keep then 'commit' else 'dry_run' end,
+  perform note(p_agent.id, p_agent.name, p_verb,
                case v_reply ->> 'outcome' when 'kept' then v_reply else v_reply - 'detail' end);
   return v_reply;
 end $$;

@@ -82,8 +82,9 @@ begin
   if v_tally.deleted > 0 and pg_partition_root(v_tally.relation) is not null then return '{}'; end if;
   -- Beside an update, the row that looks new may be an old one that gave its key to the new one. A sequence or chance
   -- exposes that, as drift in the row that looks old. The clock need not.
-  return array(select unnest(volatile_defaults(v_tally.relation, v_tally.updated = 0, p_job.digest_version is not distinct from 1))
-               except select unnest(p_table.supplied));
+  return array(
+    select unnest(volatile_defaults(v_tally.relation, v_tally.updated = 0, p_job.digest_version is not distinct from 1))
+    except select unnest(p_table.supplied));
 end $$;
 
 -- Null if the current user can't read the table. The gate's owner never does so under a policy, which would run with

@@ -2,7 +2,8 @@
 
 -- The first n proposals after a given one that wait for a decision. With only_new, none that has been put on hold.
 -- Each says how many more wait behind it.
-create or replace function agent_gate.pending(after bigint default 0, n integer default 100, only_new boolean default false)
+create or replace function agent_gate.pending(
+  after bigint default 0, n integer default 100, only_new boolean default false)
 returns jsonb language plpgsql stable security definer set search_path from current as $$
 begin
   perform check_approver();

@@ -57,9 +57,10 @@ begin
     result := v_run.returned;
     v_keys := v_run.keys;
     -- The count of a statement that a rule replaced is the rule's.
-    if p_job.writes_itself then job.row_count := case when v_target.alias is null then 0 else v_run.row_count end; end if;
+    job.row_count := case when v_target.alias is null then 0 when p_job.writes_itself then v_run.row_count end;
     job.written := written_since(v_before, p_job.targets);
-    if job.row_count > total_of(job.written) and (select relkind from pg_class where oid = v_target.relation) <> 'v' then
+    if job.row_count > total_of(job.written)
+       and (select relkind from pg_class where oid = v_target.relation) <> 'v' then
       perform refuse('uncountable', 'the server counted fewer rows than the statement wrote to %s',
                      table_name(v_target.relation));
     end if;
