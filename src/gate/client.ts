@@ -1,4 +1,4 @@
-import { textParams } from "../db/params.ts";
+import { hasNullElements, textParams } from "../db/params.ts";
 import type { Session } from "../db/session.ts";
 import { type Guard, rowsOf, type TextParam } from "../db/statement.ts";
 import { COMMON_TYPES, type PgType } from "../db/values/types.ts";
@@ -73,6 +73,7 @@ export class GateClient {
         given.map(([, value]) => value as Json),
         given.map(() => TEXT_ARRAY),
       ),
+      bindsNullElements: hasNullElements(given.map(([, value]) => value as Json)),
     };
     // A write's COMMIT goes in a round trip of its own, so that its fate can be learned if the connection drops.
     const replies = await this.refusing(

@@ -1,5 +1,8 @@
 // A user's statement means what it means in psql, and its values come back exact.
 import { describe, expect, onTestFinished, test } from "vitest";
+import { connect } from "../../dist/index.js";
+import { startPgBouncer } from "../connect/support/proxies.ts";
+import { describeWith, useCluster } from "../connect/support/servers.ts";
 import { afpsql, openPipe, tempFile } from "../support/afpsql.ts";
 import { useDatabase } from "../support/database.ts";
 import { asOptions, UNUSUAL_SETTINGS } from "../support/hostile.ts";
@@ -75,6 +78,55 @@ test("a FETCH loses no row, and a procedure may still commit", async () => {
     begin; declare c cursor for select n / 3::float8 as f from generate_series(1, 2) n; fetch c; fetch c; commit`;
   const { frames } = await afpsql(["--mode", "psql", "-d", db.dsn, "-f", tempFile("a.sql", script)]);
   expect(rowsIn(frames)).toEqual([{ f: 0.5 }, { f: 1 / 3 }, { f: 2 / 3 }]);
+});
+
+test("a statement whose rows are held keeps its count, notices, errors and timeout, and its transaction goes on", async () => {
+  await db.rows(`create table log (d date default '2024-03-05');
+    create function noisy() returns date language plpgsql as $$ begin raise notice 'hi'; return '2024-03-05'; end $$`);
+  const pipe = pipeUnder(ODD);
+  const query = (sql, options = {}) => pipe.query(sql, { options: { permission: "write", ...options } });
+  const day = { d: "2024-03-05" };
+  await pipe.send({ code: "begin", permission: "write" });
+  expect(await query("insert into log values (default), (default) returning d", { inline_max_rows: 1 })).toMatchObject({
+    rows: [day],
+    rows_affected: 2,
+    truncated: true,
+  });
+  expect(await query("select noisy() as d")).toMatchObject({ rows: [day], notices: [{ message: "hi" }] });
+  expect(await query("select d + 1 / (d - d) from log")).toMatchObject({ sqlstate: "22012" });
+  const slow = await query("select d from log, pg_sleep(30)", { statement_timeout_ms: 100 });
+  expect(slow).toMatchObject({ sqlstate: "57014" });
+  await query("prepare days as with gone as (delete from log returning d) select distinct d from gone");
+  expect((await query("execute days")).rows).toEqual([day]);
+  expect((await query("select current_setting('DateStyle') as style")).rows).toEqual([{ style: "SQL, DMY" }]);
+  expect(await pipe.send({ code: "commit" })).toMatchObject({ command_tag: "COMMIT" });
+});
+
+test("the library gets exact values too", async () => {
+  const client = await connect(`${db.dsn}?options=${encodeURIComponent(asOptions(ODD))}`);
+  onTestFinished(() => client.close());
+  expect((await client.query(SELECT)).rows).toEqual([ROW]);
+});
+
+describeWith("behind PgBouncer", ["pgbouncer"], () => {
+  const cluster = useCluster({
+    setup: `alter role postgres set extra_float_digits = 0; alter role postgres set datestyle = 'SQL, DMY';
+      create table readings as select 1 as id, 1234567.9::float4 as f, date '2024-03-05' as d`,
+  });
+
+  test("reads and writes are exact", async () => {
+    const pooler = await startPgBouncer(cluster, { shared: "pool_size=1" });
+    onTestFinished(() => pooler.stop());
+    const dsn = pooler.dsn("shared");
+    for (const [sql, rest] of [[SELECT], [UPDATE, write], [SELECT, { options: { stream_rows: true } }]]) {
+      const pipe = pipeUnder({}, dsn);
+      await pipe.query(sql, rest);
+      await pipe.query(sql, rest);
+      expect(rowsIn(pipe.frames)).toEqual([ROW, ROW]);
+    }
+    const script = tempFile("a.sql", `${UPDATE}; begin; ${SELECT}; commit`);
+    expect(rowsIn((await afpsql(["--mode", "psql", "-d", dsn, "-f", script])).frames)).toEqual([ROW, ROW]);
+  });
 });
 
 test("a read past its cap still stops", async () => {
