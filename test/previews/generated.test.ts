@@ -1,10 +1,10 @@
 // Statements made with another parser's tree, on schemas whose foreign keys vary, and held to the oracle.
 import fc from "fast-check";
 import { toSql } from "pgsql-ast-parser";
-import { expect, test } from "vitest";
+import { describe, expect, test } from "vitest";
+import { UNUSUAL_SETTINGS } from "../support/hostile.ts";
 import { usePreviews } from "./oracle.ts";
 
-const shop = usePreviews();
 const SEED = Number(process.env.AFPSQL_TEST_SEED ?? 20_240_305);
 const RUNS = Number(process.env.AFPSQL_TEST_RUNS ?? 12);
 
@@ -121,7 +121,15 @@ const schema = fc.array(key, { minLength: 6, maxLength: 6 }).map((keys) =>
   ].join(";"),
 );
 
-test("generated statements end as they really would, and are undone", async () => {
+describe.each([
+  ["default settings", {}, SEED],
+  ["unusual settings, in SQL_ASCII", { settings: UNUSUAL_SETTINGS, encoding: "SQL_ASCII" }, SEED + 1],
+])("under %s", (_, options, seed) => {
+  const shop = usePreviews("", options);
+  test("generated statements end as they really would, and are undone", () => holdsToOracle(shop, seed), 600_000);
+});
+
+async function holdsToOracle(shop, seed) {
   const tally = { written: 0, failed: 0, refused: 0, doubted: 0 };
   await fc.assert(
     fc.asyncProperty(schema, fc.array(statement, { minLength: 6, maxLength: 6 }), async (setup, statements) => {
@@ -155,10 +163,10 @@ test("generated statements end as they really would, and are undone", async () =
         }
       }
     }),
-    { seed: SEED, numRuns: RUNS, endOnFailure: true },
+    { seed, numRuns: RUNS, endOnFailure: true },
   );
   if (process.env.AFPSQL_TEST_RUNS) console.log(tally);
   expect(tally.written).toBeGreaterThan(RUNS);
   expect(tally.failed).toBeGreaterThan(0);
   expect(tally.refused).toBeLessThan((RUNS * 6) / 20);
-}, 600_000);
+}

@@ -3,17 +3,21 @@ import { createInterface } from "node:readline";
 import { afterAll, beforeAll, expect } from "vitest";
 import { afpsql, start } from "../support/afpsql.ts";
 import { useDatabase } from "../support/database.ts";
+import { asOptions } from "../support/hostile.ts";
 
 const TABLES = `select c.oid::regclass::text as name from pg_class c join pg_namespace n on n.oid = relnamespace
   where relkind = 'r' and nspname !~ '^pg_|^information_schema$' order by 1`;
 
-/** A database, and one afpsql process in pipe mode on it that lasts for the whole file. */
-export function usePreviews(setup = "") {
-  const db = useDatabase(setup);
+/**
+ * A database, and one afpsql process in pipe mode on it that lasts for the whole file. That process has the `settings`,
+ * and so does the oracle while it runs a statement.
+ */
+export function usePreviews(setup = "", { settings = {}, encoding = undefined } = {}) {
+  const db = useDatabase(setup, { encoding });
   let child;
   let lines;
   beforeAll(() => {
-    child = start(["--mode", "pipe", "--dsn-secret", db.dsn]);
+    child = start(["--mode", "pipe", "--dsn-secret", db.dsn], { env: { PGOPTIONS: asOptions(settings) } });
     lines = createInterface({ input: child.stdout })[Symbol.asyncIterator]();
   });
   afterAll(() => child.kill("SIGKILL"));
@@ -49,8 +53,15 @@ export function usePreviews(setup = "") {
         coalesce(last_value, start_value), last_value is not null) as sql from pg_sequences`);
       await db.client.query("begin");
       try {
+        for (const setting of Object.entries(settings))
+          await db.client.query("select pg_catalog.set_config($1, $2, true)", setting);
         const { rowCount, command } = await db.client.query(sql, params);
-        await db.client.query("set constraints all immediate");
+        await db.client.query(
+          [
+            "set constraints all immediate",
+            ...Object.keys(settings).map((name) => `set local ${name} to default`),
+          ].join(";"),
+        );
         return { count: command === "SELECT" ? undefined : rowCount, tables: await shop.dump() };
       } catch (error) {
         return { error };
