@@ -1,7 +1,7 @@
 // The triggers and rules that a write sets off. A preview can't run them, so they become warnings.
 import type { Operation, Warning } from "../protocol/effect.ts";
 import type { Batch } from "./batch.ts";
-import type { Table } from "./catalog/table.ts";
+import { overlaps, type Table } from "./catalog/table.ts";
 import { type Firing, triggersOf } from "./catalog/triggers.ts";
 import { shown } from "./sql-text.ts";
 
@@ -16,11 +16,13 @@ export interface Interference {
 }
 
 export function interferenceWith(batches: readonly Batch[]): Interference {
-  const triggers = batches.flatMap(({ table, operation, written, columns, rows }) => {
+  const triggers = batches.flatMap(({ table, operation, written, columns, deferred, rows }) => {
     const members = new Set<string | null>([table.oid]);
     for (const { leaf, into } of table.members.length > 1 ? rows : []) members.add(leaf).add(into);
-    return triggersOf(table, operation, [...written, ...columns])
-      .filter(({ member }) => members.has(member))
+    // With a deferred partition key, any partition may take the row.
+    const isUnrouted = overlaps(deferred, table.partitionColumns);
+    return triggersOf(table, operation, [...written, ...columns, ...deferred])
+      .filter(({ member }) => isUnrouted || members.has(member))
       .map((trigger) => ({ ...trigger, table: shown(table), operation }));
   });
   const rules = batches.flatMap(({ table, operation }) =>

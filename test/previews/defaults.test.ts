@@ -1,6 +1,6 @@
 // A default that reads the clock takes the time of the apply.
 import { beforeEach, expect, test } from "vitest";
-import { failure, usePreviews } from "./oracle.ts";
+import { failure, usePreviews, warningsOf } from "./oracle.ts";
 
 const shop = usePreviews();
 const run = (sql) => shop.db.client.query(sql);
@@ -78,4 +78,19 @@ test("the preview's time is never copied into another column", async () => {
   ]) {
     expect(await shop.preview(sql)).toMatchObject(failure("unsupported_statement"));
   }
+});
+
+test("rows draw their keys in order, whichever of them take the default", async () => {
+  await run("create table note (id serial primary key, body text, day date default current_date)");
+  await shop.agrees(
+    "insert into note (body, day) values ('a', default), ('b', '2024-01-01'), ('c', default), ('d', default)",
+  );
+});
+
+test("a partition's trigger is foreseen when the clock picks the partition", async () => {
+  await run(`create table log (day date default current_date, body text) partition by range (day);
+    create table log_rest partition of log default;
+    create function shout() returns trigger language plpgsql as $$ begin new.body := upper(new.body); return new; end $$;
+    create trigger shout before insert on log_rest for each row execute function shout()`);
+  expect(warningsOf(await shop.agrees("insert into log (body) values ('a')", { undoes: false }))).toContain("trigger");
 });

@@ -16,7 +16,7 @@ const STRING = /(?:'[^']*')+/g;
 /** As a text that is cast at each insert. A constant of a date type is fixed when the default is set. */
 const CLOCK_TEXT = /'\s*(now|today|tomorrow|yesterday)\b[^']*'::[^)]*\)::/i;
 /** The session's settings could change how these constants are read back. */
-const FRAGILE_CONSTANT = /[{,]NULL[,}]|'::xml/;
+const FRAGILE_CONSTANT = /[{,]NULL[,}]|'::(pg_catalog\.)?xml/;
 
 export function defaultTraits({ expression, calls, identity, generated }: Column, routines: Routines): DefaultTraits {
   if (expression === null || generated) return { defers: identity, canEstimate: false, mayWrite: false, dependsOn: [] };

@@ -56,6 +56,8 @@ export function routinesStatement(
   relations: readonly string[],
   tables: readonly string[],
 ): Statement {
+  // Planning the query takes a good part of a small preview.
+  if (calls.length + relations.length + tables.length === 0) return { sql: "select where false" };
   return {
     sql: routinesSql,
     params: [calls, relations, tables].map((names) => arrayText([...new Set(names)])),

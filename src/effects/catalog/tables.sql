@@ -79,7 +79,7 @@ select c.oid::text, n.nspname::text as schema, c.relname::text as name, c.relkin
         where p.oid >= 16384 or p.provolatile = 'v') as calls,
       case when a.attidentity <> '' then (
         select objid from pg_depend where (classid, refclassid, refobjid, refobjsubid, deptype) = ('pg_class'::regclass, 'pg_class'::regclass, c.oid, a.attnum, 'i')
-      ) when e.expression ~ '^nextval\(''[^'']*''::regclass\)$' then (
+      ) when e.expression ~ '^(pg_catalog\.)?nextval\(''[^'']*''::(pg_catalog\.)?regclass\)$' then (
         select refobjid from pg_depend join pg_attrdef d on (classid, objid) = ('pg_attrdef'::regclass, d.oid)
         where (adrelid, adnum) = (c.oid, a.attnum) and refclassid = 'pg_class'::regclass and refobjid <> c.oid
       ) end as sequence

@@ -12,7 +12,7 @@ export interface Firing extends Trigger {
 const STAMPING_FUNCTION = /^(tsvector_update_trigger_by(id|column)|moddatetime)$/;
 const ASSIGNMENT = /\bnew\.(?:(\w+)|"([^"]+)")\s*:?=/gi;
 const CLOCK = /(?:(?:now|clock_timestamp)\(\)|current_timestamp)/.source;
-const MOMENT_TYPE = /^(date|time(stamp)?(\(\d\))? with(out)? time zone)$/;
+const MOMENT_TYPE = /^((pg_catalog\.)?date|time(stamp)?(\(\d\))? with(out)? time zone)$/;
 // The whole body must be of this form. Anything else is taken to be able to do anything.
 const STAMPING_BODY = new RegExp(
   `^\\s*begin\\s+(?:${ASSIGNMENT.source}\\s*${CLOCK}\\s*;\\s*)+return\\s+new\\s*;\\s*end\\s*;?\\s*$`,

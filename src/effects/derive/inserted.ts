@@ -85,25 +85,44 @@ const standIn = ({ estimated }: Insertion, column: Column): string =>
 /** With `clauses`, which follow FROM, there is one list and it is evaluated for each of their rows. */
 export function fromValues(insertion: Insertion, lists: readonly (readonly Value[])[], clauses?: string): Proposed {
   const targets = targetsOf(insertion, lists[0]?.length ?? 0);
-  const unknowns = new Map<string, string[]>();
-  const rows = lists.map((list) => {
-    const values = targets.map((column, at) => {
+  const known = lists.map((list) =>
+    targets.map((column, at) => {
       const value = list[at] as Value;
       if (column.identity && insertion.overridesUser) return undefined;
       return insertion.givers?.has(at)
         ? asText(textOf(value.pieces))
         : columnValue(value, column, insertion.derivation);
-    });
-    const unknown = namesOf(targets.filter((_, at) => values[at] === undefined));
-    const variant = [...unknowns.set(JSON.stringify(unknown), unknown).keys()].indexOf(JSON.stringify(unknown));
-    return [variant, ...targets.map((column, at) => values[at] ?? standIn(insertion, column))].join(", ");
-  });
+    }),
+  );
+  const { unknowns, numbers } = variantsOf(
+    known.map((values) => namesOf(targets.filter((_, at) => values[at] === undefined))),
+  );
+  const rows = known.map((values, row) =>
+    [numbers[row], ...targets.map((column, at) => values[at] ?? standIn(insertion, column))].join(", "),
+  );
   // A single list may call a function that returns a set, which VALUES allows only in an INSERT.
   const query =
     rows.length > 1
       ? `values (${rows.join("), (")})`
       : `select ${rows[0]}${clauses ? ` from ${clauses}` : ""} offset 0`;
-  return completed(insertion, targets, query, [...unknowns.values()]);
+  return completed(insertion, targets, query, unknowns);
+}
+
+const MAX_RUNS = 64;
+
+/**
+ * Numbers rows by the columns that they defer. The apply inserts one variant after another, so each run of like rows is
+ * one, and they draw their keys in the order of the list. Past MAX_RUNS, like rows are inserted together.
+ */
+function variantsOf(deferred: readonly string[][]): { unknowns: string[][]; numbers: number[] } {
+  const kinds = deferred.map((columns) => JSON.stringify(columns));
+  const keepsOrder = kinds.filter((kind, at) => kind !== kinds[at - 1]).length <= MAX_RUNS;
+  const variants: string[] = [];
+  const numbers = kinds.map((kind) => {
+    const found = variants.indexOf(kind, keepsOrder ? -1 : 0);
+    return found < 0 ? variants.push(kind) - 1 : found;
+  });
+  return { unknowns: variants.map((kind) => JSON.parse(kind)), numbers };
 }
 
 export function fromQuery(insertion: Insertion, insert: InsertStmt, source: Pieces, width: number): Proposed {

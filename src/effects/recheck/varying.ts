@@ -22,6 +22,7 @@ export interface Varying {
 /** The fields under which an expression picks rows or branches. */
 const CHOOSING =
   /^(\w*(where|having|sort|group|order|distinct)Clause|quals|(joinC|c)ondition|limit\w+|agg_\w+|expr|[ul]idx)$/;
+const ASSIGNING = ["UpdateStmt", "onConflictClause", "MergeWhenClause"];
 const NOW = /^\s*now\s*$/i;
 
 interface Place {
@@ -37,10 +38,11 @@ function* placesIn(tree: Node): Generator<Place> {
   const pending: Place[] = [{ node: tree, chooses: false, field: "" }];
   for (let place = pending.pop(); place; place = pending.pop()) {
     yield place;
-    const output = as("ResTarget", place.node)?.name ?? place.output;
+    const output = (place.field === "assignments" ? "" : as("ResTarget", place.node)?.name) ?? place.output;
     for (const [key, child] of Object.entries(place.node)) {
       if (typeof child !== "object" || child === null) continue;
-      const field = Array.isArray(place.node) ? place.field : key;
+      const assigns = key === "targetList" && ASSIGNING.includes(place.field);
+      const field = Array.isArray(place.node) ? place.field : assigns ? "assignments" : key;
       pending.push({ node: child as Node, field, output, chooses: place.chooses || CHOOSING.test(key) });
     }
   }
@@ -52,15 +54,18 @@ function* placesIn(tree: Node): Generator<Place> {
 export function varyingIn(statement: Node, params: readonly TextParam[], routines: Routines): Varying {
   const places = [...placesIn(statement)];
   const choosing = places.filter(({ chooses }) => chooses);
-  const chosenBy = new Set(choosing.map(({ node }) => namesIn(node)?.at(-1)));
+  const chosenBy = new Set<string | undefined>(choosing.flatMap(({ node }) => namesIn(node)?.slice(-1) ?? []));
   const sortsByPlace = choosing.some(({ node }) => as("A_Const", as("SortBy", node)?.node));
   const calls: VaryingCall[] = [];
   const doubts = new Set<Varying["rest"]>();
 
   for (const { node, chooses, field, output } of places) {
     const keyword = as("SQLValueFunction", node);
-    if (keyword && !(chooses && /TIME|DATE/.test(keyword.op ?? ""))) {
-      calls.push({ location: keyword.location ?? 0, hasBrackets: !!keyword.op?.endsWith("_N"), isBareDraw: false });
+    if (keyword) {
+      const { op = "", location = 0 } = keyword;
+      const isClock = /TIME|DATE/.test(op);
+      if (isClock && !chooses && chosenBy.has(output)) doubts.add("yes");
+      else if (!isClock || !chooses) calls.push({ location, hasBrackets: op.endsWith("_N"), isBareDraw: false });
     }
 
     const relation = routines.ofRelation(as("RangeVar", node)?.relname ?? "");
@@ -79,7 +84,7 @@ export function varyingIn(statement: Node, params: readonly TextParam[], routine
     const isTimed = needs.includes("clock") && !chooses;
     if (!isDraw && !isTimed && !needs.includes("session")) continue;
 
-    const picksRows = isDraw && (chooses || sortsByPlace || chosenBy.has(output ?? name));
+    const picksRows = (isDraw && (chooses || sortsByPlace)) || ((isDraw || isTimed) && chosenBy.has(output ?? name));
     const isAlone =
       call.funcformat === "COERCE_EXPLICIT_CALL" && !needs.includes("tables") && ![...nodesOf(call)].some(readsRow);
     if (picksRows || !isAlone) doubts.add(isDraw || isTimed ? "yes" : "perhaps");

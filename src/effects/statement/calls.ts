@@ -39,8 +39,11 @@ export function callsOf({ node, main, writes }: WriteStatement, isApart: boolean
     ...writes.map(({ fields }) => fields.returningClause),
   ]);
   const relations = [...nodesOf(node)].flatMap((each) => as("RangeVar", each)?.relname ?? []);
+  const takesDefaults = [...nodesOf(node)].some(
+    (each) => as("InsertStmt", each) ?? as("MergeStmt", each) ?? as("SetToDefault", each),
+  );
   return {
-    statement: routinesStatement(calledIn(node), relations, writes.map(tableName)),
+    statement: routinesStatement(calledIn(node), relations, takesDefaults ? writes.map(tableName) : []),
     judge(routines) {
       const skipped = outputs.find((name) => routines.isVolatile(name));
       if (skipped) throw unsupported(`the statement's output calls ${skipped}(), which may write and wouldn't be run`);
@@ -54,10 +57,14 @@ export function callsOf({ node, main, writes }: WriteStatement, isApart: boolean
   };
 }
 
+const EVERYDAY_OPERATOR = /^([-+*/=<>]|<>|<=|>=|\|\||!?~~\*?|(NOT )?BETWEEN)$/;
+
 /** The names of the functions and operators that a tree may call. */
 export const calledIn = (node: Node): string[] => [
   ...callsIn(node).map(({ name }) => name),
-  ...[...nodesOf(node)].flatMap((each) => as("String", as("A_Expr", each)?.name?.at(-1))?.sval ?? []),
+  ...[...nodesOf(node)]
+    .flatMap((each) => as("String", as("A_Expr", each)?.name?.at(-1))?.sval ?? [])
+    .filter((name) => !EVERYDAY_OPERATOR.test(name)),
 ];
 
 const namesRole = (node: Node): boolean => /USER|ROLE/.test(as("SQLValueFunction", node)?.op ?? "");
