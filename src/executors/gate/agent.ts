@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { bindParams, textParams } from "../../db/params.ts";
+import { bindParams, hasNullElements, textParams } from "../../db/params.ts";
+import { rowsOf } from "../../db/statement.ts";
 import { type Argument, GateClient } from "../../gate/client.ts";
 import { accepted, type Reply } from "../../gate/replies.ts";
 import { cancelled, Failure, SqlError } from "../../protocol/errors.ts";
@@ -39,7 +40,17 @@ async function proposalOf(request: Proposing, { session, guard }: Context): Prom
       if (error instanceof SqlError) return textParams(params);
       throw error;
     });
+  if (hasNullElements(params)) await requireArrayNulls(session, guard);
   return { sql, intent, params: bound.length > 0 ? bound : undefined };
+}
+
+/** The gate writes parameters into the statement as constants, which are read under the login's settings. */
+async function requireArrayNulls(session: Context["session"], guard: Context["guard"]): Promise<void> {
+  const [reply] = await session.run({ ...guard, access: "read" }, [{ sql: "SHOW array_nulls" }]);
+  if (rowsOf<{ array_nulls: string }>(reply)[0]?.array_nulls === "on") return;
+  throw new Failure("invalid_params", "array_nulls is off, so the gate would read a null in an array as text", {
+    hint: "Build the array in the statement, as in array[$1, null].",
+  });
 }
 
 /** Runs a held proposal once more, in a transaction of its own, where that could show that it can never be kept. */
