@@ -1,6 +1,7 @@
 import { Failure } from "../protocol/errors.ts";
 import type { Connection } from "./connection.ts";
 import { Flight } from "./flight.ts";
+import { QUERY_CANCELED } from "./flight-error.ts";
 import type { Lease } from "./pooling/lease.ts";
 import { rowsOf } from "./statement.ts";
 import { command, flushed, type Step, statementStep } from "./steps.ts";
@@ -103,7 +104,7 @@ export class Backend {
       connection.types,
     );
     const flight = await connection.exchange(new Flight([check, ...SEPARATOR, ...steps]), timeoutMs, signal);
-    if (this.#route === "direct" || flight.lost || flight.isOverdue || signal?.aborted) return flight;
+    if (this.#route === "direct" || flight.lost || flight.error?.code === QUERY_CANCELED) return flight;
     // Any other error means that the server keeps one of the functions from us.
     this.#route = flight.error?.code === DIVISION_BY_ZERO ? "proxied" : "direct";
     return this.fly(steps, timeoutMs, signal);

@@ -1,13 +1,10 @@
 // One server connection serves every client, so whatever afpsql left on it would reach the next one.
-import { writeFileSync } from "node:fs";
-import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { afpsql, home, openPipe } from "../support/afpsql.ts";
-import { freePort, serverUser } from "../support/cluster.ts";
 import { connect } from "../support/database.ts";
 import { authority, install } from "./support/certificates.ts";
 import { failure, sessionOf } from "./support/oracle.ts";
-import { startDaemon } from "./support/programs.ts";
+import { startPgBouncer } from "./support/proxies.ts";
 import { describeWith, expectCancelToWork, useCluster } from "./support/servers.ts";
 
 const STATE = `select pg_backend_pid() as pid, current_user, current_setting('transaction_read_only') as read_only,
@@ -40,16 +37,10 @@ describeWith("PgBouncer in transaction mode", ["pgbouncer", "openssl"], () => {
   let untouched;
   const state = async () => (await neighbour.query(STATE)).rows[0];
   beforeAll(async () => {
-    const port = await freePort();
     install(authority(home, "ca").issue("pooler"), cluster.folder);
-    writeFileSync(join(cluster.folder, "users"), '"postgres" "pw"\n');
-    const config = `[databases]\npostgres = host=127.0.0.1 port=${cluster.port}\n[pgbouncer]
-      listen_addr = 127.0.0.1\nlisten_port = ${port}\nunix_socket_dir =\nauth_type = scram-sha-256\nauth_file = users
-      client_tls_sslmode = allow\nclient_tls_cert_file = server.crt\nclient_tls_key_file = server.key
-      pool_mode = transaction\ndefault_pool_size = 1`;
-    writeFileSync(join(cluster.folder, "pgbouncer.ini"), config.replace(/^ +/gm, ""));
-    pooler = await startDaemon("pgbouncer", ["pgbouncer.ini"], /process up/, { ...serverUser, cwd: cluster.folder });
-    dsn = `postgresql://postgres:pw@127.0.0.1:${port}/postgres`;
+    const tls = "client_tls_sslmode = allow\nclient_tls_cert_file = server.crt\nclient_tls_key_file = server.key";
+    pooler = await startPgBouncer(cluster, { postgres: "pool_size=1" }, tls);
+    dsn = pooler.dsn("postgres");
     neighbour = await connect(`${dsn}?application_name=neighbour`);
     untouched = await state();
   });

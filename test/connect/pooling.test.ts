@@ -1,11 +1,12 @@
 // What stays on a backend: nothing if other clients share it, and everything if it is ours alone.
+import { createConnection } from "node:net";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { afpsql, openPipe } from "../support/afpsql.ts";
-import { connect } from "../support/database.ts";
+import { connect, dsnWith } from "../support/database.ts";
 import { startProxy } from "../support/proxy.ts";
 import { refusal } from "./support/oracle.ts";
 import { startPgBouncer, startRelay } from "./support/proxies.ts";
-import { describeWith, useCluster } from "./support/servers.ts";
+import { describeWith, impostor, useCluster } from "./support/servers.ts";
 
 const STATE = `select pg_backend_pid() as pid, current_user, session_user,
   (select json_object_agg(name, array[setting, source] order by name) from pg_settings where name !~ '^(application_name|plpgsql|transaction_isolation)') as settings,
@@ -61,6 +62,7 @@ describeWith("pooled backends", ["pgbouncer"], () => {
   let rotating;
   beforeAll(async () => {
     const pools = {
+      one: "pool_size=1",
       bare: "pool_size=1",
       furnished: "pool_size=1",
       scratch: "pool_size=1",
@@ -70,7 +72,7 @@ describeWith("pooled backends", ["pgbouncer"], () => {
       full_session: "pool_size=1 pool_mode=session",
     };
     pooler = await startPgBouncer(cluster, pools);
-    rotating = await startPgBouncer(cluster, { two: "pool_size=2" }, "server_round_robin = 1");
+    rotating = await startPgBouncer(cluster, { one: "pool_size=1", two: "pool_size=2" }, "server_round_robin = 1");
   });
   afterAll(() => Promise.all([pooler?.stop(), rotating?.stop()]));
 
@@ -259,6 +261,35 @@ describeWith("pooled backends", ["pgbouncer"], () => {
       await Promise.all(clients.map((client) => client.query("select pg_sleep(0.1)").then(() => client.end())));
       expect(await open(dsn).query("create temp table mine ()", WRITE), dsn).toMatchObject(refusal("pooler"));
     }
+  });
+
+  test("a pool is seen to be shared though each client reaches another pooler", async () => {
+    const ports = [pooler, rotating].map(({ dsn }) => Number(new URL(dsn("two")).port));
+    let turn = 0;
+    const port = await impostor((client) => {
+      const server = createConnection(ports[turn++ % ports.length], "127.0.0.1").on("error", () => {});
+      client.pipe(server).pipe(client);
+    });
+    const pipe = open(dsnWith(pooler.dsn("one"), { port }));
+    expect(await pipe.query("create temp table mine ()", WRITE)).toMatchObject(refusal("pooler"));
+  });
+
+  test("a preview and its apply work, and leave nothing", async () => {
+    await cluster.admin.query("create table keyed (id int primary key, n int); insert into keyed values (1, 1)");
+    const expectUntouched = await watch("bare");
+    const pipe = openPipe(["--dsn-secret", pooler.dsn("bare")]);
+    const { proposal } = await pipe.send({ code: "preview", sql: "update keyed set n = 2" });
+    expect(await pipe.send({ code: "apply", proposal, ...WRITE })).toMatchObject({ code: "receipt" });
+    expect(await cluster.value("select n from keyed")).toBe(2);
+    await expectUntouched();
+  });
+
+  test("in psql mode a chosen timeout holds, and stays ours", async () => {
+    const expectUntouched = await watch("bare");
+    const input = "select pg_sleep(25); begin; select pg_sleep(25); rollback; vacuum t;";
+    const { frames } = await afpsql(["--mode", "psql", `${pooler.dsn("bare")}?statement_timeout=200`], { input });
+    expect(frames).toMatchObject([{ sqlstate: "57014" }, {}, { sqlstate: "57014" }, {}, refusal("pooler")]);
+    await expectUntouched();
   });
 
   test("in statement mode single statements work, errors are the server's, and a transaction is refused", async () => {

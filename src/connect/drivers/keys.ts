@@ -11,7 +11,7 @@ const WITHOUT_EFFECT = {
   vercel: "supa workaround",
   node: "uselibpqcompat max idle_timeout max_lifetime prepare fetch_types reconnect",
   sqlalchemy: "prepared_statement_cache_size async_fallback",
-  django: "conn_max_age conn_health_checks atomic_requests autocommit disable_server_side_cursors",
+  django: "conn_max_age conn_health_checks atomic_requests autocommit disable_server_side_cursors server_side_binding",
   rails: `pool max_connections min_connections checkout_timeout reaping_frequency prepared_statements statement_limit
     advisory_locks encoding timeout`,
   go: `pool_max_conns pool_min_conns pool_min_idle_conns pool_max_conn_lifetime pool_max_conn_lifetime_jitter
@@ -72,7 +72,8 @@ const TRANSLATIONS: Readonly<Record<string, Translate>> = {
   query_timeout: queryTimeout("ms"),
   statement_timeout: alias("statement_timeout"),
   lock_timeout: alias("lock_timeout"),
-  // Rails, Go and sqlx
+  // Rails, Django, Go and sqlx
+  assume_role: alias("role"),
   database: alias("dbname"),
   username: alias("user"),
   schema_search_path: alias("search_path"),

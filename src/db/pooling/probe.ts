@@ -1,5 +1,5 @@
 // A proxy that gives each client a backend of its own and one that shares them both make up cancel keys. Only what they
-// do with two clients tells them apart.
+// do with several clients tells them apart.
 import { setTimeout as delay } from "node:timers/promises";
 import type { BackendIdentity } from "../backend.ts";
 import { Connection } from "../connection.ts";
@@ -8,56 +8,87 @@ import { ownQuery } from "../own-query.ts";
 const IDENTITY = "select pg_backend_pid() as pid, extract(epoch from pg_postmaster_start_time())::text as boot";
 
 /** Whose turn it is. An uneven order, so that a pool that lends its backends in rotation can't keep the two apart. */
-const TURNS = ["other", "other", "own", "other", "own", "own", "other", "own"] as const;
-/** How long the other client must be kept waiting, beyond the time that a query takes. */
+const TURNS = ["other", "other", "own", "other", "own", "own"] as const;
+/** One address may lead to several poolers. Of five clients, two meet at the same one unless there are five or more. */
+const FURTHER_CLIENTS = 3;
+/** How long a client must be kept waiting, beyond the time that a query takes, to count as queued. */
 const QUEUED_MS = 400;
 
 export async function identityOf(connection: Connection): Promise<BackendIdentity> {
   return (await ownQuery<BackendIdentity>(connection, { sql: IDENTITY }))[0] as BackendIdentity;
 }
 
-const isSame = (a: BackendIdentity, b: BackendIdentity): boolean => a.pid === b.pid && a.boot === b.boot;
-
-/** Whether an idle connection keeps its backend while another client works. False unless that is seen. */
+/** Whether an idle connection keeps its backend, `own`, while other clients work. False unless that is seen. */
 export async function keepsBackend(
   connection: Connection,
   own: BackendIdentity,
   signal: AbortSignal,
 ): Promise<boolean> {
-  const link = await connection.link.openAnother?.(signal).catch(() => undefined);
-  if (!link) return false;
-  const other = new Connection(link);
+  const probe = new Probe(connection, own, signal);
   try {
-    const started = Date.now();
-    if (!isSame(await identityOf(connection), own)) return false;
-    const patienceMs = QUEUED_MS + 2 * (Date.now() - started);
-    let others: BackendIdentity | undefined;
-    for (const turn of TURNS) {
-      const asked = identityOf(turn === "own" ? connection : other);
-      const seen = await (turn === "own" ? asked : Promise.race([asked, delay(patienceMs, undefined, { ref: false })]));
-      if (!seen) return await isServedFirst(connection, own, asked);
-      if (turn === "other") others ??= seen;
-      if (turn === "own" ? !isSame(seen, own) : isSame(seen, own) || !isSame(seen, others ?? seen)) return false;
-    }
-    return true;
+    return await probe.run();
   } catch {
     return false;
   } finally {
-    other.closeWhenIdle();
+    for (const client of probe.clients) client.closeWhenIdle();
   }
 }
 
-/** The pool has no backend for the other client. If it still has ours for us, it is keeping that one. */
-async function isServedFirst(
-  connection: Connection,
-  own: BackendIdentity,
-  waiting: Promise<unknown>,
-): Promise<boolean> {
-  let isWaiting = true;
-  const stop = (): void => {
-    isWaiting = false;
-  };
-  waiting.then(stop, stop);
-  for (const _ of [1, 2, 3]) if (!isSame(await identityOf(connection), own)) return false;
-  return isWaiting;
+const keyOf = ({ pid, boot }: BackendIdentity): string => `${pid} ${boot}`;
+
+class Probe {
+  readonly clients: Connection[] = [];
+  readonly #backends = new Map<Connection, string>();
+  #patienceMs = QUEUED_MS;
+  /** A client got another backend than before, or one that another client had. */
+  #sawSharing = false;
+
+  constructor(
+    readonly connection: Connection,
+    own: BackendIdentity,
+    readonly signal: AbortSignal,
+  ) {
+    this.#backends.set(connection, keyOf(own));
+  }
+
+  async run(): Promise<boolean> {
+    const other = await this.#logIn();
+    if (!other) return false;
+    const started = Date.now();
+    await this.#ask(this.connection);
+    this.#patienceMs += 2 * (Date.now() - started);
+    for (const turn of TURNS) {
+      if (this.#sawSharing) return false;
+      if (turn === "own") await this.#ask(this.connection);
+      else if (await this.#isQueued(other)) return this.#isServedFirst(other);
+    }
+    if (this.#sawSharing) return false;
+    const further = await Promise.all(Array.from({ length: FURTHER_CLIENTS }, () => this.#logIn()));
+    // One at a time, so that a pool has no reason to lend two backends.
+    for (const client of further) if (client && (await this.#isQueued(client))) break;
+    return !this.#sawSharing && !this.signal.aborted;
+  }
+
+  async #logIn(): Promise<Connection | undefined> {
+    const link = await this.connection.link.openAnother?.(this.signal).catch(() => undefined);
+    const client = link && new Connection(link);
+    if (client) this.clients.push(client);
+    return client;
+  }
+
+  async #ask(client: Connection): Promise<void> {
+    const backend = keyOf(await identityOf(client));
+    for (const [asker, known] of this.#backends) this.#sawSharing ||= (asker === client) !== (known === backend);
+    this.#backends.set(client, backend);
+  }
+
+  #isQueued(client: Connection): Promise<boolean> {
+    return Promise.race([this.#ask(client).then(() => false), delay(this.#patienceMs, true, { ref: false })]);
+  }
+
+  /** The pool has no backend for the other client. If it still has ours for us, it is keeping that one. */
+  async #isServedFirst(other: Connection): Promise<boolean> {
+    for (const _ of [1, 2, 3]) await this.#ask(this.connection);
+    return !this.#sawSharing && !this.#backends.has(other);
+  }
 }
