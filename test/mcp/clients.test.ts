@@ -168,3 +168,17 @@ test("each request of a batch is refused under its own id", async () => {
   raw.write("[]");
   expect(await raw.next()).toMatchObject({ error });
 });
+
+test("the gate refuses input that is too deep or too large, and says why", async () => {
+  const mcp = await openAgent();
+  const update = (value) => `update customers set credit = ${value} where id = 1`;
+  for (const [input, limit] of [
+    [{ sql: update(`1 ${"+-".repeat(40_000)} 1`) }, /limit of 1000 levels/],
+    [{ sql: update(`1 ${"/*".repeat(40_000)}`) }, /limit of 1000 levels/],
+    [{ sql: update(Array(40_000).fill(1).join("+")) }, /stack depth limit/],
+    [{ sql: update("length($1::jsonb::text)"), params: ["[".repeat(100_000)] }, /stack depth limit/],
+    [{ sql: update(`length('${"x".repeat(300_000)}')`) }, /256 KiB/],
+  ]) {
+    expect((await mcp.call("gate", { action: "propose_and_commit", intent: "a test", ...input })).error).toMatch(limit);
+  }
+});

@@ -1,5 +1,6 @@
 import type { Reply } from "../../gate/replies.ts";
 import type { GateFrame, GateRequest } from "../../protocol/families/gate.ts";
+import { checkOperatorRuns } from "../../sql/split.ts";
 import type { Context } from "../context.ts";
 import { administer } from "./administrator.ts";
 import { act } from "./agent.ts";
@@ -7,6 +8,7 @@ import { oversee } from "./approver.ts";
 
 export async function gate(request: GateRequest, context: Context): Promise<GateFrame> {
   const { action } = request;
+  if ("sql" in request) checkOperatorRuns(request.sql);
   const reply = await perform(request, context);
   return { code: "gate", action, ...(Array.isArray(reply) ? { [action]: reply } : reply) };
 }
