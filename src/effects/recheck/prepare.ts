@@ -49,20 +49,17 @@ export async function prepareRecheck(previewed: Previewed): Promise<Question<Tri
   const changes = derivation.drafts.flatMap(({ variants }) => variants);
   if (!readsOthers(statement, changes, catalog.routines)) return undefined;
 
-  const { calls, rest }: Varying = isUnrepeatable
-    ? { calls: [], rest: "yes" }
-    : varyingIn(statement.node, given.params, catalog.routines);
-  const samples = sampled(given, (await loadParser()).scan(given.sql), calls);
+  const { parts, rest }: Varying = isUnrepeatable
+    ? { parts: [], rest: "yes" }
+    : varyingIn(statement, previewed.tables, given.params, catalog.routines);
+  const samples = sampled(given, (await loadParser()).scan(given.sql), parts);
+  const first = [...SESSION_SETTINGS.statements, ...(rest === "no" ? [] : TABLES_READ.statements)];
   return {
-    statements: [
-      ...SESSION_SETTINGS.statements,
-      ...(rest === "no" ? [] : TABLES_READ.statements),
-      ...samples.statements,
-    ],
+    statements: [...first, ...samples.statements],
     answer(replies) {
       const settings = SESSION_SETTINGS.answer(replies);
       const watched = rest === "no" ? undefined : worthWatching(TABLES_READ.answer(replies.slice(1)), rest);
-      const sql = samples.answer(replies.slice(-1));
+      const sql = samples.answer(replies.slice(first.length));
       return async (batches) =>
         countRows(batches) > 0 ? trial(previewed, { sql, settings, watched }, batches) : undefined;
     },

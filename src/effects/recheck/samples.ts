@@ -1,19 +1,19 @@
 // Restates a statement with a constant in place of each call that varies, so that only changed rows change its result.
 import type { ScanToken } from "libpg-query";
-import { type Reply, rowsOf, type Statement } from "../../db/statement.ts";
+import { rowsOf, type Statement } from "../../db/statement.ts";
 import type { Question } from "../question.ts";
 import { cellsOfRecord, literal, record } from "../sql-text.ts";
-import type { VaryingCall } from "./varying.ts";
+import type { VaryingPart } from "./varying.ts";
 
-interface Span extends VaryingCall {
+interface Span extends VaryingPart {
   readonly end: number;
 }
 
 /** In the order of the text, without those inside another. */
-function spansOf(calls: readonly VaryingCall[], tokens: readonly ScanToken[]): Span[] {
-  const starts = new Map(calls.map((call) => [call.location, call]));
+function spansOf(parts: readonly VaryingPart[], tokens: readonly ScanToken[]): Span[] {
+  const starts = new Map(parts.map((part) => [part.location, part]));
   const spans: Span[] = [];
-  let open: VaryingCall | undefined;
+  let open: VaryingPart | undefined;
   let depth = 0;
   for (const { start, end, text } of tokens) {
     open ??= starts.get(start);
@@ -26,35 +26,36 @@ function spansOf(calls: readonly VaryingCall[], tokens: readonly ScanToken[]): S
   return spans;
 }
 
-/** Has the server make each call once, and gives the statement's text with the results. */
+/** Has the server make each call once, and gives the statement's text with the constants in it. */
 export function sampled(
   statement: Statement,
   tokens: readonly ScanToken[],
-  calls: readonly VaryingCall[],
+  parts: readonly VaryingPart[],
 ): Question<string> {
   const bytes = Buffer.from(statement.sql);
-  const spans = spansOf(calls, tokens);
+  const spans = spansOf(parts, tokens);
   const textOf = ({ location, end }: Span): string => bytes.toString("utf8", location, end);
-  const distinct = [...new Set(spans.map(textOf))];
-  if (distinct.length === 0) return { statements: [], answer: () => statement.sql };
+  const calls = [...new Set(spans.filter(({ constant }) => constant !== "null").map(textOf))];
 
-  const results = record(distinct.flatMap((_, at) => [`c${at}`, `pg_catalog.pg_typeof(c${at})`]));
-  const sql = `select (select ${results} from (select ${distinct.map((call, at) => `${call} as c${at}`).join(", ")} offset 0) afpsql_s) as results`;
+  const results = record(calls.flatMap((_, at) => [`c${at}`, `pg_catalog.pg_typeof(c${at})`]));
+  const made = calls.map((call, at) => `${call} as c${at}`).join(", ");
+  const sql = `select ${results} as results from (select ${made} offset 0) afpsql_s`;
   return {
-    statements: [{ ...statement, sql, held: true }],
+    statements: calls.length > 0 ? [{ ...statement, sql, held: true }] : [],
     answer([reply]) {
-      const cells = cellsOfRecord(
-        rowsOf<{ results: string }>(reply as Reply)[0]?.results as string,
-        2 * distinct.length,
-      );
-      const parts = spans.map((span, at) => {
-        const place = 2 * distinct.indexOf(textOf(span));
-        const [value = null, type] = [cells[place], cells[place + 1]];
+      const cells = cellsOfRecord((reply && rowsOf<{ results: string }>(reply)[0]?.results) ?? "", 2 * calls.length);
+      const constantFor = (span: Span): string => {
+        if (span.constant === "null") return span.hasBrackets ? `case when false then ${textOf(span)} end` : "null";
+        const at = 2 * calls.indexOf(textOf(span));
+        const [value = null, type] = [cells[at], cells[at + 1]];
         // As keys, fresh UUIDs conflict with nothing. Nor do nulls, whereas one constant would conflict with itself.
-        const constant = value === null || (span.isBareDraw && type?.endsWith("uuid")) ? "null" : literal(value);
-        return `${bytes.toString("utf8", spans[at - 1]?.end ?? 0, span.location)} cast(${constant} as ${type}) `;
-      });
-      return parts.join("") + bytes.toString("utf8", spans.at(-1)?.end);
+        const isNull = value === null || (span.constant === "key" && type?.endsWith("uuid"));
+        return `cast(${isNull ? "null" : literal(value)} as ${type})`;
+      };
+      const texts = spans.map(
+        (span, at) => `${bytes.toString("utf8", spans[at - 1]?.end, span.location)} ${constantFor(span)} `,
+      );
+      return texts.join("") + bytes.toString("utf8", spans.at(-1)?.end);
     },
   };
 }

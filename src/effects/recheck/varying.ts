@@ -3,19 +3,22 @@ import type { Node } from "libpg-query";
 import type { TextParam } from "../../db/statement.ts";
 import { as, nodesOf } from "../../sql/parser.ts";
 import { type Dependency, type Routines, spelledIn } from "../catalog/routines.ts";
+import type { Table } from "../catalog/table.ts";
 import { namesIn } from "../derive/mentions.ts";
+import type { WriteStatement } from "../statement/writes.ts";
+import { valuesFromOwnRow } from "./reads.ts";
 
-/** A call without a column among its arguments, for which a recheck can put one of its results. */
-export interface VaryingCall {
+/** A call or a single token for which a recheck puts a constant. */
+export interface VaryingPart {
   readonly location: number;
   readonly hasBrackets: boolean;
-  /** It draws by chance, and nothing is computed from it where it stands. */
-  readonly isBareDraw: boolean;
+  /** One result of it; the same, unless that is a UUID; or null. */
+  readonly constant: "sample" | "key" | "null";
 }
 
 export interface Varying {
-  readonly calls: readonly VaryingCall[];
-  /** Whether the result varies even with those calls replaced. */
+  readonly parts: readonly VaryingPart[];
+  /** Whether the result varies even with those parts replaced. */
   readonly rest: "no" | "perhaps" | "yes";
 }
 
@@ -30,7 +33,7 @@ interface Place {
   readonly chooses: boolean;
   /** The field of its parent that holds it. */
   readonly field: string;
-  /** The name of the output that it is a part of. */
+  /** The name of the query's output that it is a part of. */
   readonly output?: string;
 }
 
@@ -48,52 +51,82 @@ function* placesIn(tree: Node): Generator<Place> {
   }
 }
 
-/**
- * The clock in a condition is left to run: a row that was added since the preview may only be seen at the later time.
- */
-export function varyingIn(statement: Node, params: readonly TextParam[], routines: Routines): Varying {
-  const places = [...placesIn(statement)];
+const nameOf = (node: Node | undefined): string | undefined =>
+  as("String", as("FuncCall", node)?.funcname?.at(-1))?.sval;
+const locationOf = (node: Node | undefined): number | undefined =>
+  (as("A_Const", node) ?? as("ParamRef", node))?.location;
+const readsRow = (node: Node): boolean => !!(as("ColumnRef", node) ?? as("SubLink", node));
+
+/** For `in (select … order by random() limit n)`, the call and the limit. Without them it gives all that it could pick. */
+function lotteryIn(node: Node): [call: Node, limit: Node] | [] {
+  const link = as("SubLink", node);
+  const { sortClause = [], limitCount, limitOffset } = as("SelectStmt", link?.subselect) ?? {};
+  const call = as("SortBy", sortClause[0])?.node;
+  const isLottery = link?.subLinkType === "ANY_SUBLINK" && nameOf(call) === "random" && !limitOffset;
+  return isLottery && call && limitCount && locationOf(limitCount) ? [call, limitCount] : [];
+}
+
+/** The clock in a condition is left to run: a row that was added since the preview may show only at the later time. */
+export function varyingIn(
+  statement: WriteStatement,
+  tables: readonly Table[],
+  params: readonly TextParam[],
+  routines: Routines,
+): Varying {
+  const places = [...placesIn(statement.node)];
   const choosing = places.filter(({ chooses }) => chooses);
   const chosenBy = new Set<string | undefined>(choosing.flatMap(({ node }) => namesIn(node)?.slice(-1) ?? []));
   const sortsByPlace = choosing.some(({ node }) => as("A_Const", as("SortBy", node)?.node));
-  const calls: VaryingCall[] = [];
-  const doubts = new Set<Varying["rest"]>();
+  // A null in their place hides no change.
+  const dispensable = new Set([
+    ...valuesFromOwnRow(statement, tables, routines).flatMap((value) => [...nodesOf(value)]),
+    ...places.flatMap(({ node }) => lotteryIn(node)),
+  ]);
 
-  for (const { node, chooses, field, output } of places) {
-    const keyword = as("SQLValueFunction", node);
-    if (keyword) {
-      const { op = "", location = 0 } = keyword;
-      const isClock = /TIME|DATE/.test(op);
-      if (isClock && !chooses && chosenBy.has(output)) doubts.add("yes");
-      else if (!isClock || !chooses) calls.push({ location, hasBrackets: op.endsWith("_N"), isBareDraw: false });
-    }
-
-    const relation = routines.ofRelation(as("RangeVar", node)?.relname ?? "");
-    const sample = as("RangeTableSample", node);
-    const text = as("A_Const", node)?.sval?.sval ?? params[(as("ParamRef", node)?.number ?? 0) - 1];
-    if (relation.includes("chance") || (sample && !sample.repeatable) || (!chooses && NOW.test(text ?? "")))
-      doubts.add("yes");
-    if (relation.includes("clock") || relation.includes("session")) doubts.add("perhaps");
-
-    const call = as("FuncCall", node);
-    const name = as("String", call?.funcname?.at(-1))?.sval;
-    if (!call || !name) continue;
+  function ofCall({ node, chooses, field, output }: Place, name: string): VaryingPart | Varying["rest"] {
     // age() changes only at midnight.
     const needs: Dependency[] = [...(name === "age" ? [] : spelledIn(`${name}()`)), ...routines.ofCall(name)];
     const isDraw = needs.includes("chance");
     const isTimed = needs.includes("clock") && !chooses;
-    if (!isDraw && !isTimed && !needs.includes("session")) continue;
+    if (!isDraw && !isTimed && !needs.includes("session")) return "no";
+    const doubt = isDraw || isTimed ? "yes" : "perhaps";
+    const { funcformat, location = 0 } = as("FuncCall", node) ?? {};
+    if (funcformat !== "COERCE_EXPLICIT_CALL") return doubt;
 
     const picksRows = (isDraw && (chooses || sortsByPlace)) || ((isDraw || isTimed) && chosenBy.has(output ?? name));
-    const isAlone =
-      call.funcformat === "COERCE_EXPLICIT_CALL" && !needs.includes("tables") && ![...nodesOf(call)].some(readsRow);
-    if (picksRows || !isAlone) doubts.add(isDraw || isTimed ? "yes" : "perhaps");
-    else {
-      const isBareDraw = isDraw && (field === "val" || field === "items");
-      calls.push({ location: call.location ?? 0, hasBrackets: true, isBareDraw });
+    if (!picksRows && !needs.includes("tables") && ![...nodesOf(node)].some(readsRow)) {
+      const isWholeValue = field === "val" || field === "items";
+      return { location, hasBrackets: true, constant: isDraw && isWholeValue ? "key" : "sample" };
     }
+    return dispensable.has(node) ? { location, hasBrackets: true, constant: "null" } : doubt;
   }
-  return { calls, rest: doubts.has("yes") ? "yes" : doubts.has("perhaps") ? "perhaps" : "no" };
-}
 
-const readsRow = (node: Node): boolean => !!(as("ColumnRef", node) ?? as("SubLink", node));
+  function judge(place: Place): VaryingPart | Varying["rest"] {
+    const { node, chooses, field, output } = place;
+    const name = nameOf(node);
+    if (name) return ofCall(place, name);
+
+    const { op, location = 0 } = as("SQLValueFunction", node) ?? {};
+    if (op) {
+      const isClock = /TIME|DATE/.test(op);
+      if (isClock && chooses) return "no";
+      return isClock && chosenBy.has(output) ? "yes" : { location, hasBrackets: op.endsWith("_N"), constant: "sample" };
+    }
+
+    const text = as("A_Const", node)?.sval?.sval ?? params[(as("ParamRef", node)?.number ?? 0) - 1];
+    const isNow = !chooses && NOW.test(text ?? "");
+    if (dispensable.has(node) && (isNow || field === "limitCount")) {
+      return { location: locationOf(node) ?? 0, hasBrackets: false, constant: "null" };
+    }
+    const needs = routines.ofRelation(as("RangeVar", node)?.relname ?? "");
+    const sample = as("RangeTableSample", node);
+    if (isNow || needs.includes("chance") || (sample && !sample.repeatable)) return "yes";
+    return needs.includes("clock") || needs.includes("session") ? "perhaps" : "no";
+  }
+
+  const found = places.map(judge);
+  return {
+    parts: found.filter((each) => typeof each === "object"),
+    rest: found.includes("yes") ? "yes" : found.includes("perhaps") ? "perhaps" : "no",
+  };
+}
