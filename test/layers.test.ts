@@ -10,6 +10,7 @@ const LAYERS = [
   ["executors"],
   ["gate", "checks"],
   ["catalog", "plans", "effects"],
+  ["reach"],
   ["db"],
   ["connect"],
   ["sql"],

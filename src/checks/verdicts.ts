@@ -3,14 +3,14 @@ import type { Node } from "libpg-query";
 import { wrongParamCount } from "../db/flight-error.ts";
 import { hasNullElements, textParams } from "../db/params.ts";
 import type { Reply, Statement, TextParam } from "../db/statement.ts";
-import { asKnownError, type Failure, SqlError } from "../protocol/errors.ts";
+import { asKnownError, Failure, SqlError } from "../protocol/errors.ts";
 import type { Depth } from "../protocol/families/checks.ts";
 import type { Json } from "../protocol/json.ts";
 import { as, type Parser } from "../sql/parser.ts";
 import { EXPLAIN, plansWithoutRunning, shifted } from "./explainable.ts";
 import type { Ledger, Origin } from "./ledger.ts";
 import { charactersBefore } from "./names.ts";
-import type { Prober } from "./prober.ts";
+import type { Answer, Prober } from "./prober.ts";
 import type { Review } from "./review.ts";
 
 /** The text that the server is asked about, and how deep that goes. */
@@ -71,8 +71,9 @@ export async function verdictsOn(cases: readonly Case[], prober: Prober, ledger:
   return verdicts;
 }
 
-function afterDescribing(each: Case, answer: Reply | SqlError | undefined, ledger: Ledger): Verdict {
+function afterDescribing(each: Case, answer: Answer | undefined, ledger: Ledger): Verdict {
   const { question, review, params } = each;
+  if (answer instanceof Failure) return answer;
   if (answer instanceof SqlError) {
     const excuse = question.depth !== "syntax" && ledger.excuse(answer, each.origin);
     return excuse ? byNames(review, excuse) : shifted(answer, question.offset);
@@ -102,7 +103,8 @@ function planOf({ question, params: given }: Case, verdict: Verdict): Statement 
   return { sql: EXPLAIN + question.sql, params, bindsNullElements: hasNullElements(given), rows: NO_ROWS };
 }
 
-function afterPlanning(each: Case, pass: Pass, answer: Reply | SqlError, ledger: Ledger): Verdict {
+function afterPlanning(each: Case, pass: Pass, answer: Answer, ledger: Ledger): Verdict {
+  if (answer instanceof Failure) return answer;
   const lacksValues = each.params.length !== pass.described?.paramTypes.length;
   if (!(answer instanceof SqlError)) return lacksValues ? pass : { ...pass, checked: "plan" };
   if (lacksValues && ABOUT_VALUES.test(answer.fields.sqlstate)) return pass;

@@ -16,6 +16,12 @@ export const ROLLBACK_TO_SAVEPOINT = command("ROLLBACK TO afpsql");
  * sent until that is done, so there is never a moment at which one could take the whole transaction with it.
  */
 export const RENEW_SAVEPOINT: readonly Step[] = [command("RELEASE afpsql"), { ...flushed(SAVEPOINT), shielded: true }];
+
+/** Around preconditions that come in the middle of a transaction, which their failure would otherwise end. */
+export const BEFORE_PRECONDITIONS = command("SAVEPOINT afpsql_precondition");
+export const AFTER_PRECONDITIONS = command("RELEASE afpsql_precondition");
+export const UNDO_PRECONDITIONS: readonly Step[] = [command("ROLLBACK TO afpsql_precondition"), AFTER_PRECONDITIONS];
+
 export const READ_ONLY = command("SET LOCAL transaction_read_only = on");
 
 /** Each gives a row if something was written. Once the transaction has an id, the savepoint's own lock is the sign. */

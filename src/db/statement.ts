@@ -64,6 +64,8 @@ export interface Statement {
    * round trip, and can go on.
    */
   readonly isPrecondition?: boolean;
+  /** Keeps it prepared under a name, to save planning it again. Only for a backend that no other client can get. */
+  readonly prepared?: { readonly name: string; readonly isNew: boolean };
 }
 
 export interface Column {

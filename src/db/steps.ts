@@ -44,12 +44,19 @@ export function statementStep(statement: Statement, types: TypeCache): Step & { 
 }
 
 function stepOf(statement: Statement): Step {
+  if (statement.prepared) return preparedStep(statement, statement.prepared);
   const parse = serialize.parse({ text: statement.sql, types: statement.paramTypes as number[] | undefined });
   if (statement.own) return ownStep(statement, parse);
   if (statement.describeOnly) return { messages: [parse, DESCRIBE] };
   if (statement.held) return heldStep(statement, parse);
   const { messages, before } = binding(statement, parse, "");
   return { messages: [...messages, EXECUTE], before };
+}
+
+/** It returns no rows, so it is not described. */
+function preparedStep({ sql, params }: Statement, { name, isNew }: NonNullable<Statement["prepared"]>): Step {
+  const prepare = isNew ? [serialize.close({ type: "S", name }), serialize.parse({ name, text: sql })] : [];
+  return { messages: [...prepare, serialize.bind({ statement: name, values: params as unknown[] }), EXECUTE] };
 }
 
 function bind({ params, binary }: Statement, portal: string): Buffer {

@@ -20,6 +20,8 @@ export class GuardedUnit implements Unit {
   #opened = false;
   /** The next round trip undoes the first, and takes its place. */
   #startsOver = false;
+  /** A later round trip's preconditions failed, and the next one undoes that. */
+  #resumes = false;
   /** The caller may have passed on some of what its statements gave. */
   hasAnswered = false;
   finished = false;
@@ -58,7 +60,7 @@ export class GuardedUnit implements Unit {
   async #run(statements: readonly Statement[], isLast: boolean): Promise<Reply[]> {
     this.connection.types.forgetComposites();
     const streams = streamsOf(statements);
-    if (streams.length > 0) await this.#fly(streams, false);
+    if (streams.length > 0) await this.#fly([...preconditionsOf(statements), ...streams], false);
     const index = statements.findIndex((statement) => statement.exact);
     const results = await (index < 0 ? this.#fly(statements, isLast) : this.#flyExactly(statements, index, isLast));
     return results.map((result) => result.reply());
@@ -72,9 +74,10 @@ export class GuardedUnit implements Unit {
       isProbed: !isFirst,
       mayFail: isFirst,
       mayRepeat: isFirst || !isLast,
-      describe: async (statement) => (await this.#fly([statement], false))[0] as Result,
+      describe: async (statement) =>
+        (await this.#fly([...preconditionsOf(statements), statement], false)).at(-1) as Result,
       run: async (statement) => {
-        this.#startsOver = isFirst && attempts++ > 0;
+        this.#startsOver ||= isFirst && attempts++ > 0;
         results = await this.#fly(statements.with(index, statement), isLast);
         return results[index] as Result;
       },
@@ -88,16 +91,17 @@ export class GuardedUnit implements Unit {
     if (guard.asInPsql) enclosure.checkStrings(connection, statements);
     const own = statements.map((statement) => statementStep(statement, connection.types));
     const results = own.map((step) => step.result);
-    const runs = statements.some((statement) => !statement.describeOnly);
+    const runs = statements.some(({ describeOnly, isPrecondition }) => !describeOnly && !isPrecondition);
     const check = runs ? this.#writeCheck() : undefined;
     const ticket = runs && guard.access === "write" ? this.#transaction.ticketStep(connection) : undefined;
+    const isFirst = !this.#opened || this.#startsOver;
     // In statement mode, a statement can only be described in a transaction of its own.
-    const isApart = connection.owner.isStatementMode && !this.#opened && !isLast && !runs && statements.length > 0;
+    const isApart = connection.owner.isStatementMode && isFirst && !isLast && !runs && statements.length > 0;
     const ending = isApart ? enclosure.ROLLBACK : isLast ? this.#ending() : undefined;
     const steps = [
       ...this.#opening(),
       ...enclosure.pins(connection, "LOCAL", guard.asInPsql),
-      ...withProbes(connection, own, !isLast),
+      ...withProbes(connection, isFirst ? own : recoverable(own), !isLast),
     ];
     for (const step of [check, ticket, ending]) if (step) steps.push(step);
 
@@ -109,6 +113,7 @@ export class GuardedUnit implements Unit {
     this.#transaction.takeTicket(ticket);
     const commits = ending === enclosure.COMMIT && guard.access === "write";
 
+    if (flight.step?.result?.statement.isPrecondition) [this.#startsOver, this.#resumes] = [isFirst, !isFirst];
     if (flight.notRun) throw new NotRun(flight.notRun);
     if (commits && flight.lost) await this.#confirmCommit(flight, results);
     else if (wasStopped(flight, guard)) await this.abandon();
@@ -135,6 +140,10 @@ export class GuardedUnit implements Unit {
 
   #opening(): Step[] {
     if (!this.#opened) return this.#beginning();
+    if (this.#resumes) {
+      this.#resumes = false;
+      return [...enclosure.UNDO_PRECONDITIONS];
+    }
     if (!this.#startsOver) return [];
     this.#startsOver = false;
     return [...(this.connection.status === "I" ? [] : [this.#rollback]), ...this.#beginning()];
@@ -179,6 +188,15 @@ function wasStopped(flight: Flight, guard: Guard): boolean {
   const stopping = flight.steps.some((step) => step.result?.stopping);
   const hasEnded = flight.isDropped || (!flight.lost && flight.error?.code === QUERY_CANCELED);
   return stopping && hasEnded && !guard.signal?.aborted;
+}
+
+const preconditionsOf = (statements: readonly Statement[]): Statement[] =>
+  statements.filter(({ isPrecondition }) => isPrecondition);
+
+function recoverable(steps: readonly Step[]): readonly Step[] {
+  const end = steps.findLastIndex((step) => step.result?.statement.isPrecondition) + 1;
+  if (end === 0) return steps;
+  return [enclosure.BEFORE_PRECONDITIONS, ...steps.slice(0, end), enclosure.AFTER_PRECONDITIONS, ...steps.slice(end)];
 }
 
 export function markCommitted(thrown: unknown): Error {

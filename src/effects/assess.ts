@@ -4,6 +4,7 @@ import type { Session } from "../db/session.ts";
 import type { Guard, Unit } from "../db/statement.ts";
 import type { Detail, Effect, Warning } from "../protocol/effect.ts";
 import { Failure, INSUFFICIENT_PRIVILEGE, SqlError } from "../protocol/errors.ts";
+import { Refusal, screenedUnit, type Wording } from "../reach/screen.ts";
 import { type Batch, countRows } from "./batch.ts";
 import type { Catalog } from "./catalog/catalog.ts";
 import { trialOf } from "./checks/verdict.ts";
@@ -41,9 +42,14 @@ export interface Reached {
   readonly recheck?: Question<Recheck>;
 }
 
+const PREVIEW: Wording = {
+  refusal: "a preview only reads, but this statement would do more:",
+  remedy: "You can also work the value out first, and pass it as a parameter.",
+};
+
 /** Runs `work` under the read guard, on one snapshot. */
 export function inSnapshot<T>({ session, guard }: Reading, work: (unit: Unit) => Promise<T>): Promise<T> {
-  return session.unit({ ...guard, access: "read", isolation: "repeatable read" }, work);
+  return screenedUnit(session, { ...guard, access: "read", isolation: "repeatable read" }, work, PREVIEW);
 }
 
 /** The last round trip of a preview: checks the constraints and fetches the detail. */
@@ -70,6 +76,7 @@ const READ_ONLY = "25006";
  * a fault in its restatement, whereas an error of data is the one that the write would give.
  */
 export function ofDerivedSql(thrown: unknown): unknown {
+  if (thrown instanceof Refusal) return thrown;
   const error = sprung(thrown);
   if (error instanceof Failure && error.code === "write_refused")
     return unsupported("the statement calls a function that writes");

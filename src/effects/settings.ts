@@ -16,7 +16,7 @@ export function setLocally(settings: Settings): Statement {
   const calls = Object.entries(settings).map(
     ([name, value]) => `pg_catalog.set_config(${literal(name)}, ${literal(value)}, true)`,
   );
-  return { sql: `select ${calls.join(", ")}` };
+  return { sql: `select ${calls.join(", ")}`, unscreened: true };
 }
 
 const MEANING = [

@@ -79,8 +79,9 @@ export function sameDatabase(binding: Binding, here: WriteTarget, what: "proposa
   const advice =
     what === "receipt" ? "Connect to it, or add --moved if it is now here" : "Connect to it, or preview again here";
   const refusal = new Failure("invalid_request", `the ${what} belongs to another database, `);
-  return bound(
+  const statement = bound(
     (bindings) => `select identity.* from ${IDENTITY} identity where case when ${isBound(bindings, binding, here)}
       then true else ${trap(refusal, bindings.text(`${place}. ${advice}`))} is null end`,
   );
+  return { ...statement, unscreened: true };
 }

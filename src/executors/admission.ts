@@ -5,9 +5,10 @@ import { writeRefused } from "../sql/guard.ts";
 import { type Context, writePermission } from "./context.ts";
 
 export function checkAccess(traits: Traits, context: Context): void {
-  if (context.guard.access === "read" && traits.readRefusal) {
-    throw writeRefused(traits.readRefusal, writePermission(context));
-  }
+  const { access, trustedFunctions = [] } = context.guard;
+  // Only the catalog can tell whether a name means a trusted function, so that is left to the look at what it reaches.
+  if (access !== "read" || !traits.readRefusal || (traits.mayBeTrusted && trustedFunctions.length > 0)) return;
+  throw writeRefused(traits.readRefusal, writePermission(context));
 }
 
 /**

@@ -120,6 +120,7 @@ export class Lane {
         statementTimeoutMs: options.statement_timeout_ms,
         lockTimeoutMs: options.lock_timeout_ms,
         signal: call.signal,
+        trustedFunctions: destination.trustedFunctions,
       };
       const emit = call.emit ?? (() => undefined);
       return await execute({ sessionName: this.name, ...this.#opened, options, chosen, guard, emit });

@@ -3,6 +3,7 @@ import type { Reply } from "../db/statement.ts";
 import { SqlError } from "../protocol/errors.ts";
 import type { Frame, Location } from "../protocol/frames.ts";
 import type { QueryRequest, SqlInput } from "../protocol/requests.ts";
+import { screenedUnit } from "../reach/screen.ts";
 import { classify, refuseControl, type Traits } from "../sql/classify.ts";
 import { checkAccess, confined } from "./admission.ts";
 import type { Context } from "./context.ts";
@@ -44,7 +45,7 @@ async function runGuarded(input: SqlInput, traits: Traits, context: Context, at?
   const isRead = context.guard.access === "read";
   const keepsSessionState = traits.kind === "VariableSetStmt" || (inTransaction && traits.kind === "DeclareCursorStmt");
   const guard = { assignsXid: traits.assignsXid, keepsSessionState, asInPsql: true, ...context.guard };
-  const [reply] = await session.unit(guard, async (unit) =>
+  const [reply] = await screenedUnit(session, guard, async (unit) =>
     unit.finish([
       {
         sql,

@@ -4,6 +4,7 @@ import { Failure, SqlError } from "../protocol/errors.ts";
 import type { Frame } from "../protocol/frames.ts";
 import type { Json } from "../protocol/json.ts";
 import type { ScriptRequest } from "../protocol/requests.ts";
+import { screenedUnit } from "../reach/screen.ts";
 import {
   located,
   locationOf,
@@ -75,7 +76,7 @@ async function runTogether(parsed: Script, params: readonly Json[], context: Con
   };
 
   try {
-    return await context.session.unit(guard, runAll);
+    return await screenedUnit(context.session, guard, runAll);
   } catch (error) {
     const current = body[done];
     if (!current) throw commit ? located(error, commit) : error;

@@ -74,6 +74,9 @@ const WE_REFUSE = [
   "select U&\"pg\\005fread\\005ffile\"('PG_VERSION')",
   "select query_to_xml('select 1', true, true, '')",
   "select * from ts_stat('select null::tsvector')",
+  "select database_to_xml(true, true, '')",
+  "select table_to_xml(('t' || '')::regclass, true, true, '')",
+  "select domain_in('1', 0, 0)",
   "select dblink_exec('delete from t')",
   "prepare p as select pg_cancel_backend(0)",
 ];
@@ -128,11 +131,18 @@ describe.each([
   test.each([
     ["gets 25006 for plain writes", SERVER_REFUSES, "25006"],
     ["is refused what READ ONLY would let through", WE_REFUSE, "write_refused"],
-    ["can't end its transaction", ["commit; delete from t", "commit", "set transaction read write"], "invalid_request"],
     ["runs if it is honest", HONEST, "result"],
   ])("%s", async (_, statements, outcome) => {
     const { readAll } = await reader();
     expect(await readAll(statements)).toEqual(statements.map((sql) => [sql, outcome]));
+  });
+
+  test.each(["commit; delete from t", "commit", "set transaction read write"])("can't send %s", async (sql) => {
+    const { pipe } = await reader();
+    const before = await state();
+    expect((await pipe.query(sql, { options: { permission: "read" } })).error_code).toBe("invalid_request");
+    await pipe.end();
+    expect(await state()).toEqual(before);
   });
 
   test("reports a write hidden in a function, and goes on", async () => {
@@ -159,7 +169,8 @@ test("the server reads strings as our parser does, whatever the session was left
   const loosen =
     "select set_config('standard_conforming_strings', 'off', false), set_config('client_encoding', 'SJIS', false)";
   await pipe.query(loosen, { options: { permission: "write" } });
-  expect((await pipe.query("select 'é\\' a")).rows).toEqual([{ a: "é\\" }]);
+  expect((await pipe.query("select 'é' a")).rows).toEqual([{ a: "é" }]);
+  expect((await pipe.query("select 'é\\' a")).error_code).toBe("unsupported_statement");
 });
 
 /** Volatile built-ins that only read, or whose effect a rollback undoes or a read-only transaction refuses. */
@@ -182,4 +193,13 @@ test("every volatile built-in of this server has been judged", async () => {
       and prorettype::regtype::text !~ 'trigger|internal|handler'`);
   expect(volatile.length).toBeGreaterThan(100);
   expect(volatile.map((row) => row.proname).filter((name) => !whyUnsafe(name, 1) && !HARMLESS.test(name))).toEqual([]);
+});
+
+test("no built-in view or SQL function calls a function that is refused, so none has to be followed", async () => {
+  const calls = await db.rows(`select distinct proname, pronargs from pg_proc, (
+      select concat(ev_action) from pg_rewrite where ev_class < 16384
+      union all select concat(prosqlbody) from pg_proc where oid < 16384) trees (tree), regexp_matches(tree, 'funcid (\\d+)', 'g') m
+    where oid = m[1]::oid`);
+  expect(calls.length).toBeGreaterThan(100);
+  expect(calls.filter(({ proname, pronargs }) => whyUnsafe(proname, pronargs))).toEqual([]);
 });

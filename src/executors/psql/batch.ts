@@ -7,6 +7,7 @@ import { runUnenclosed } from "../../db/unenclosed.ts";
 import type { SqlError } from "../../protocol/errors.ts";
 import type { Frame, Location } from "../../protocol/frames.ts";
 import type { Isolation } from "../../protocol/requests.ts";
+import { screenedUnit } from "../../reach/screen.ts";
 import { writeRefused } from "../../sql/guard.ts";
 import { located, type ScriptStatement } from "../../sql/script.ts";
 import { modeOf } from "../../sql/settings.ts";
@@ -166,7 +167,12 @@ class Runner {
       throw writeRefused("savepoints, chained and prepared transactions are not reads", writePermission(this.context));
     }
     const params = await this.#paramsFor(
-      async () => (await session.run({ ...guard, asInPsql: true }, [{ sql, describeOnly: true }]))[0],
+      async () =>
+        (
+          await screenedUnit(session, { ...guard, asInPsql: true }, (unit) =>
+            unit.finish([{ sql, describeOnly: true }]),
+          )
+        )[0],
     );
     return runStatement({ sql, params }, traits, this.context, place);
   }

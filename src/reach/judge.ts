@@ -1,0 +1,99 @@
+import type { Statement, Unit } from "../db/statement.ts";
+import { type Token, tokensOf } from "../sql/lexer.ts";
+import { KeySet, SeenCatalog } from "./catalog.ts";
+import { mentionsIn } from "./mentions.ts";
+import { isKnownHarmless, type Objection, objectionTo, trusting } from "./objections.ts";
+import { type Reach, reachOf, type Stage } from "./reach.ts";
+import type { Routine } from "./sources.ts";
+import { waitFor } from "./statements.ts";
+
+/** It holds only if the catalog is as it was seen, which `checksOf` has the server confirm. */
+export interface Verdict {
+  /** The statement's first word. */
+  readonly command?: string;
+  readonly reach: Reach;
+  readonly objection?: Objection;
+}
+
+const MAX_REMEMBERED = 500;
+const MAX_REMEMBERED_LENGTH = 8192;
+
+/** Judges a session's statements by what it has seen of the catalog. */
+export class Judge {
+  readonly #catalog = new SeenCatalog();
+  readonly #isTrusted: (routine: Routine) => boolean;
+  /** For recent statements, until the catalog is next read. */
+  readonly #verdicts = new Map<string, Verdict>();
+  readonly #checks = new WeakMap<Verdict, Statement[]>();
+
+  constructor(trustedFunctions: readonly string[]) {
+    this.#isTrusted = trusting(trustedFunctions);
+  }
+
+  verdictOn(statement: Statement, hasSnapshot: boolean): Verdict {
+    const sql = textOf(statement);
+    if (sql.length > MAX_REMEMBERED_LENGTH) return this.#judge(statement, hasSnapshot);
+    const id = `${hasSnapshot} ${statement.describeOnly} ${sql}`;
+    const verdict = this.#verdicts.get(id) ?? this.#judge(statement, hasSnapshot);
+    if (this.#verdicts.size >= MAX_REMEMBERED) this.#verdicts.clear();
+    this.#verdicts.set(id, verdict);
+    return verdict;
+  }
+
+  /** Reads the catalog anew, in one round trip for each level of nesting. */
+  async look(unit: Unit, statements: readonly Statement[]): Promise<Verdict[]> {
+    this.#verdicts.clear();
+    for (const fresh = new KeySet(); ; ) {
+      const needed = new KeySet();
+      const verdicts = statements.map((statement) => this.#judge(statement, true, needed));
+      const unread = new KeySet().addAll(needed, fresh);
+      if (unread.size === 0) return verdicts;
+      await this.#catalog.read(unit, unread, fresh);
+    }
+  }
+
+  /** What to send ahead of the statements. One that names nothing needs nothing. */
+  checksOf(verdicts: readonly Verdict[]): Statement[] {
+    const resting = verdicts.filter(({ reach }) => reach.keys.size > 0);
+    const [first] = resting;
+    if (!first) return [];
+    if (resting.length > 1) return this.#check(resting);
+    const checks = this.#checks.get(first) ?? this.#check(resting);
+    this.#checks.set(first, checks);
+    return checks;
+  }
+
+  #check(verdicts: readonly Verdict[]): Statement[] {
+    const keys = new KeySet();
+    for (const { reach } of verdicts) keys.addAll(reach.keys);
+    const relations = new Set(verdicts.flatMap(({ reach }) => reach.relations.map(({ oid }) => oid)));
+    return [...(relations.size > 0 ? [waitFor(relations)] : []), this.#catalog.check(keys)];
+  }
+
+  #judge(statement: Statement, hasSnapshot: boolean, needed?: KeySet): Verdict {
+    const tokens = tokensOf(textOf(statement));
+    const command = tokens.find(({ kind }) => kind === "word")?.text;
+    const mentions = command === undefined || INERT.test(command) ? [] : mentionsIn(tokens, "sql");
+    const stage = statement.describeOnly ? "parse" : stageOf(command, tokens);
+    const stopsAt = (routine: Routine): boolean => this.#isTrusted(routine) || isKnownHarmless(routine);
+    const verdictOf = (isThorough: boolean): Verdict => {
+      const reach = reachOf(mentions, stage, { catalog: this.#catalog, stopsAt, hasSnapshot, isThorough });
+      needed?.addAll(reach.keys);
+      return { command, reach, objection: objectionTo(reach, this.#isTrusted) };
+    };
+    // Nearly always, nothing is amiss even if every cast, operator and domain is taken to run.
+    const verdict = verdictOf(false);
+    return verdict.objection ? verdictOf(true) : verdict;
+  }
+}
+
+const textOf = ({ sql, own, unscreened }: Statement): string => (own || unscreened ? "" : sql);
+
+/** These hold no expression, or a read-only transaction refuses them before it looks at one. */
+const INERT = /^(set|reset|show|deallocate|close|alter|drop|comment|grant|revoke|truncate)$/;
+const MAKES_EXPLAIN_RUN = /^(analy[sz]e|execute)$/;
+
+function stageOf(command: string | undefined, tokens: readonly Token[]): Stage {
+  if (command === "create") return "parse";
+  return command === "explain" && !tokens.some(({ text }) => MAKES_EXPLAIN_RUN.test(text)) ? "plan" : "run";
+}

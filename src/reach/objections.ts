@@ -1,0 +1,79 @@
+// Judges what a statement reaches, for a read permission.
+import { isNotVolatile, readsNamed, runsText, whyUnsafe, whyUnsafeCommand } from "../sql/builtins.ts";
+import { HARMLESS, isListed, OUTWARD, OUTWARD_LANGUAGES } from "../sql/extensions.ts";
+import { isPinned, isReadOnlySwitch } from "../sql/settings.ts";
+import type { Hop, Reach, ReachedCall } from "./reach.ts";
+import type { Routine } from "./sources.ts";
+
+export interface Objection {
+  /** From the statement to the call, one object a step. */
+  readonly path: readonly string[];
+  /** Completes a sentence about the last step. */
+  readonly why: string;
+  /** The last function on the path that a profile could name as trusted. */
+  readonly trustable?: string;
+}
+
+/** Whether a pattern such as `ext.http_*` names the function. Without a schema, it holds for any. */
+export function trusting(patterns: readonly string[]): (routine: Routine) => boolean {
+  const anyFor = (pattern: string): string => pattern.replace(/[^\w*]/g, "\\$&").replaceAll("*", ".*");
+  const names = new RegExp(
+    `^(?:${patterns.map((each) => anyFor(each.includes(".") ? each : `*.${each}`)).join("|")})$`,
+    "s",
+  );
+  return ({ schema, name }) => names.test(`${schema}.${name}`);
+}
+
+export const isKnownHarmless = (routine: Routine): boolean => isListed(HARMLESS, routine);
+
+/** The objection with the shortest path, if there is one. */
+export function objectionTo(reach: Reach, isTrusted: (routine: Routine) => boolean): Objection | undefined {
+  const objections: Objection[] = [];
+  const object = (last: Hop, why: string | undefined): void => {
+    if (!why) return;
+    const hops: Hop[] = [];
+    for (let hop: Hop | undefined = last; hop; hop = hop.from) hops.unshift(hop);
+    const trustable = hops.findLast(({ routine }) => routine)?.label.replace(/\(\)$/, "");
+    objections.push({ path: hops.map(({ label }) => label), why, trustable });
+  };
+  for (const hop of reach.functions) {
+    if (hop.stage === "run" && !isTrusted(hop.routine)) object(hop, whyNotRoutine(hop.routine, hop.from));
+    if (objections.length > 0) break;
+  }
+  for (const call of reach.calls) {
+    const runs = call.stage === "run" || (call.stage === "plan" && isNotVolatile(call.name));
+    if (runs && !call.routines.some(isTrusted)) object({ label: `${call.name}()`, from: call.from }, whyNotCall(call));
+  }
+  for (const { word, stage, from } of reach.commands) {
+    if (stage === "run") object({ label: word.toUpperCase(), from }, whyUnsafeCommand(word));
+  }
+  return objections.sort((one, other) => one.path.length - other.path.length)[0];
+}
+
+function whyNotCall({ name, literals, from }: ReachedCall): string | undefined {
+  const [first] = literals;
+  if (name === "set_config") {
+    const setting = first?.toLowerCase() ?? "";
+    return isPinned(setting) || isReadOnlySwitch(setting) ? `would change ${setting}` : undefined;
+  }
+  if (readsNamed(name)) return first ? undefined : "reads what its argument names, which must be a literal";
+  // In a view or a function, that is SQL built at run time, and its strings have been followed.
+  return from && runsText(name, literals.length) ? undefined : whyUnsafe(name, literals.length);
+}
+
+function whyNotRoutine(routine: Routine, from: Hop | undefined): string | undefined {
+  const { name, language, extension, isVolatile, aliasOf, minArguments } = routine;
+  if (aliasOf) return whyUnsafe(aliasOf, minArguments);
+  if (routine.isAggregate || isKnownHarmless(routine)) return undefined;
+  if (language === "c" && !(from && runsText(name, minArguments))) {
+    const symbol = Buffer.from(routine.source, "hex").toString();
+    const why = whyUnsafe(name, minArguments) ?? (extension ? undefined : whyUnsafe(symbol, minArguments));
+    if (why) return why;
+  }
+  if (isListed(OUTWARD, routine) || OUTWARD_LANGUAGES.includes(language)) return "acts outside the database";
+  if (!isVolatile) return undefined;
+  if (extension) return `is a volatile function of the extension ${extension}, and is not known to be harmless`;
+  return language === "sql" || language === "plpgsql"
+    ? undefined
+    : `is volatile, and afpsql can't read its language, ${language}`;
+}

@@ -1,0 +1,147 @@
+// The read guard's look at what statements reach. It sends them behind a check of all that its verdict rests on, so
+// a verdict that is out of date, or only presumed, costs round trips but lets nothing through.
+import type { Connection } from "../db/connection.ts";
+import type { Session } from "../db/session.ts";
+import type { Guard, Replies, Reply, Statement, Unit } from "../db/statement.ts";
+import { Failure, INSUFFICIENT_PRIVILEGE, SqlError } from "../protocol/errors.ts";
+import { permissionFor } from "../protocol/options.ts";
+import { Judge, type Verdict } from "./judge.ts";
+import type { Objection } from "./objections.ts";
+import { NOT_PREPARED, preparedOn } from "./prepared-checks.ts";
+import { MISMATCH } from "./statements.ts";
+
+/** How a refusal begins, and what it suggests besides trusting a function. */
+export interface Wording {
+  readonly refusal: string;
+  readonly remedy: string;
+}
+
+/** A statement reaches something that a read must not run. */
+export class Refusal extends Failure {
+  constructor(
+    { path, why, trustable }: Objection,
+    { refusal, remedy }: Wording,
+    /** Which of the statements sent together it was. */
+    readonly index: number,
+  ) {
+    const trust = `If ${trustable}() is safe to run in a read, add "${trustable}" to the profile's trusted_functions.`;
+    super("write_refused", `${refusal} ${path.join(" → ")}${path.length > 1 ? ", which" : ""} ${why}`, {
+      path,
+      hint: trustable ? `${trust} ${remedy}` : remedy,
+    });
+  }
+}
+
+/** As `session.unit`. Under a read permission, each statement that is not our own is refused for what it would reach. */
+export function screenedUnit<T>(
+  session: Session,
+  guard: Guard,
+  work: (unit: Unit) => Promise<T>,
+  wording: Wording = {
+    refusal: "refused under a read permission:",
+    remedy: `To run it anyway, use the permission "${permissionFor(session.target.transport, "write")}".`,
+  },
+): Promise<T> {
+  if (guard.access !== "read") return session.unit(guard, work);
+  const judge = judges.get(session) ?? new Judge(guard.trustedFunctions ?? []);
+  judges.set(session, judge);
+  const run = (looksFirst: boolean): Promise<T> =>
+    session.unit(guard, async (unit) => {
+      const terms = { judge, wording, looksFirst, connection: await session.connection() };
+      return work(new ScreenedUnit(unit, terms, session.transaction !== undefined));
+    });
+  return run(false).catch((error) => (error instanceof HungUp ? run(true) : Promise.reject(error)));
+}
+
+/** A pooler in statement mode ends the connection after any error, a failed check included. Nothing has run. */
+class HungUp extends Failure {
+  constructor() {
+    super("state_changed", "what the statement reaches has just changed", { hint: "Send it again." });
+  }
+}
+
+interface Terms {
+  readonly judge: Judge;
+  readonly wording: Wording;
+  readonly connection: Connection;
+  readonly looksFirst: boolean;
+}
+
+const judges = new WeakMap<Session, Judge>();
+
+/** Each attempt but the last ends because the catalog changed while it was read. */
+const MAX_ATTEMPTS = 5;
+
+type Send = (statements: readonly Statement[]) => Promise<Reply[]>;
+
+class ScreenedUnit implements Unit {
+  constructor(
+    readonly unit: Unit,
+    readonly terms: Terms,
+    /** The transaction has begun, and may see the catalog as it was then. */
+    private hasSnapshot: boolean,
+  ) {}
+
+  send<const T extends readonly Statement[]>(statements: T): Promise<Replies<T>> {
+    return this.#run(statements, (all) => this.unit.send(all) as Promise<Reply[]>) as Promise<Replies<T>>;
+  }
+
+  finish<const T extends readonly Statement[]>(statements: T): Promise<Replies<T>> {
+    return this.#run(statements, (all) => this.unit.finish(all) as Promise<Reply[]>) as Promise<Replies<T>>;
+  }
+
+  async #run(statements: readonly Statement[], send: Send): Promise<Reply[]> {
+    const { judge, connection, looksFirst } = this.terms;
+    const prepared = preparedOn(connection);
+    let verdicts = statements.map((statement) => judge.verdictOn(statement, this.hasSnapshot));
+    // Nothing is refused on what was seen earlier, since it may have been mended.
+    let mustLook = looksFirst || verdicts.some(({ objection, reach }) => objection || reach.outdated.length > 0);
+    for (let attempt = 1; attempt <= MAX_ATTEMPTS; attempt++) {
+      let checks: Statement[] | undefined;
+      try {
+        if (mustLook) verdicts = this.#admitted(await judge.look(this.unit, statements));
+        checks = judge.checksOf(verdicts).map((check) => prepared.use(check));
+        return (await send([...checks, ...statements])).slice(checks.length);
+      } catch (error) {
+        if (!(error instanceof SqlError) || error.index === undefined) throw error;
+        if (checks && error.index >= checks.length) throw new SqlError(error.fields, error.index - checks.length);
+        const { sqlstate, message, detail } = error.fields;
+        if (sqlstate === INSUFFICIENT_PRIVILEGE && !verdicts.some(isSuspect))
+          return await blindly(statements, send, message);
+        if (sqlstate === MISMATCH && connection.lost && !this.hasSnapshot) throw new HungUp();
+        if (sqlstate === NOT_PREPARED) prepared.forget();
+        else if (sqlstate === MISMATCH) mustLook = true;
+        else throw new SqlError({ sqlstate, message, detail }, 0);
+      } finally {
+        this.hasSnapshot = true;
+        // Or a statement could put something else under a check's name.
+        if (verdicts.some(({ command }) => command === "deallocate" || command === "prepare")) prepared.forget();
+      }
+    }
+    throw new Failure("state_changed", "what the statement reaches keeps changing", { hint: "Send it again." });
+  }
+
+  #admitted(verdicts: Verdict[]): Verdict[] {
+    for (const [index, { objection, reach }] of verdicts.entries()) {
+      if (objection) throw new Refusal(objection, this.terms.wording, index);
+      const [outdated] = reach.outdated;
+      if (outdated === undefined) continue;
+      const message = `${outdated} has changed since this transaction took its snapshot, so what it runs can't be seen`;
+      throw new Failure("state_changed", message, {
+        hint: "End the transaction, and send the statement in a new one.",
+      });
+    }
+    return verdicts;
+  }
+}
+
+/** A statement that changes its own role could shed the one that can't read the catalog. */
+const isSuspect = ({ objection, reach }: Verdict): boolean =>
+  objection !== undefined || reach.calls.some(({ name }) => name === "set_config");
+
+/** For a role from which the catalog has been revoked. Only the statements' own text has been judged, as the reply says. */
+async function blindly(statements: readonly Statement[], send: Send, why: string): Promise<Reply[]> {
+  const message = `the read guard could not follow this statement into views and functions: ${why}`;
+  const notice = { severity: "WARNING", sqlstate: INSUFFICIENT_PRIVILEGE, message };
+  return (await send(statements)).map((reply) => ({ ...reply, notices: [notice, ...reply.notices] }));
+}

@@ -1,0 +1,90 @@
+// The SQL that reads the catalog's sources, and the SQL that checks them ahead of a statement.
+import type { Statement } from "../db/statement.ts";
+import { SOURCES, type Source, type SourceName } from "./sources.ts";
+
+/** For each source, the names or OIDs that it is searched for. */
+export type Keys = ReadonlyMap<SourceName, ReadonlySet<string>>;
+
+/** The SQLSTATE with which a check says that the catalog is not as expected. */
+export const MISMATCH = "42704";
+
+const arrayOf = (keys: Iterable<string | number>): string =>
+  `{${[...keys].map((key) => JSON.stringify(key).replace(/\\(u....|[^"\\])/g, (code) => JSON.parse(`"${code}"`)))}}`;
+
+const TO_QUALIFY = /('[^']*')|(?<=\s)([-+<>=~!|]+)(?=\s)|((?<=::)\w+|\b\w+(?=\()|\bpg_\w+)/g;
+
+/** A check runs under the user's search path, since that is a part of what it checks. */
+const qualified = (sql: string): string =>
+  sql.replace(TO_QUALIFY, (_, literal, operator, name) =>
+    operator ? `operator(pg_catalog.${operator})` : (literal ?? `pg_catalog.${name}`),
+  );
+
+/** `keys` is an expression for an array of texts. */
+function rowsFor({ key, from, where }: Source, keys: string): string {
+  // Hidden in a subquery, the values have no say in the plan, so one plan serves for all.
+  const search = key ? `${key[0]} = any ((select ${keys}::${key[1]}[])::${key[1]}[]) and ` : "";
+  return `from ${from.replace("$keys", () => keys)} where ${search}${where}`;
+}
+
+const stampOf = ({ stamp }: Source): string => `concat_ws(' ', ${stamp})`;
+
+const REFERENCES =
+  ":(?:[a-z]*funcid|[a-z]*fnoid|relid|opno|eqop|sortop|resulttype|consttype|row_typeid) [0-9]{5,}|:opnos [^)]*";
+
+/** What the expressions in `trees` use: the user's objects by OID, built-in functions by name, and strings as bytes. */
+const usesOf = (trees: string): string => `,
+  array (select distinct m[1] from regexp_matches(${trees}, '${REFERENCES}', 'g') m) as references,
+  array (select json_build_array(f.proname, f.pronargs) from pg_proc f where f.oid = any (array (
+    select m[1]::oid from regexp_matches(${trees}, 'funcid ([0-9]{1,4})[^0-9]', 'g') m))) as builtins,
+  array (select m[1] from regexp_matches(${trees}, ':consttype 25 [^[}]*[[] ([-0-9 ]*)', 'g') m) as strings`;
+
+function lookupOf(source: Source, keys: string, params: readonly string[]): Statement {
+  const { key, columns, trees, leadsTo } = source;
+  // The server may shorten a long name, so it says which keys a row answers to.
+  const answers = key ? `array (select k from unnest(${keys}) k where k::${key[1]} = ${key[0]})` : "array ['']";
+  const sql = `select to_json(r) as row from (
+    select ${answers} as keys, ${stampOf(source)} as stamp, hashtext(${stampOf(source)}) as hash,
+      ${leadsTo?.[0] ?? "false"} as "leadsOn", ${columns} ${trees ? usesOf(trees) : ""}
+    ${rowsFor(source, keys)}) r`;
+  return { sql, params: key ? params : [], own: true, isPrecondition: true };
+}
+
+/** One statement for the source itself, then one for each source that it leads to. */
+export function lookupsOf(name: SourceName, keys: Iterable<string>): Statement[] {
+  const source = SOURCES[name];
+  const params = [arrayOf(keys)];
+  const [test, ...next] = source.leadsTo ?? [];
+  const found = `array (select x.oid::text ${rowsFor(source, "$1::text[]")} and ${test})`;
+  return [lookupOf(source, "$1::text[]", params), ...next.map((each) => lookupOf(SOURCES[each], found, params))];
+}
+
+const checks = new Map<string, string>();
+
+function checkSql(names: readonly SourceName[]): string {
+  let count = 1;
+  const parts = names.map((name) => {
+    const source = SOURCES[name];
+    return `select ${stampOf(source)} ${rowsFor(source, source.key ? `$${++count}::text[]` : "")}`;
+  });
+  // Plain SQL has no way to raise an error, but to ask for something that isn't there.
+  return qualified(`select from (${parts.join(" union all ")}) found (stamp)
+    having current_setting(case when concat(count(*), ' ', sum(hashtext(stamp))) <> $1::text
+      then 'afpsql will look at what this statement reaches, and send it again' end) is not null`);
+}
+
+/** Raises MISMATCH unless the rows for `keys` are just those with these hashes, so that what follows it is skipped. */
+export function checkOf(keys: Keys, hashes: readonly number[]): Statement {
+  const names = [...keys.keys()].sort();
+  const sql = checks.get(`${names}`) ?? checkSql(names);
+  checks.set(`${names}`, sql);
+  const expected = `${hashes.length} ${hashes.length > 0 ? hashes.reduce((sum, hash) => sum + hash) : ""}`;
+  const searched = names.filter((name) => SOURCES[name].key).map((name) => arrayOf(keys.get(name) ?? []));
+  return { sql, params: [expected, ...searched], isPrecondition: true, silent: true };
+}
+
+const WAIT = qualified("select from unnest($1::regclass[]) r where pg_relation_size(r) < 0");
+
+/** Waits, as the statement itself would, for DDL that holds a lock on these. The check must see the outcome. */
+export function waitFor(relations: Iterable<number>): Statement {
+  return { sql: WAIT, params: [arrayOf(relations)], isPrecondition: true, silent: true };
+}
