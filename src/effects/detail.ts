@@ -3,11 +3,11 @@ import { type Reply, rowsOf, type Statement } from "../db/statement.ts";
 import type { Detail, DetailRow, RowValues } from "../protocol/effect.ts";
 import { encodeJson, type Json, numbersAsStrings, parseJson } from "../protocol/json.ts";
 import type { RowStyle } from "../protocol/options.ts";
-import { type Batch, builtIn, countRows, fieldsOf, newValue, oldValue, rowSet } from "./batch.ts";
-import { columnOf, identityOf, type Relation } from "./catalog/table.ts";
+import { type AnyBatch, type Batch, builtIn, countRows, fieldsOf, newValue, oldValue, rowSet } from "./batch.ts";
+import { columnOf, identityOf, type Relation, reportedName } from "./catalog/table.ts";
 import { columnsSetBy, triggersOf } from "./catalog/triggers.ts";
 import { labelOf } from "./change.ts";
-import { asText, bound, type Cell, jsonArray, literal, shown } from "./sql-text.ts";
+import { asText, bound, type Cell, jsonArray, literal } from "./sql-text.ts";
 
 export const MAX_DETAIL_ROWS = 50;
 const MAX_DETAIL_BYTES = 32 * 1024;
@@ -55,10 +55,11 @@ export interface RowTexts {
   /** The columns to show. */
   readonly columns: readonly string[];
   readonly deferred?: readonly string[];
+  readonly approximate?: readonly string[];
 }
 
 function detailRow(
-  { table, before, after, columns, deferred = [] }: RowTexts,
+  { table, before, after, columns, deferred = [], approximate = [] }: RowTexts,
   main: string,
   numbers: Numbers,
 ): DetailRow {
@@ -67,7 +68,7 @@ function detailRow(
   const label = labelColumn && valuesOf(table, known, [labelColumn], "exact")[labelColumn];
   const shortened = columns.filter((column) => isShortened(before?.get(column)) || isShortened(after?.get(column)));
   return {
-    table: shown(table) === main ? undefined : shown(table),
+    table: reportedName(table) === main ? undefined : reportedName(table),
     key: valuesOf(table, known, identityOf(table), numbers),
     label:
       label === undefined || label === null
@@ -76,6 +77,7 @@ function detailRow(
     before: before ? valuesOf(table, before, columns, numbers) : null,
     after: after ? valuesOf(table, after, columns, numbers) : null,
     deferred: deferred.length > 0 ? deferred : undefined,
+    approximate: approximate.length > 0 ? approximate : undefined,
     shortened: shortened.length > 0 ? shortened : undefined,
   };
 }
@@ -106,25 +108,32 @@ export interface Sample {
   read(replies: readonly Reply[]): RowTexts[];
 }
 
-/** Has the server write the first rows' values as JSON. */
-export function sampleOf(batches: readonly Batch[]): Sample {
-  const samples = batches
+/** The batches, cut down to the rows that a detail can hold. */
+export function withFirstRows<B extends AnyBatch>(batches: readonly B[]): B[] {
+  return batches
     .map((batch, at) => ({
       ...batch,
       rows: batch.rows.slice(0, Math.max(MAX_DETAIL_ROWS - countRows(batches.slice(0, at)), 0)),
     }))
     .filter(({ rows }) => rows.length > 0);
-  const statements = samples.map((batch) => {
-    const [olds, news] = [fieldsOf(batch, oldValue, batch.kept, "o"), fieldsOf(batch, newValue, batch.columns, "n")];
-    // Gives the set its rows even where none of their values is known.
-    const blank = { name: "blank", type: builtIn("text"), cells: batch.rows.map(() => null) };
-    const [before, after] = [olds, news].map((fields) => jsonTexts(fields.map(({ name }) => `v.${name}`)));
-    const statement = bound(
-      (bindings) =>
-        `select ${before} as before, ${after} as after from ${rowSet(bindings, [blank, ...olds, ...news])} v`,
-    );
-    return { ...statement, own: true };
-  });
+}
+
+/** Gives `before` and `after` for each row: the JSON of its kept values, and of its new ones. */
+export function textsStatement(batch: AnyBatch): Statement {
+  const [olds, news] = [fieldsOf(batch, oldValue, batch.kept, "o"), fieldsOf(batch, newValue, batch.columns, "n")];
+  // Gives the set its rows even where none of their values is known.
+  const blank = { name: "blank", type: builtIn("text"), cells: batch.rows.map(() => null) };
+  const [before, after] = [olds, news].map((fields) => jsonTexts(fields.map(({ name }) => `v.${name}`)));
+  const statement = bound(
+    (bindings) => `select ${before} as before, ${after} as after from ${rowSet(bindings, [blank, ...olds, ...news])} v`,
+  );
+  return { ...statement, own: true };
+}
+
+/** Has the server write the first rows' values as JSON. */
+export function sampleOf(batches: readonly Batch[]): Sample {
+  const samples = withFirstRows(batches);
+  const statements = samples.map(textsStatement);
   const read = (replies: readonly Reply[]): RowTexts[] =>
     samples.flatMap(({ table, operation, kept, columns, written, deferred }, at) => {
       const triggers = triggersOf(table, operation, written).filter(({ onlyStamps }) => onlyStamps);

@@ -1,6 +1,7 @@
 // What an apply needs of a preview.
 import type { TextParam } from "../db/statement.ts";
 import type { Warning } from "../protocol/effect.ts";
+import type { ShownBatch } from "./apply/shown.ts";
 import type { AnyBatch, Batch } from "./batch.ts";
 import { type Link, overlaps, type Relation, type Side, type Table } from "./catalog/table.ts";
 import { columnsSetBy, triggersOf } from "./catalog/triggers.ts";
@@ -9,6 +10,7 @@ import type { Ledger } from "./ledger.ts";
 import type { Attachment } from "./reach.ts";
 import type { Recheck } from "./recheck/recheck.ts";
 import type { Server } from "./server.ts";
+import type { Cell } from "./sql-text.ts";
 
 /** How many child rows referred to a batch's rows through a foreign key that acts on them. */
 export interface Pinned {
@@ -25,7 +27,17 @@ export interface Plan {
     readonly sql: string;
     readonly params: readonly TextParam[];
     readonly paramTypes: readonly number[];
+    /** A read with the same parameters that gives the `count` of its rows. Without one, only a rehearsal bounds them. */
+    readonly rowCountSql?: string;
   };
+  /** How it is applied: by writing its rows, by running its statement, or by the steps of an undo under triggers. */
+  readonly method: "rows" | "statement" | "restore";
+  /** Every row that a rehearsal wrote, triggers' rows included, if that was not as predicted. */
+  readonly rehearsed?: readonly ShownBatch[];
+  /** For an undo: the rows that triggers only appended to each table, by the values of their identity columns. */
+  readonly appended?: readonly { readonly oid: string; readonly identities: readonly (readonly Cell[])[] }[];
+  /** For each batch, the columns that triggers are taken to stamp. */
+  readonly stamps: readonly (readonly string[])[];
   /** Absent if the statement read nothing but the rows that it writes. */
   readonly recheck?: Recheck;
   readonly server: Server;
@@ -34,7 +46,7 @@ export interface Plan {
   readonly attached: readonly Pinned[];
   /** No trigger or rule can make the write differ from the preview. */
   readonly predictable: boolean;
-  /** A rule replaces the write, so it can't return its rows. */
+  /** A rule replaces the write. */
   readonly rewritten: boolean;
   /** The rows must be written in the order in which they are listed. */
   readonly ordered: boolean;
@@ -43,11 +55,14 @@ export interface Plan {
   readonly uncheckedConstraints: readonly string[];
 }
 
-function relationOf(table: Table): Relation {
-  const { oid, schema, name, partitioned, inherited, shape, columns, key } = table;
+export const firesTriggers = ({ predictable, stamps }: Plan): boolean =>
+  !predictable || stamps.some((columns) => columns.length > 0);
+
+export function relationOf(table: Table): Relation {
+  const { oid, schema, name, partitioned, inherited, shape, root, columns, key } = table;
   const stamps = triggersOf(table, "update", []).filter(({ onlyStamps, selective }) => onlyStamps && !selective);
   return {
-    ...{ oid, schema, name, partitioned, inherited, shape },
+    ...{ oid, schema, name, partitioned, inherited, shape, root },
     stamped: columnsSetBy(stamps),
     columns: columns.map(({ name, plain, generated, sequence }) => ({ name, plain, generated, sequence })),
     key: key.map(({ column, operator }) => ({ column, operator })),
@@ -76,8 +91,13 @@ export function planOf(
 ): Plan {
   const { batches } = ledger;
   const interference = interferenceWith(batches);
+  const own = batches.filter(({ reach }) => !reach);
   return {
     server,
+    method: interferenceWith(own).rules.length > 0 ? "statement" : "rows",
+    stamps: batches.map((batch) =>
+      columnsSetBy(interferenceWith([batch]).triggers.filter(({ onlyStamps }) => onlyStamps)),
+    ),
     batches: batches.map((batch) => ({ ...batch, table: relationOf(batch.table) })),
     attached: attachments.map(({ batch, key, children }) => ({
       batch: batches.indexOf(batch),

@@ -86,7 +86,8 @@ function predict(
         { server, operation, ledger, attachments, probes, warnings, derivedSql, recheck },
         how.numbers,
       );
-      return { ...assessed, plan: { ...assessed.plan, statement: given } };
+      const rowCountSql = assessed.plan.method === "statement" ? derivation.around(derivation.count) : undefined;
+      return { ...assessed, plan: { ...assessed.plan, statement: { ...given, rowCountSql } } };
     } catch (error) {
       throw rechecking && !isUnrepeatable && mayComeFromRecheck(error) ? new Unrepeatable() : ofDerivedSql(error);
     }

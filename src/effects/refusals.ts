@@ -59,6 +59,11 @@ export function sprung(error: unknown): unknown {
   return code in HINTS ? refusal(code as ErrorCode, message) : new SqlError({ sqlstate: code, message });
 }
 
+export const cannotUndo = (reason: string): Failure =>
+  new Failure("unsupported_statement", `the write can't be undone exactly: ${reason}`, {
+    hint: "Nothing was written. Preview a write that puts right what matters.",
+  });
+
 export const hiddenRows = (table: string): Failure =>
   new Failure("unsupported_statement", `row-level security on ${table} could hide affected rows`, {
     hint: "Use a role that it doesn't apply to: the table's owner, or one with BYPASSRLS.",

@@ -1,10 +1,11 @@
 // Every row of a stored proposal, in full, for a person who has no connection to its database.
 import type { DetailRow, RowValues } from "../protocol/effect.ts";
 import { type Json, RawJson } from "../protocol/json.ts";
+import type { ShownBatch } from "./apply/shown.ts";
 import { type AnyBatch, newValue, oldValue, type Row } from "./batch.ts";
-import { columnOf, identityOf } from "./catalog/table.ts";
+import { columnOf, identityOf, reportedName } from "./catalog/table.ts";
 import { labelOf } from "./change.ts";
-import { type Cell, shown } from "./sql-text.ts";
+import type { Cell } from "./sql-text.ts";
 import { loadedPlan } from "./store/columns.ts";
 import type { Proposal } from "./store/format.ts";
 
@@ -25,24 +26,26 @@ function reader(batch: AnyBatch, value: typeof oldValue, names: readonly string[
   return (row) => Object.fromEntries(fields.map(({ name, read, type }) => [name, asJson(read(row), type)]));
 }
 
-function rowsOfBatch(batch: AnyBatch, main: string): DetailRow[] {
-  const { table, operation, kept, columns, deferred } = batch;
+function rowsOfBatch(batch: ShownBatch, main: string): DetailRow[] {
+  const { table, operation, kept, columns, deferred, approximate = [] } = batch;
   const [value, known] = operation === "insert" ? [newValue, columns] : [oldValue, kept];
   const isKnown = (name: string): boolean => known.includes(name);
-  const changed = operation === "delete" ? kept : [...columns, ...deferred].filter(isKnown);
+  const changed = operation === "delete" ? kept : [...new Set([...columns, ...deferred])].filter(isKnown);
   const key = reader(batch, value, identityOf(table).filter(isKnown));
   const [before, after] = [reader(batch, oldValue, changed), reader(batch, newValue, columns)];
   const label = value(batch, labelOf(table) ?? "");
   return batch.rows.map((row) => ({
-    table: shown(table) === main ? undefined : shown(table),
+    table: reportedName(table) === main ? undefined : reportedName(table),
     key: key(row),
     label: label(row),
     before: operation === "insert" ? null : before(row),
     after: operation === "delete" ? null : after(row),
     deferred: deferred.length > 0 ? deferred : undefined,
+    approximate: approximate.length > 0 ? approximate : undefined,
   }));
 }
 
 export function everyRow(proposal: Proposal): DetailRow[] {
-  return loadedPlan(proposal).batches.flatMap((batch) => rowsOfBatch(batch, proposal.effect.table));
+  const { rehearsed, batches } = loadedPlan(proposal);
+  return (rehearsed ?? batches).flatMap((batch) => rowsOfBatch(batch, proposal.effect.table));
 }

@@ -34,6 +34,7 @@ test("the frames of a preview and its apply", async () => {
     row_count: 1,
     columns: ["status"],
     cascades: [],
+    complete: true,
     warnings: [],
   });
   expect(frame.detail).toEqual({

@@ -1,61 +1,87 @@
-// Runs an apply and rolls it back, to see what triggers and rules really do.
-import type { Session } from "../../db/session.ts";
-import { type Guard, rowsOf, type Statement } from "../../db/statement.ts";
-import { type Cascade, OPERATIONS, type Operation } from "../../protocol/effect.ts";
+// Builds a proposal from runs of a plan that are rolled back, so that it shows what triggers and rules really do.
+import { setTimeout as sleep } from "node:timers/promises";
+import { type Reply, rowsOf, type Unit } from "../../db/statement.ts";
+import { type Cascade, type Detail, OPERATIONS } from "../../protocol/effect.ts";
 import type { Rehearsal } from "../../protocol/families/previews.ts";
 import type { Assessment } from "../assess.ts";
-import type { AnyBatch } from "../batch.ts";
-import { namesOf } from "../catalog/table.ts";
-import { detailOf, MAX_DETAIL_ROWS, type Numbers, type RowTexts, textsOf } from "../detail.ts";
-import { sameDatabase } from "../target.ts";
-import { runPlan } from "./run.ts";
-import type { Written } from "./writes.ts";
+import { countRows } from "../batch.ts";
+import { reportedName } from "../catalog/table.ts";
+import { detailOf, type Numbers, textsOf, textsStatement, withFirstRows } from "../detail.ts";
+import { groupedBy } from "../grouped.ts";
+import type { Cell } from "../sql-text.ts";
+import type { Actual } from "./actual.ts";
+import { actualEffect } from "./actual-effect.ts";
+import { withAttempts } from "./attempts.ts";
+import { type Outcome, type Run, runPlan } from "./run.ts";
+import type { ShownBatch } from "./shown.ts";
+import { mayHoldCoarseTime, withMarks } from "./unsettled.ts";
 
-type Counts = { readonly table: string } & Readonly<Record<Operation, number>>;
-
-// The counters may still hold earlier transactions of the session, so they are read before and after.
-const COUNTS: Statement = {
-  sql: `select concat(n.nspname, '.', c.relname) as table,
-      sum(n_tup_ins) as insert, sum(n_tup_upd) as update, sum(n_tup_del) as delete
-    from pg_stat_xact_user_tables s
-    join pg_class c on c.oid = coalesce(pg_partition_root(s.relid), s.relid) join pg_namespace n on n.oid = c.relnamespace
-    where n_tup_ins + n_tup_upd + n_tup_del > 0 group by 1 order by 1`,
-};
-
-export async function rehearse(
-  session: Session,
-  guard: Guard,
-  { plan, effect }: Assessment,
-  numbers: Numbers,
-): Promise<Rehearsal> {
-  const { observed, written, count } = await runPlan(
-    session,
-    { ...guard, access: "rehearse" },
-    plan,
-    sameDatabase({ server: plan.server }, {}, "proposal"),
-    [COUNTS],
-    (outcome) => outcome,
-  );
-  const [before = [], after = []] = observed.map((reply) => rowsOf<Counts>(reply));
-  const writes = after.flatMap(({ table, ...counts }) =>
-    OPERATIONS.map((action): Cascade => {
-      const earlier = before.find((each) => each.table === table)?.[action] ?? 0;
-      return { table, action, row_count: counts[action] - earlier };
-    }),
-  );
-  const first = written.filter(({ texts }) => texts).slice(0, MAX_DETAIL_ROWS);
-  const rows = first.map((row) => storedRow(plan.batches[row.batch] as AnyBatch, row));
-  return {
-    writes: writes.filter(({ row_count }) => row_count > 0),
-    detail: detailOf(rows, count, effect.table, numbers),
-  };
+export interface Rehearsed extends Assessment {
+  readonly rehearsal: Rehearsal;
 }
 
-function storedRow({ table, operation, written }: AnyBatch, { texts, earlier }: Written): RowTexts {
-  const all = namesOf(table.columns);
-  const stored = textsOf(all, texts ?? []);
-  if (operation !== "update") return { table, columns: all, [operation === "insert" ? "after" : "before"]: stored };
-  const before = textsOf(all, earlier ?? []);
-  const columns = all.filter((name) => written.includes(name) || before.get(name) !== stored.get(name));
-  return { table, columns, before, after: stored };
+/** A run that has just been rolled back. */
+export interface EarlierRun {
+  readonly actual: Actual;
+  /** By `performance.now()`. */
+  readonly endedAt: number;
+}
+
+type Rehearsing = Omit<Run, "plan"> & { readonly numbers: Numbers };
+
+const CLOCK_TICK_MS = 1010;
+
+/** One run is enough if it goes as predicted. Otherwise a second shows which values are settled only by the apply. */
+export async function rehearse(predicted: Assessment, how: Rehearsing, earlier?: EarlierRun): Promise<Rehearsed> {
+  const { session, guard, numbers } = how;
+  if (earlier) {
+    if (mayHoldCoarseTime(earlier.actual.batches))
+      await sleep(Math.max(earlier.endedAt + CLOCK_TICK_MS - performance.now(), 0));
+    // An audit trail may record the backend's process id, or the client's port.
+    if (!session.holdsState) await session.close();
+  }
+  const conclude = async (outcome: Outcome, unit: Unit): Promise<Rehearsed | EarlierRun> => {
+    const actual = outcome.actual as Actual;
+    if (!earlier && !actual.isAsPredicted) return { actual, endedAt: performance.now() };
+    const effect = actualEffect(predicted.effect, actual, outcome.warnings);
+    const batches = withMarks((earlier?.actual ?? actual).batches, actual.batches);
+    const own = batches.filter(({ origin }) => origin !== undefined);
+    const rehearsal = { writes: countsOf(actual), detail: await detailFrom(unit, own, effect.table, numbers) };
+    if (!earlier) return { ...predicted, effect, rehearsal };
+    const detail = await detailFrom(unit, batches, effect.table, numbers);
+    return { effect, detail, plan: { ...predicted.plan, rehearsed: batches }, rehearsal };
+  };
+  const run: Run = { ...how, guard: { ...guard, access: "rehearse" }, plan: predicted.plan };
+  const result = await withAttempts(run.plan, (attempt) => runPlan(run, attempt, conclude));
+  return "actual" in result ? rehearse(predicted, how, result) : result;
+}
+
+async function detailFrom(unit: Unit, batches: readonly ShownBatch[], main: string, numbers: Numbers): Promise<Detail> {
+  const samples = withFirstRows(batches);
+  const replies = samples.length > 0 ? await unit.send(samples.map(textsStatement)) : [];
+  const rows = samples.flatMap(({ table, operation, kept, columns, deferred, approximate }, at) =>
+    rowsOf<{ before: Cell[]; after: Cell[] }>(replies[at] as Reply).map(({ before, after }) => ({
+      table,
+      before: operation === "insert" ? undefined : textsOf(kept, before),
+      after: operation === "delete" ? undefined : textsOf(columns, after),
+      columns: operation === "delete" ? kept : columns,
+      deferred,
+      approximate,
+    })),
+  );
+  return detailOf(rows, countRows(batches), main, numbers);
+}
+
+function countsOf({ batches, unseen }: Actual): Cascade[] {
+  const parts = [
+    ...batches.map(({ table, operation, rows }) => ({ table: reportedName(table), operation, count: rows.length })),
+    ...unseen,
+  ];
+  const tables = groupedBy(parts, ({ table }) => table);
+  return [...tables.keys()].sort().flatMap((table) =>
+    OPERATIONS.map((action) => {
+      const alike = tables.get(table)?.filter(({ operation }) => operation === action) ?? [];
+      return { table, action, row_count: alike.reduce((sum, { count }) => sum + count, 0) };
+    }).filter(({ row_count }) => row_count > 0),
+  );
 }

@@ -1,141 +1,137 @@
-// Runs a plan in one transaction: one round trip to pin and write, and one to commit or roll back.
+// Runs a plan in one transaction, and finds out what it really wrote before the commit. Where no trigger fires, that is
+// one round trip to pin, write and count, and one to commit or roll back.
 import { TICKET, type Ticket } from "../../db/commit-fate.ts";
 import type { Session } from "../../db/session.ts";
 import { type Guard, type Reply, rowsOf, type Statement, type Unit } from "../../db/statement.ts";
-import type { Operation } from "../../protocol/effect.ts";
+import type { Warning } from "../../protocol/effect.ts";
 import { INSUFFICIENT_PRIVILEGE, SqlError } from "../../protocol/errors.ts";
-import { type AnyBatch, countRows, idOf, type Row } from "../batch.ts";
+import type { Isolation } from "../../protocol/requests.ts";
+import { groupedBy } from "../grouped.ts";
+import type { Baseline } from "../observe/counters.ts";
+import { BEGIN_OBSERVING, Observer } from "../observe/observer.ts";
+import type { RowChange } from "../observe/search.ts";
 import type { Plan } from "../plan.ts";
+import { ofRecheck, recheckStatements } from "../recheck/recheck.ts";
 import { sprung, stateChanged } from "../refusals.ts";
 import { adopting } from "../server.ts";
-import type { Cell } from "../sql-text.ts";
+import { setLocally } from "../settings.ts";
 import type { Identity } from "../target.ts";
-import { noNewChildren, rowsUnchanged, tablesUnchanged } from "./pins.ts";
-import { survivorsOf, type Written, writeStatement, writtenRows } from "./writes.ts";
+import { type Actual, actualOf, batchOf } from "./actual.ts";
+import { type Attempt, Retry, SERIALIZATION_FAILURE } from "./attempts.ts";
+import { type Recorded, recordedFrom } from "./changes.ts";
+import type { Method } from "./method.ts";
+import { lockedFirst, rowPins, tablesUnchanged } from "./pins.ts";
+import { byRestoring } from "./restore.ts";
+import { byRows } from "./rows.ts";
+import { byStatement } from "./statement.ts";
 
-export interface Outcome {
-  /** The transaction's id, which every row that it wrote carries as its version. */
+export interface Run {
+  readonly session: Session;
+  /** Its access says whether to keep the writes. */
+  readonly guard: Guard;
+  readonly plan: Plan;
+  /** Ends the transaction in any other database, and gives the Identity. */
+  readonly sameDatabase: Statement;
+}
+
+export interface Outcome extends Recorded {
+  /** The transaction's id, which the rows that it wrote carry as their version. */
   readonly xid: string;
   /** By which the server can be asked later whether the transaction committed. */
   readonly ticket: Ticket;
   readonly identity: Identity;
-  /** How many rows the server says were written, cascades aside. */
+  /** How many rows the main write changed, by the server's count. */
   readonly count: number;
-  readonly written: readonly Written[];
-  /** The ids of rows that a cascade should have deleted, but that a trigger or rule kept. */
-  readonly spared: ReadonlySet<string>;
-  /** The digests of the rows that a cascade updated. */
-  readonly digests: ReadonlyMap<Row, Cell>;
-  /** The replies to `around`, before and after the writes. */
-  readonly observed: readonly Reply[];
+  /** Absent where the counters prove the prediction. */
+  readonly actual?: Actual;
+  readonly warnings: readonly Warning[];
 }
 
-const XID: Statement = { sql: "select pg_current_xact_id()::xid::text as xid" };
-const CHECK_NOW: Statement = { sql: "set constraints all immediate" };
-// With only nested loops left, rows are written in the order in which they are listed.
-const IN_ORDER: Statement = {
-  sql: "select set_config('enable_hashjoin', 'off', true), set_config('enable_mergejoin', 'off', true)",
-};
-
-const SERIALIZATION_FAILURE = "40001";
+/** After so many, the rows that could not be told from another session's are left unseen. */
+const MAX_RACES = 3;
 const CLASHES = ["23001", "23503", "23505", "23P01"];
+const METHODS = { rows: byRows, statement: byStatement, restore: byRestoring };
 
-/** `guard.access` says whether to keep the writes. `around` runs before and after them, `conclude` before the commit. */
-export function runPlan<T>(
-  session: Session,
-  guard: Guard,
-  plan: Plan,
-  sameDatabase: Statement,
-  around: readonly Statement[],
-  conclude: (outcome: Outcome) => T,
-): Promise<T> {
-  const attempt = (locks: boolean): Promise<T> => {
-    const pins = pinsOf(plan, sameDatabase, locks);
-    const work = async (unit: Unit): Promise<T> => {
-      const writes = writeStatement(plan, guard.access === "rehearse");
-      const result = conclude(await pinAndWrite(unit, plan, { pins, writes, around, locks }));
+// With only nested loops left, rows are written in the order in which they are listed.
+const IN_ORDER = setLocally({ enable_hashjoin: "off", enable_mergejoin: "off" });
+
+/** Is called just before the transaction ends. If it throws, nothing is kept. */
+export type Conclude<T> = (outcome: Outcome, unit: Unit) => T | Promise<T>;
+
+/** One try at the transaction, for `withAttempts`. */
+export function runPlan<T>(run: Run, attempt: Attempt, conclude: Conclude<T>): Promise<T> {
+  const { session, guard, plan } = run;
+  return session
+    .unit({ ...guard, isolation: isolationOf(plan, attempt), asInPsql: true }, async (unit) => {
+      const result = await conclude(await write(unit, run, attempt), unit);
       await unit.finish([]);
       return result;
-    };
-    return session.unit({ ...guard, isolation: locks ? "read committed" : "repeatable read" }, work).catch((error) => {
-      const index = error instanceof SqlError ? error.index : undefined;
-      // Locking a row takes the right to update it. Without that, REPEATABLE READ notices the same changes.
-      const mayNotLock = locks && (index ?? Infinity) < pins.length && error.fields.sqlstate === INSUFFICIENT_PRIVILEGE;
-      if (mayNotLock) return attempt(false);
-      throw explained(sprung(error), plan, locks);
-    });
-  };
-  return attempt(true);
+    })
+    .catch((error) => Promise.reject(explained(sprung(error), plan)));
 }
 
-function pinsOf(plan: Plan, sameDatabase: Statement, locks: boolean): Statement[] {
-  const lockOf = (batch: AnyBatch, at: number): Parameters<typeof rowsUnchanged>[1] => {
-    if (!locks) return "";
-    return batch.operation === "delete" || plan.attached.some((each) => each.batch === at)
-      ? "for update"
-      : "for no key update";
-  };
-  // Without cascades or triggers, the write's own count shows whether every row was unchanged.
-  const pinsItself = plan.predictable && plan.attached.length === 0;
-  return [
+/** Triggers that lock a row and then read others count on READ COMMITTED, so it is left only where it must be. */
+function isolationOf(plan: Plan, { locks, needsSnapshot }: Attempt): Isolation {
+  if (plan.recheck) return "serializable";
+  // What a rule wrote in place of a row doesn't show which row that was, so the statement must see what was counted.
+  const isHidden = plan.method === "statement" && plan.rewritten;
+  return !locks || needsSnapshot || isHidden ? "repeatable read" : "read committed";
+}
+
+async function write(unit: Unit, { plan, guard, sameDatabase }: Run, attempt: Attempt): Promise<Outcome> {
+  const mayRetry = attempt.races < MAX_RACES;
+  const method: Method = METHODS[plan.method](plan, { isRehearsal: guard.access === "rehearse", mayRetry });
+  const pins = [
     sameDatabase,
     adopting(plan.server),
     tablesUnchanged(plan),
-    ...plan.batches.flatMap((batch, at) =>
-      pinsItself || batch.operation === "insert" ? [] : rowsUnchanged(batch, lockOf(batch, at)),
-    ),
-    ...plan.attached.map((pinned) => noNewChildren(plan, pinned)),
-    ...(plan.ordered ? [IN_ORDER] : []),
+    ...(attempt.pinsFirst ? rowPins(plan, attempt.locks) : []),
+    ...contendedLocks(attempt.contended),
   ];
-}
+  const recheck = recheckStatements(plan.recheck);
+  const opening = [...pins, ...recheck, ...(plan.ordered ? [IN_ORDER] : []), ...BEGIN_OBSERVING, TICKET];
+  const replies = await unit.send([...opening, ...method.statements]).catch((error) => {
+    const index = (error instanceof SqlError ? error.index : undefined) ?? Infinity;
+    if (index >= pins.length) throw index < pins.length + recheck.length ? ofRecheck(error) : error;
+    throw attempt.locks && error.fields.sqlstate === INSUFFICIENT_PRIVILEGE ? new Retry({ locks: false }) : error;
+  });
 
-interface Flight {
-  readonly pins: readonly Statement[];
-  readonly writes: Statement;
-  readonly around: readonly Statement[];
-  /** The pins lock their rows. */
-  readonly locks: boolean;
-}
-
-async function pinAndWrite(unit: Unit, plan: Plan, { pins, writes, around, locks }: Flight): Promise<Outcome> {
-  const isCertain = plan.predictable && locks;
-  const reached = plan.batches.filter(
-    ({ reach, operation, table }) => reach && (operation === "delete" ? !isCertain : table.key.length > 0),
-  );
-  const before = [...pins, ...around];
-  const replies = await unit.send([...before, writes, CHECK_NOW, XID, TICKET, ...reached.map(survivorsOf), ...around]);
-  const [wrote, , xid, ticket, ...rest] = replies.slice(before.length) as [Reply, Reply, Reply, Reply, ...Reply[]];
-  const survivors = (operation: Operation): [Row, Cell][] =>
-    reached.flatMap((batch, at) =>
-      (batch.operation === operation ? rowsOf<{ n: number; digest: Cell }>(rest[at] as Reply) : []).map(
-        ({ n, digest }): [Row, Cell] => [batch.rows[n - 1] as Row, digest],
-      ),
-    );
-  const spared = survivors("delete").map(([row]) => idOf(row));
-  const count = wrote.count ?? 0;
-  const missed = countRows(plan.batches.filter(({ reach }) => !reach)) - count + spared.length;
-  if (plan.predictable && missed > 0) {
-    throw stateChanged(`${missed} of the rows were changed or deleted after the preview`);
+  const baseline = only<Baseline>(replies[opening.indexOf(BEGIN_OBSERVING[0])]);
+  const written = await method.finish(replies.slice(opening.length), new Observer(unit, plan.server, baseline));
+  const contended = written.observation?.contended;
+  if (contended && mayRetry) {
+    const rows = [...attempt.contended, ...contended];
+    throw new Retry({ races: attempt.races + 1, contended: rows, needsSnapshot: !baseline.isCounting });
   }
+
+  const ticket = only<Ticket>(replies[opening.indexOf(TICKET)]);
+  const actual = written.observation && actualOf(plan, written.observation);
+  const recorded = actual ? recordedFrom(actual) : (written.recorded as Recorded);
+  const main = actual?.batches.filter(({ origin }) => origin === 0) ?? [];
   return {
-    xid: rowsOf<{ xid: string }>(xid)[0]?.xid as string,
-    ticket: rowsOf<Ticket>(ticket)[0] as Ticket,
-    identity: rowsOf<Identity>(replies[0] as Reply)[0] as Identity,
-    count,
-    written: writtenRows(wrote),
-    spared: new Set(spared),
-    digests: new Map(survivors("update")),
-    observed: [...replies.slice(pins.length, before.length), ...rest.slice(reached.length)],
+    ...recorded,
+    xid: String(BigInt.asUintN(32, BigInt(ticket.xid))),
+    ticket,
+    identity: only<Identity>(replies[0]),
+    count: written.count ?? main.reduce((sum, { rows }) => sum + rows.length, 0),
+    actual,
+    warnings: written.warnings ?? [],
   };
 }
 
+const only = <Row>(reply: Reply | undefined): Row => rowsOf<Row>(reply as Reply)[0] as Row;
+
+function contendedLocks(rows: readonly RowChange[]): Statement[] {
+  const keyed = rows.filter(({ table }) => table.key.length > 0).map(({ table, after }) => ({ table, before: after }));
+  return [...groupedBy(keyed, ({ table }) => table.oid).values()].map((group) => lockedFirst(batchOf(group)));
+}
+
 /** A constraint that the preview found satisfied can only fail because the data has changed. */
-function explained(error: unknown, plan: Plan, locked: boolean): unknown {
+function explained(error: unknown, plan: Plan): unknown {
   if (!(error instanceof SqlError)) return error;
   const { sqlstate, message, detail, constraint = "" } = error.fields;
   const wasChecked = plan.predictable && plan.checked && !plan.uncheckedConstraints.includes(constraint);
-  const hasChanged =
-    (sqlstate === SERIALIZATION_FAILURE && (!locked || plan.predictable)) || (wasChecked && CLASHES.includes(sqlstate));
+  const hasChanged = sqlstate === SERIALIZATION_FAILURE || (wasChecked && CLASHES.includes(sqlstate));
   if (!hasChanged) return error.with({ position: undefined });
   return stateChanged(`the data has changed since the preview: ${message}`).with({ sqlstate, detail });
 }

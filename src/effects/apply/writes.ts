@@ -1,4 +1,4 @@
-// The statement that writes a plan's rows. Its text comes from quoted names only, and every value is a parameter.
+// The statement that writes a list of rows. Its text comes from quoted names only, and every value is a parameter.
 import { type Reply, rowsOf, type Statement } from "../../db/statement.ts";
 import type { Operation } from "../../protocol/effect.ts";
 import {
@@ -10,7 +10,6 @@ import {
   type Field,
   fieldsOf,
   type Handover,
-  locate,
   locateUnchanged,
   locators,
   newValue,
@@ -18,150 +17,151 @@ import {
   rowSet,
   versions,
 } from "../batch.ts";
-import { columnOf, identityOf, namesOf, type StoredColumn } from "../catalog/table.ts";
+import { columnOf, identityOf, type StoredColumn } from "../catalog/table.ts";
 import { ALL_ROWS } from "../derive/derivation.ts";
-import { jsonTexts, MAX_DETAIL_ROWS } from "../detail.ts";
-import type { Plan } from "../plan.ts";
+import { jsonTexts } from "../detail.ts";
 import { stateChanged, trap } from "../refusals.ts";
-import { allOf, type Bindings, bound, type Cell, cellArray, ident, qualified } from "../sql-text.ts";
+import { allOf, type Bindings, bound, type Cell, cellArray, equal, ident, infix, qualified } from "../sql-text.ts";
 
 export const MAX_RECEIPT_KEYS = 1000;
 
+/** What to return of each row: nothing, where it is now, or all that a receipt needs of it. */
+export type Returning = "nothing" | "places" | "receipts";
+
 /** One row as it was written. */
-export interface Written {
-  /** The number of its batch in the plan. */
-  readonly batch: number;
+export interface WrittenRow {
+  readonly batch: AnyBatch;
   /** Its number in the batch, from 1. Null for a new row. */
-  readonly n: number | null;
-  /** The table that stores a new row. */
+  readonly position: number | null;
+  /** The table that stores it, for places and for a new row. */
   readonly leaf: string | null;
+  readonly ctid: string | null;
   readonly digest: Cell;
-  /** The values of its table's identity columns, where the plan can't tell them. */
+  /** The values of its table's identity columns, where the batch can't tell them. */
   readonly identity: readonly Cell[] | null;
-  /** The JSON of those, or in a rehearsal of all columns, for the first rows. */
-  readonly texts: readonly Cell[] | null;
-  /** In a rehearsal, the JSON of all columns before an update. */
-  readonly earlier: readonly Cell[] | null;
+  /** The JSON of those, for the first rows. */
+  readonly keyTexts: readonly Cell[] | null;
 }
+
+/** Rows come as arrays, which take far less time to send and parse. */
+const RETURNED = ["batch", "position", "leaf", "ctid", "digest", "identity", "keyTexts"] as const;
 
 /** Keys are given up before they are taken. */
 const ORDER: readonly Operation[] = ["delete", "update", "insert"];
 
+const partName = (at: number): string => `afpsql_${at}`;
+
+export class RowWrites {
+  /** In the order in which they are written. */
+  readonly #batches: readonly AnyBatch[];
+
+  constructor(
+    readonly given: readonly AnyBatch[],
+    readonly returning: Returning,
+  ) {
+    this.#batches = given.toSorted((one, other) => ORDER.indexOf(one.operation) - ORDER.indexOf(other.operation));
+  }
+
+  /** One statement, so that foreign keys are checked at its end. */
+  get statement(): Statement {
+    const statement = bound((bindings) => {
+      const parts = this.#batches.map((batch, at) => `${this.#write(bindings, batch)} ${this.#returning(batch, at)}`);
+      // Rules don't work inside WITH.
+      if (parts.length === 1) return parts.join();
+      const rows = parts.map((_, at) => `table ${partName(at)}`).join(" union all ");
+      // RECURSIVE lets a part take keys from one that is listed after it.
+      return `with recursive ${parts.map((sql, at) => `${partName(at)} as (${sql})`).join(", ")}
+        ${this.returning === "nothing" ? "select" : rows}`;
+    });
+    return { ...statement, rows: { ...ALL_ROWS, maxBytes: Infinity } };
+  }
+
+  read(reply: Reply): WrittenRow[] {
+    type Returned = [number, number | null, Cell, Cell, Cell, Cell[] | null, Cell[] | null];
+    return rowsOf<Returned>(reply).map(([part, position, leaf, ctid, digest, identity, keyTexts]) => {
+      return { batch: this.#batches[part] as AnyBatch, position, leaf, ctid, digest, identity, keyTexts };
+    });
+  }
+
+  #write(bindings: Bindings, batch: AnyBatch): string {
+    const { table, operation, written, deferred, handovers = [], columns } = batch;
+    const given = written.filter((name) => !deferred.includes(name) && !columnOf(table, name).generated);
+    const fields = [
+      ...fieldsOf(batch, newValue, given, "afpsql_v"),
+      ...handovers.map((_, at) => numbers(batch, `afpsql_h${at}`, ({ after }) => after[columns.length + at] ?? null)),
+    ];
+    const values = new Map(given.map((name, at) => [name, `v.afpsql_v${at}`]));
+    for (const [at, handover] of handovers.entries()) {
+      const key = infix(this.#keysFrom(handover), "->>", infix(`v.afpsql_h${at}`, "-", 1));
+      values.set(handover.column, `${key}::${qualified(columnOf(table, handover.column).plain)}`);
+    }
+    if (operation === "insert") return insert(bindings, batch, fields, values);
+
+    const rows = rowSet(bindings, [...locators(batch), versions(batch), ...fields], true);
+    const matching = `${rows} v where ${locateUnchanged(table, "t", "v")}`;
+    if (operation === "delete") return `delete from ${allRows(table)} t using ${matching}`;
+    const assignments = written.map((name) => `${ident(name)} = ${values.get(name) ?? "default"}`);
+    return `update ${allRows(table)} t set ${assignments.join(", ")} from ${matching}`;
+  }
+
+  /** A JSON array of the keys that another write of the statement has given its rows, in the preview's order. */
+  #keysFrom({ origin, key }: Handover): string {
+    const givers = this.given.filter((batch) => batch.origin === origin);
+    const lists = givers.map((batch) => {
+      const value = infix("identity", "->", identityOf(batch.table).indexOf(key));
+      const order = batch.operation === "insert" ? "" : 'order by "position"';
+      return `(select ${value} as key from ${partName(this.#batches.indexOf(batch))} ${order})`;
+    });
+    const skipped = trap(stateChanged("a row whose key is passed on was changed, or skipped by a trigger"));
+    return `(select case when ${equal("pg_catalog.count(*)", countRows(givers))} then pg_catalog.jsonb_agg(key)
+      else pg_catalog.to_jsonb(${skipped}) end from (${lists.join(" union all ")}) given)`;
+  }
+
+  #returning(batch: AnyBatch, part: number): string {
+    if (this.returning === "nothing") return "";
+    const { table, operation, deferred } = batch;
+    const [isNew, isGone] = [operation === "insert", operation === "delete"];
+    const forReceipt = this.returning === "receipts";
+    const handsOver = this.given.some(({ handovers }) => handovers?.length);
+    const keepsKnownKey = operation === "update" && table.key.length > 0 && deferred.length === 0;
+    const identity = identityOf(table).map((name) => `t.${ident(name)}`);
+    const isAmongFirst = isNew ? "true" : infix("v.afpsql_n", "<=", MAX_RECEIPT_KEYS);
+    const [noText, noJson] = ["null::pg_catalog.text", "null::pg_catalog.json"];
+    const values: Record<(typeof RETURNED)[number], string> = {
+      batch: String(part),
+      position: isNew ? "null::bigint" : "v.afpsql_n",
+      leaf: isNew || !forReceipt ? "t.tableoid::pg_catalog.text" : noText,
+      ctid: forReceipt ? noText : "t.ctid::pg_catalog.text",
+      digest: forReceipt && !isGone ? digestOf(table, "t") : noText,
+      identity: !isGone && (handsOver || (forReceipt && !keepsKnownKey)) ? cellArray(identity) : noJson,
+      keyTexts: forReceipt ? `case when ${isAmongFirst} then ${jsonTexts(identity)} end` : noJson,
+    };
+    return `returning ${RETURNED.map((name) => `${values[name]} as ${ident(name)}`).join(", ")}`;
+  }
+}
+
+function numbers({ rows }: AnyBatch, name: string, read: Reader): Field {
+  return { name, type: builtIn("int4"), cells: rows.map(read) };
+}
+
+/** `values` has the SQL for each column that doesn't take its default. */
+function insert(bindings: Bindings, batch: AnyBatch, fields: readonly Field[], values: Map<string, string>): string {
+  const { table, rows, deferred } = batch;
+  const skipped = numbers(batch, "afpsql_skipped", (row) => String(row.skipped ?? 0));
+  const gaps = rows.some((row) => row.skipped)
+    ? deferred.flatMap((name) => leaveGap(bindings, columnOf(table, name)))
+    : [];
+  const list = values.size > 0 ? `(${[...values.keys()].map(ident).join(", ")})` : "";
+  return `insert into ${qualified(table)} as t ${list} overriding system value
+    select ${[...values.values()].join(", ")} from ${rowSet(bindings, [skipped, ...fields])} v where ${allOf(gaps)}`;
+}
+
 /** A row that meets a conflict has drawn from the sequence too, so the rows after it get the ids that they would get. */
 function leaveGap(bindings: Bindings, { sequence }: StoredColumn): string[] {
   if (!sequence) return [];
-  const oid = `${bindings.text(sequence)}::oid`;
+  const oid = `${bindings.text(sequence)}::pg_catalog.oid`;
   return [
-    `(select count(nextval(${oid})) from generate_series(1, v.afpsql_skipped) where has_sequence_privilege(${oid}, 'usage')) >= 0`,
+    `(select pg_catalog.count(pg_catalog.nextval(${oid})) from pg_catalog.generate_series(1, v.afpsql_skipped)
+      where pg_catalog.has_sequence_privilege(${oid}, 'usage')) is not null`,
   ];
-}
-
-/** A JSON array of the keys that another write has given its rows, in the plan's order. */
-function keysFrom(own: readonly AnyBatch[], { origin, key }: Handover, plan: Plan): string {
-  const givers = plan.batches.filter((batch) => batch.origin === origin);
-  const lists = givers.map((batch) => {
-    const order = batch.operation === "insert" ? "" : "order by n";
-    return `(select identity -> ${identityOf(batch.table).indexOf(key)} as key from afpsql_${own.indexOf(batch)} ${order})`;
-  });
-  const skipped = trap(stateChanged("a row whose key is passed on was changed, or skipped by a trigger"));
-  return `(select case count(*) when ${countRows(givers)} then jsonb_agg(key) else to_jsonb(${skipped}) end
-    from (${lists.join(" union all ")}) given)`;
-}
-
-function write(bindings: Bindings, batch: AnyBatch, keysOf: (handover: Handover) => string): string {
-  const { table, operation, written, deferred, handovers = [], columns } = batch;
-  const numbers = (name: string, read: Reader): Field => ({ name, type: builtIn("int4"), cells: batch.rows.map(read) });
-  const given = written.filter((name) => !deferred.includes(name) && !columnOf(table, name).generated);
-  const fields = [
-    ...fieldsOf(batch, newValue, given, "afpsql_v"),
-    ...handovers.map((_, at) => numbers(`afpsql_h${at}`, ({ after }) => after[columns.length + at] ?? null)),
-  ];
-  const values = new Map(given.map((name, at) => [name, `v.afpsql_v${at}`]));
-  for (const [at, handover] of handovers.entries()) {
-    const type = qualified(columnOf(table, handover.column).plain);
-    values.set(handover.column, `(${keysOf(handover)} ->> v.afpsql_h${at} - 1)::${type}`);
-  }
-  if (operation === "insert") {
-    const skipped = numbers("afpsql_skipped", (row) => String(row.skipped ?? 0));
-    const gaps = batch.rows.some((row) => row.skipped)
-      ? deferred.flatMap((name) => leaveGap(bindings, columnOf(table, name)))
-      : [];
-    const list = values.size > 0 ? `(${[...values.keys()].map(ident).join(", ")})` : "";
-    return `insert into ${qualified(table)} as t ${list} overriding system value
-      select ${[...values.values()].join(", ")} from ${rowSet(bindings, [skipped, ...fields])} v where ${allOf(gaps)}`;
-  }
-  const rows = `${rowSet(bindings, [...locators(batch), versions(batch), ...fields], true)} v where ${locateUnchanged(table, "t", "v")}`;
-  if (operation === "delete") return `delete from ${allRows(table)} t using ${rows}`;
-  const sets = written.map((name) => `${ident(name)} = ${values.get(name) ?? "default"}`);
-  return `update ${allRows(table)} t set ${sets.join(", ")} from ${rows}`;
-}
-
-/** The plan already tells how to find the batch's rows afterwards, and no other write needs their keys. */
-function keysAreKnown({ predictable, batches }: Plan, { table, operation, deferred }: AnyBatch): boolean {
-  const handsOver = batches.some(({ handovers }) => handovers?.length);
-  return predictable && operation === "update" && table.key.length > 0 && deferred.length === 0 && !handsOver;
-}
-
-function returning(plan: Plan, batch: AnyBatch, isRehearsal: boolean): string {
-  const { table, operation } = batch;
-  const of = (alias: string, columns: readonly string[]): string[] => columns.map((name) => `${alias}.${ident(name)}`);
-  const n = operation === "insert" ? "null::bigint" : "v.afpsql_n";
-  const ifAmongFirst = (sql: string): string =>
-    `case when coalesce(${n}, 0) <= ${isRehearsal ? MAX_DETAIL_ROWS : MAX_RECEIPT_KEYS} then ${sql} end`;
-  const all = namesOf(table.columns);
-
-  const leaf = operation === "insert" ? "t.tableoid::text" : "null";
-  const identity =
-    operation === "delete" || keysAreKnown(plan, batch) ? "null::json" : cellArray(of("t", identityOf(table)));
-  const texts = ifAmongFirst(jsonTexts(of("t", isRehearsal ? all : identityOf(table))));
-  // A subquery still sees the row as it was when the statement began.
-  const old = `(select ${jsonTexts(of("o", all))} from ${allRows(table)} o where ${locate(table, "o", "v")})`;
-  const earlier = isRehearsal && operation === "update" ? ifAmongFirst(old) : "null::json";
-  const digest = operation === "delete" ? "null" : digestOf(table, "t");
-  return `returning ${plan.batches.indexOf(batch)}, ${n} as n, ${leaf}, ${digest}, ${identity} as identity, ${texts}, ${earlier}`;
-}
-
-type Returned = [number, number | null, Cell, Cell, Written["identity"], Written["texts"], Written["earlier"]];
-
-/** The reply to `writeStatement`. It has no rows if a rule replaces the write. */
-export function writtenRows(reply: Reply): Written[] {
-  return (reply.columns ? rowsOf<Returned>(reply) : []).map(([batch, n, leaf, digest, identity, texts, earlier]) => ({
-    batch,
-    n,
-    leaf,
-    digest,
-    identity,
-    texts,
-    earlier,
-  }));
-}
-
-/** One statement, so that foreign keys are checked at its end. */
-export function writeStatement(plan: Plan, isRehearsal: boolean): Statement {
-  const own = plan.batches
-    .filter(({ reach }) => !reach)
-    .sort((one, other) => ORDER.indexOf(one.operation) - ORDER.indexOf(other.operation));
-  const isLone = own.length === 1;
-  const statement = bound((bindings) => {
-    const writes = own.map((batch) => {
-      const output = isLone && plan.rewritten ? "" : returning(plan, batch, isRehearsal);
-      return `${write(bindings, batch, (handover) => keysFrom(own, handover, plan))} ${output}`;
-    });
-    // Rules don't work inside WITH.
-    if (isLone) return writes.join();
-    // RECURSIVE lets a write take keys from one that is listed after it.
-    return `with recursive ${writes.map((sql, at) => `afpsql_${at} as (${sql})`).join(", ")}
-      ${writes.map((_, at) => `table afpsql_${at}`).join(" union all ")}`;
-  });
-  return { ...statement, rows: { ...ALL_ROWS, maxBytes: Infinity } };
-}
-
-/** Gives the number and digest of each of a cascade's rows that exists after it. */
-export function survivorsOf(batch: AnyBatch): Statement {
-  const { table, operation } = batch;
-  const digest = operation === "delete" ? "null" : digestOf(table, "t");
-  return bound(
-    (bindings) => `select afpsql_n as n, digest from ${rowSet(bindings, locators(batch, newValue))} v,
-      lateral (select ${digest} as digest from ${allRows(table)} t where ${locate(table, "t", "v")} offset 0) found`,
-  );
 }

@@ -1,6 +1,6 @@
 // What the catalog says about a table, as tables.sql returns it. OIDs are kept as text.
 import type { Operation } from "../../protocol/effect.ts";
-import { type Name, qualified } from "../sql-text.ts";
+import { type Name, qualified, shown } from "../sql-text.ts";
 import type { DefaultTraits } from "./defaults.ts";
 
 /** A column as a proposal stores it: names only, with nothing that could be run. */
@@ -160,6 +160,9 @@ export interface Table extends Relation {
   readonly triggers: readonly Trigger[];
   readonly rules: readonly { readonly name: string; readonly operation: Operation; readonly instead: boolean }[];
 }
+
+/** The name by which an effect and a policy know a table. */
+export const reportedName = (table: Relation): string => shown(table.root ?? table);
 
 export const overlaps = (some: readonly string[], others: readonly string[]): boolean =>
   some.some((name) => others.includes(name));

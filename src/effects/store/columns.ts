@@ -22,12 +22,12 @@ function columnsOf<R>(rows: readonly R[], read: (row: R) => Column): Column[] {
 
 const cellsAt = (columns: readonly Column[], at: number): Cell[] => columns.map((column) => cellAt(column, at));
 
-export function storedStep({ server: _, batches, ...plan }: Plan): StoredStep {
-  return { ...plan, batches: batches.map(storedBatch) };
+export function storedStep({ server: _, batches, rehearsed, ...plan }: Plan): StoredStep {
+  return { ...plan, batches: batches.map(storedBatch), rehearsed: rehearsed?.map(storedBatch) };
 }
 
-export function loadedPlan({ server, steps: [{ batches, ...step }] }: Proposal): Plan {
-  return { ...step, server, batches: batches.map(loadedBatch) };
+export function loadedPlan({ server, steps: [{ batches, rehearsed, ...step }] }: Proposal): Plan {
+  return { ...step, server, batches: batches.map(loadedBatch), rehearsed: rehearsed?.map(loadedBatch) };
 }
 
 function storedBatch({ rows, ...batch }: AnyBatch): StoredBatch {

@@ -31,6 +31,7 @@ const table = record({
   inherited: flag,
   shape: text,
   stamped: texts.optional(),
+  root: record(name).nullish(),
   columns: list(record({ name: text, plain: record(name), generated: flag, sequence: text.nullish() })),
   key: list(record({ column: text, operator: record(name) })),
 });
@@ -51,6 +52,7 @@ const change = {
 
 const plannedRows = record({
   ...change,
+  approximate: texts.optional(),
   rows: record({
     leaf: cells,
     ctid: cells,
@@ -64,6 +66,7 @@ const plannedRows = record({
 
 const appliedRows = record({
   ...change,
+  xids: texts.optional(),
   rows: record({ leaf: filledCells, before: list(cells), identity: list(cells), digest: cells }),
 });
 
@@ -73,13 +76,17 @@ const foreignKey = record({ name: text, child: keySide, parent: keySide, operato
 const parameterized = { sql: text, params: list(text.nullable()), paramTypes: list(count) };
 
 /** An undo has no SQL, and format 1 kept none. */
-const statement = record(parameterized).optional();
+const statement = record({ ...parameterized, rowCountSql: text.optional() }).optional();
 
 /** One statement of a proposal, with the rows that it will write. */
 const step = record({
   statement,
   recheck: record({ ...parameterized, settings: z.record(text, text) }).optional(),
+  method: z.enum(["rows", "statement", "restore"]),
   batches: list(plannedRows),
+  stamps: list(texts),
+  rehearsed: list(plannedRows).optional(),
+  appended: list(record({ oid: text, identities: list(cells) })).optional(),
   attached: list(record({ batch: count, link: foreignKey, leaves: texts, count })),
   predictable: flag,
   rewritten: flag,
@@ -130,6 +137,7 @@ const server = record({
   major: count,
   intervalStyle: text,
   monetary: text,
+  printing: z.record(text, text).optional(),
 });
 
 const approval = { approved_by: text, reason: text, approved_at: moment };
@@ -148,6 +156,8 @@ export const SCHEMAS = {
     steps: z.tuple([step], step).readonly(),
     /** The receipt that it undoes. */
     undoes: text.optional(),
+    /** The proposal whose apply it was made from. Only one of the two can be applied. */
+    replaces: text.optional(),
   }),
   /** A policy's latest hold of the proposal with this id. */
   hold: record({ id: text, because: text, terms: record(terms) }),

@@ -13,7 +13,7 @@ function serverFrom1(server: unknown): Fields {
 const FROM_1: Migration = {
   proposal({ plan, ...body }) {
     const { server, ...step } = plan as Fields;
-    return { ...body, terms: {}, server: serverFrom1(server), steps: [step] };
+    return { ...body, terms: {}, server: serverFrom1(server), steps: [{ ...step, method: "rows", stamps: [] }] };
   },
   receipt: (body) => ({ ...body, server: serverFrom1(body.server) }),
 };

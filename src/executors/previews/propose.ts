@@ -1,4 +1,4 @@
-import { rehearse } from "../../effects/apply/rehearse.ts";
+import { type Rehearsed, rehearse } from "../../effects/apply/rehearse.ts";
 import type { Assessment, Reading } from "../../effects/assess.ts";
 import { preview } from "../../effects/preview.ts";
 import { loadedChange, storedStep } from "../../effects/store/columns.ts";
@@ -7,6 +7,7 @@ import { newId, type Store } from "../../effects/store/store.ts";
 import { sameDatabase, targetOf } from "../../effects/target.ts";
 import { previewUndo } from "../../effects/undo.ts";
 import type { Warning } from "../../protocol/effect.ts";
+import { Failure } from "../../protocol/errors.ts";
 import {
   DEFAULT_MAX_ROWS,
   DEFAULT_TTL_MS,
@@ -26,16 +27,25 @@ function readingOf({ session, readSession, guard, options }: Context): Reading {
 
 export async function proposeWrite(request: ProposeRequest, context: Context): Promise<ProposalFrame> {
   if (request.rehearse) requireWrite(context, "a rehearsal");
+  if (request.rehearse && context.session.transaction) {
+    throw new Failure("invalid_request", "a rehearsal needs a transaction of its own, so it can't run inside another", {
+      hint: "Send commit or rollback first.",
+    });
+  }
   const store = openStore();
   await settle(store, context);
   const maxRows = request.max_rows ?? DEFAULT_MAX_ROWS;
   const assessment = await preview(request, { ...readingOf(context), maxRows, isApart: !!context.readSession }).catch(
     async (error) => Promise.reject(await withSuggestions(error, request.sql, context)),
   );
-  const rehearsal = request.rehearse
-    ? await rehearse(context.session, context.guard, assessment, context.options.numbers)
-    : undefined;
-  return { ...propose(store, assessment, request, context), rehearsal };
+  if (!request.rehearse) return propose(store, assessment, request, context);
+  const { rehearsal, ...seen } = await rehearsed(assessment, context);
+  return { ...propose(store, seen, request, context), rehearsal };
+}
+
+function rehearsed(predicted: Assessment, { session, guard, options }: Context): Promise<Rehearsed> {
+  const identify = sameDatabase({ server: predicted.plan.server }, {}, "proposal");
+  return rehearse(predicted, { session, guard, sameDatabase: identify, numbers: options.numbers });
 }
 
 export async function proposeUndo(request: UndoRequest, context: Context): Promise<ProposalFrame> {
@@ -48,7 +58,10 @@ export async function proposeUndo(request: UndoRequest, context: Context): Promi
   const server = context.readSession ? { ...receipt.server, instance: undefined } : receipt.server;
   const binding = { server, target: request.moved ? undefined : receipt.target };
   const identify = sameDatabase(binding, targetOf(context.destination), "receipt");
-  return propose(store, await previewUndo(applied, identify, readingOf(context)), request, context, receipt.id);
+  const predicted = await previewUndo(applied, identify, readingOf(context));
+  const mayRehearse = context.guard.access === "write" && !context.session.transaction;
+  const assessment = mayRehearse && !predicted.effect.complete ? await rehearsed(predicted, context) : predicted;
+  return propose(store, assessment, request, context, receipt.id);
 }
 
 const UNIDENTIFIED: Warning = {

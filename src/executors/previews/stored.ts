@@ -29,7 +29,7 @@ export function refuseExpired({ id, expires_at }: Proposal): void {
   });
 }
 
-export const claimedBy = ({ id, undoes }: Proposal): string => undoes ?? id;
+export const claimedBy = ({ id, undoes, replaces }: Proposal): string => undoes ?? replaces ?? id;
 
 /** A proposal that can still be applied. */
 export function openProposal(store: Store, name: string): Proposal {

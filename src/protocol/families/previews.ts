@@ -16,7 +16,7 @@ interface ProposingRequest extends BaseRequest {
 export interface ProposeRequest extends ProposingRequest, SqlInput {
   readonly code: "preview";
   readonly max_rows?: number;
-  /** Also runs the apply and rolls it back. Needs the write permission. */
+  /** Builds the proposal from runs of the apply that are rolled back. Needs the write permission. */
   readonly rehearse?: boolean;
 }
 
@@ -56,7 +56,7 @@ export type PreviewRequest = ProposeRequest | UndoRequest | ApplyRequest | Revie
 
 /** What an apply really did before it was rolled back, triggers included. */
 export interface Rehearsal {
-  /** Every table written, by the server's own count. */
+  /** Every table written. */
   readonly writes: readonly Cascade[];
   /** The rows as they were stored. */
   readonly detail: Detail;
@@ -117,6 +117,8 @@ export interface ReceiptFrame extends BaseFrame, Partial<Approval> {
   readonly receipt: string;
   readonly proposal: string;
   readonly target: WriteTarget;
+  /** What was really written, in every table. */
+  readonly effect: Effect;
   readonly row_count: number;
   readonly keys: readonly RowValues[];
   /** Set when `keys` lists only the first rows. */

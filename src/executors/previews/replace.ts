@@ -1,0 +1,33 @@
+// An apply that wrote what its proposal didn't show keeps nothing, and proposes what it saw instead.
+import { type EarlierRun, rehearse } from "../../effects/apply/rehearse.ts";
+import type { Run } from "../../effects/apply/run.ts";
+import { storedStep } from "../../effects/store/columns.ts";
+import type { Proposal } from "../../effects/store/format.ts";
+import { newId, type Store } from "../../effects/store/store.ts";
+import { DEFAULT_TTL_MS } from "../../protocol/families/previews.ts";
+import { encodeJson } from "../../protocol/json.ts";
+import type { Context } from "../context.ts";
+import { proposalFrame } from "./stored.ts";
+
+/** `original` has the target and terms of the apply. The two proposals share a claim, so only one is ever applied. */
+export async function replacementFor(
+  original: Proposal,
+  { plan, ...run }: Run,
+  earlier: EarlierRun,
+  store: Store,
+  { options }: Context,
+): Promise<Proposal> {
+  const shown = { plan, effect: original.effect, detail: proposalFrame(original).detail };
+  const seen = await rehearse(shown, { ...run, numbers: options.numbers }, earlier);
+  const replacement: Proposal = {
+    ...original,
+    id: newId("proposal"),
+    replaces: original.replaces ?? original.id,
+    expires_at: new Date(Math.max(Date.parse(original.expires_at), Date.now() + DEFAULT_TTL_MS)).toISOString(),
+    effect: seen.effect,
+    detail: encodeJson(seen.detail),
+    steps: [storedStep(seen.plan)],
+  };
+  store.save("proposal", replacement);
+  return replacement;
+}
