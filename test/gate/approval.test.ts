@@ -200,6 +200,7 @@ describe("what was approved is what is kept", () => {
       ["insert into tickets (title) values ('a'), ('b') returning id, token", marks],
       ["insert into public.tickets as t values (default, default, 'c')", marks],
       [`insert into tickets ("title") select name from customers where id < 4`, marks],
+      ["insert into people (called) values ('viewed')", ["id"]],
       ["insert into tickets default values", marks],
       ["insert into tickets (id, due) values (900, null) on conflict (id) do nothing", ["token", "updated_at"]],
     ]) {

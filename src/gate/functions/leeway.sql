@@ -123,7 +123,9 @@ begin
   return not p_job.tokens && '{select, from, using, table, with}' and not p_job.names && '{xmin, xmax, cmin, cmax}'
     and not exists (select from pg_proc where proname = any (p_job.names) and provolatile <> 'i'
                     and (provolatile = 'v' and prorettype <> 'trigger'::regtype or proname = any (calls(p_job.tokens))))
-    and not exists (select from pg_class where relname = any (p_job.names) and relkind = 'v');
+    -- An update can read a view's computed columns.
+    and not ('update' = any (p_job.tokens)
+             and exists (select from pg_class where relname = any (p_job.names) and relkind = 'v'));
 end $$;
 
 -- Compares two runs of a proposal. Whatever varies gets leeway if the owner's code made it vary. Where the statement

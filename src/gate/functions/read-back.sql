@@ -5,9 +5,10 @@
 create function newest_lookups(p_table written, p_source regclass) returns text[] language plpgsql stable as $$
 declare
   v_rows bigint := (p_table.tally).inserted;
-  v_pages bigint := pg_relation_size(p_source) / current_setting('block_size')::integer;
+  v_pages bigint;
 begin
   if v_rows = 0 then return '{}'; end if;
+  v_pages := pg_relation_size(p_source) / current_setting('block_size')::integer;
   return array[
     (select format('t.ctid = any (array(select n.ctid from %s n order by %s limit %s))',
                    p_source, string_agg(format('n.%I desc', name), ', '), v_rows + 100)
@@ -74,10 +75,8 @@ create function unpinned_defaults(p_job job, p_table written) returns text[] lan
 declare
   v_tally tally := p_table.tally;
 begin
-  if v_tally.inserted = 0 or p_job.keep and not p_job.pin
-     or not exists (select from unnest(p_job.targets) where relation = v_tally.relation) then
-    return '{}';
-  end if;
+  if v_tally.inserted = 0 or p_job.keep and not p_job.pin then return '{}'; end if;
+  if not exists (select from unnest(p_job.targets) where relation = v_tally.relation) then return '{}'; end if;
   -- Beside a delete, an insert into a partition may be an updated row that moved, whose values are the statement's.
   if v_tally.deleted > 0 and pg_partition_root(v_tally.relation) is not null then return '{}'; end if;
   -- Beside an update, the row that looks new may be an old one that gave its key to the new one. A sequence or chance
