@@ -63,6 +63,7 @@ describeWith("pooled backends", ["pgbouncer"], () => {
   beforeAll(async () => {
     const pools = {
       one: "pool_size=1",
+      rounding: "pool_size=1 connect_query='set extra_float_digits = 0'",
       bare: "pool_size=1",
       furnished: "pool_size=1",
       scratch: "pool_size=1",
@@ -272,6 +273,16 @@ describeWith("pooled backends", ["pgbouncer"], () => {
     });
     const pipe = open(dsnWith(pooler.dsn("one"), { port }));
     expect(await pipe.query("create temp table mine ()", WRITE)).toMatchObject(refusal("pooler"));
+  });
+
+  test("a statement that is sent twice, since the pool rounds floats, leaves nothing either", async () => {
+    const expectUntouched = await watch("rounding");
+    const sql = "select 1234567.9::float4 as exact, lock()";
+    expect((await open(pooler.dsn("rounding")).query(sql, WRITE)).rows).toMatchObject([{ exact: 1234567.9 }]);
+    expect((await afpsql(["--mode", "psql", pooler.dsn("rounding"), "-c", sql])).frame.rows).toMatchObject([
+      { exact: 1234567.9 },
+    ]);
+    await expectUntouched();
   });
 
   test("a preview and its apply work, and leave nothing", async () => {

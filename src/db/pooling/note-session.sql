@@ -2,15 +2,14 @@
 -- looked for in the functions that changed since the transaction id $1. $2 lists names that can't be read.
 with changed as materialized (
   -- 2078 is set_config. Printing a parsed body locks its tables, so only one that calls it is printed.
-  select case when strpos(prosqlbody::text, ':funcid 2078 ') > 0 then pg_get_function_sqlbody(oid) else prosrc end as body
+  select lower(case when strpos(prosqlbody::text, ':funcid 2078 ') > 0 then pg_get_function_sqlbody(oid) else prosrc end collate "C") as body
   from pg_proc where oid >= 16384 and prolang not in (12, 13) and ($1::xid is null or age(xmin) <= age($1::xid))
-), bodies as materialized (
-  select body, body ~* 'set_config|current_setting' as names_settings from changed
 ), in_functions as (
-  select lower(replace(part[2], '"', '')) as name
-  from bodies, regexp_matches(body,
-    '(''|[[:<:]](?:re)?set[[:space:]]+(?:session[[:space:]]+)?)("?[a-z_][a-z0-9_]*"?(?:[.]"?[a-z_][a-z0-9_]*"?)+)', 'gi') as part
-  where part[1] <> '''' or names_settings
+  -- A function that builds a name is given away by one that reads it.
+  select replace(part[1], '"', '') as name
+  from changed, regexp_matches(body,
+    '(?:''|set[[:space:]]+(?:session[[:space:]]+)?)("?[a-z_][a-z0-9_]*"?(?:[.]"?[a-z_][a-z0-9_]*"?)+)', 'g') as part
+  where (body like '%set_config%' or body like '%current_setting%' or body ~ 'set[[:space:]]+(?:session[[:space:]]+)?[a-z0-9_"]+[.]')
   except select json_array_elements_text($2)
 ), names as (
   select name from in_functions union select unnest('{session_authorization,role}'::text[])
