@@ -72,6 +72,14 @@ describe("the agent's own value has no effect", () => {
     await gate.expectStopped("functions", () => agent.run(`select ${call}, array(${READ})`));
   });
 
+  test("set by a function's own SET clause", async () => {
+    await gate.db.rows(
+      "create function peek() returns text set app.tenant = 'b' return (select min(tenant) from docs)",
+    );
+    const agent = await agentOf("a");
+    await gate.expectStopped("functions", () => agent.run("select peek()"));
+  });
+
   test("set by SQL that a function is handed", async () => {
     const agent = await agentOf("a");
     const call = "run('set local app.tenant = b')";

@@ -11,6 +11,13 @@ const db = useInspected(`
   create index on sound (id) where id is not null;
   create index on sound (b, a);
   insert into parent default values;
+  create extension citext;
+  create table extensions_own (id int references parent, n int);
+  create index on extensions_own (n);
+  alter extension citext add table extensions_own;
+  create table routed (n int);
+  create index on routed (n);
+  create table chunk () inherits (routed);
 
   create schema sick;
   create table sick."Child" (id int primary key, parent_id int references parent, x int, y text) with (autovacuum_enabled = off);

@@ -1,50 +1,69 @@
 -- The custom settings, such as app.tenant, under which an agent's statements run. The administrator chooses their values.
 -- PostgreSQL can't list a session's custom settings, so we look for their names in the database's own code.
 
--- A stored expression's calls of current_setting and set_config, and its short text constants, written as in SQL.
+-- A stored text constant is a list of bytes, the first four of which give its length. Only ASCII matters here.
+create function literal_of(p_bytes text) returns text language sql immutable strict
+return quote_literal((select string_agg(chr(greatest(byte::integer & 127, 1)), '')
+                      from unnest((string_to_array(btrim(p_bytes), ' '))[5:260]) byte));
+
+-- A stored expression's calls of current_setting and set_config, and its text constants, written as in SQL.
 -- Unlike pg_get_expr, this takes no lock on a table.
 create function sketch_of(p_tree text) returns text language sql immutable strict
-begin atomic
+return (
   select string_agg(case
-    when m[1] = '2078' then ' set_config('
-    when m[1] is not null then ' current_setting('
-    when m[2] is null then ' ? '
-    else quote_literal((select string_agg(chr(greatest(byte::integer & 127, 1)), '')
-                        from unnest((string_to_array(m[2], ' '))[5:]) byte))
+    when starts_with(node, 'FUNCEXPR :funcid 2078 ') then ' set_config('
+    when starts_with(node, 'FUNCEXPR ') and split_part(node, ' ', 3) in ('2077', '3294') then ' current_setting('
+    when starts_with(node, 'CONST :consttype 25 ') then literal_of(split_part(split_part(node, '[', 2), ']', 1))
+    else ' ? '
   end, '')
-  from regexp_matches(p_tree, '\{FUNCEXPR :funcid (2077|2078|3294) |\{CONST :consttype 25 [^[}]*\[ ([-\d ]{1,255}) \]|\{\w', 'g') m;
-end;
+  from string_to_table(p_tree, '{') node);
 
--- The functions, views, policies and defaults that may read or change a setting. `name` is how a statement calls one.
+-- The functions, views and rules that may read or change a setting. `name` is how a statement calls one.
 create function setting_code() returns table (catalog oid, id oid, name name, source text) language sql stable
 begin atomic
-  select tableoid, oid, case when prorettype <> 'trigger'::regtype then proname end, coalesce(sketch_of(prosqlbody::text), prosrc)
+  select tableoid, oid, case when prorettype <> 'trigger'::regtype then proname end,
+         concat(coalesce(sketch_of(prosqlbody::text), prosrc), ' set ' || array_to_string(proconfig, ' set '))
   from pg_proc
   where oid >= 16384 and not is_gate_schema(pronamespace)
     and not pg_is_other_temp_schema(pronamespace) and pronamespace <> pg_my_temp_schema()
   union all
-  select c.tableoid, c.oid, case when is_view then c.relname end, sketch_of(tree)
-  from (
-    select ev_class, ev_action::text, ev_type = '1' from pg_rewrite
-    where oid >= 16384 and ev_action::text ~ ':funcid (2077|2078|3294) '
-    union all
-    select adrelid, adbin::text, false from pg_attrdef where adbin::text ~ ':funcid (2077|3294) '
-    union all
-    select polrelid, tree, false from pg_policy, unnest(array[polqual::text, polwithcheck::text]) tree
-  ) e (relation, tree, is_view)
-  join pg_class c on c.oid = e.relation
-  where c.relpersistence <> 't' and not is_gate_schema(c.relnamespace);
+  select c.tableoid, c.oid, case ev_type when '1' then c.relname end, sketch_of(ev_action::text)
+  from pg_rewrite w join pg_class c on c.oid = ev_class
+  where w.oid >= 16384 and c.relpersistence <> 't' and not is_gate_schema(c.relnamespace)
+    and ev_action::text like any ('{"%:funcid 2077 %", "%:funcid 2078 %", "%:funcid 3294 %"}');
 end;
+
+-- The text constants of policies, and of defaults that read a setting.
+create function table_literals() returns setof text language sql stable
+begin atomic
+  select literal_of(bytes) from (
+    select distinct split_part(split_part(node, '[', 2), ']', 1)
+    from (select polrelid, concat(polqual, polwithcheck) from pg_policy
+          union all
+          select adrelid, adbin::text from pg_attrdef where adbin::text like any ('{"%:funcid 2077 %", "%:funcid 3294 %"}')
+         ) e (relation, tree)
+    join pg_class c on c.oid = e.relation, string_to_table(tree, '{') node
+    where c.relpersistence <> 't' and starts_with(node, 'CONST :consttype 25 ')) constants (bytes);
+end;
+
+-- Those that PostgreSQL or a loaded library defines, as far as the server lets us see.
+create function defined_settings() returns text[] language plpgsql stable as $$
+begin
+  return array(select lower(name collate "C") from pg_settings where name <> 'application_name');
+exception when insufficient_privilege then
+  return '{}';
+end $$;
 
 -- Any literal that could name a setting counts, in case it is handed to a function that reads it. One too many does no harm.
 -- Not so application_name, which many an audit trigger merely records.
 create function settings_in_use() returns text[] language sql stable
 return array(
-  select lower(m[1] collate "C") from setting_code() code,
-    regexp_matches(code.source, '''(application_name|[a-z_][\w$]*(?:\.[a-z_][\w$]*)+)''', 'gi') m
-  where (code.catalog = 'pg_class'::regclass or code.source ~* 'current_setting' and m[1] ~ '\.')
-    and not is_trusted_setting(lower(m[1] collate "C"))
-  except select lower(name collate "C") from pg_settings where name <> 'application_name'
+  select lower(m[1] collate "C")
+  from (select source, catalog = 'pg_proc'::regclass from setting_code() where source ilike '%current\_setting%'
+        union select literal, false from table_literals() literal) code (source, is_function),
+    regexp_matches(source, '''(application_name|[a-z_][\w$]*(?:\.[a-z_][\w$]*)+)''', 'gi') m
+  where not (is_function and m[1] !~ '\.') and not is_trusted_setting(lower(m[1] collate "C"))
+  except select unnest(defined_settings()) collate "C"
   union select setting collate "C" from fixed_settings);
 
 -- The functions and views that change one of p_settings, or a setting whose name they are given, and those that use them.
@@ -75,17 +94,21 @@ begin
     select distinct name from setter);
 end $$;
 
--- Reading the code is slow, so it is read again only once it has changed.
-create function current_setting_uses() returns setting_uses language plpgsql as $$
+-- Reading the code is slow, so it is read again only once it has changed. An index skips PostgreSQL's own.
+create function current_setting_uses() returns setting_uses language plpgsql set enable_seqscan = off as $$
 declare
   v_uses setting_uses := (select u from setting_uses u);
   v_signature text := (
-    select row(count(*), sum(xmin::text::bigint), (select max(oid) from pg_attrdef)) from (
+    select row(count(*), sum(xmin::text::bigint), (
+      select oid from pg_attrdef where (select relpersistence from pg_class where oid = adrelid) <> 't'
+      order by oid desc limit 1))
+    from (
       select xmin from pg_proc where oid >= 16384 union all select xmin from pg_rewrite where oid >= 16384
       union all select xmin from pg_policy union all select xmin from trusted union all select xmin from fixed_settings
     ) code);
 begin
   if v_uses.signature = v_signature then return v_uses; end if;
+  set local enable_seqscan = on;
   v_uses.settings := settings_in_use();
   v_uses.setters := setters_of(v_uses.settings);
   update setting_uses set (signature, settings, setters) = (v_signature, v_uses.settings, v_uses.setters)
@@ -130,9 +153,8 @@ begin
     v_value := administered_value(p_agent, v_setting);
     if v_value is not null then
       perform set_config(v_setting, v_value, true);
-    -- A library that only this session has loaded may define it, and not take an empty value.
-    elsif current_setting(v_setting, true) <> ''
-      and not exists (select from pg_settings where name = v_setting and (vartype, context) <> ('string', 'user')) then
+    -- A library that only this session has loaded may define it.
+    elsif current_setting(v_setting, true) <> '' and v_setting <> all (defined_settings()) then
       perform set_config(v_setting, '', true);
     end if;
   end loop;
@@ -154,9 +176,8 @@ declare
   v_setting text := lower(p_setting collate "C");
 begin
   perform check_administrator();
-  if (v_setting ~ '^(application_name|[a-z_][\w$]*(\.[a-z_][\w$]*)+)$') is not true or exists (
-    select from pg_settings where lower(name) = v_setting and name <> 'application_name')
-  then
+  if (v_setting ~ '^(application_name|[a-z_][\w$]*(\.[a-z_][\w$]*)+)$') is not true
+     or v_setting = any (defined_settings()) then
     perform refuse('name', 'only application_name and custom settings such as app.tenant can be fixed, not %s',
                    to_json(p_setting)::text);
   end if;

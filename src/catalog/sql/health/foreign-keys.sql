@@ -14,7 +14,8 @@ select
   )
 from asked, foreign_key k
 join relation r on r.oid = k.conrelid
-where r.is_asked and r.relname like asked.pattern and r.relkind = 'r' and not exists (
+where r.is_asked and r.relname like asked.pattern and r.relkind = 'r' and r.oid not in (table of_extension)
+  and not exists (
   select from index i
   where i.indrelid = r.oid and i.indisvalid
     and (k.conkey <@ i.keys[1:cardinality(k.conkey)] or i.is_key and i.keys <@ k.conkey)

@@ -16,6 +16,8 @@ with examined as materialized (
         k.conname is null, i.indisunique desc, c.relispartition desc, c.oid
     ) as kept,
     c.relispartition,
+    r.oid in (table of_extension) as is_of_extension,
+    r.relkind = 'r' and exists (select from pg_inherits where inhparent = r.oid) as has_heirs,
     case
       when k.conname is not null then format('ALTER TABLE %s DROP CONSTRAINT %I', i.indrelid::regclass, k.conname)
       else format('DROP INDEX %s%s', case c.relkind when 'i' then 'CONCURRENTLY ' end, c.oid::regclass)
@@ -41,7 +43,7 @@ select
   format('It has the same columns, order and predicate as %s on %s', kept::regclass, indrelid::regclass),
   removal
 from examined
-where indisvalid and kept <> indexrelid and not relispartition
+where indisvalid and kept <> indexrelid and not (relispartition or is_of_extension)
 /* if unused_index */
 union all
 select
@@ -56,7 +58,9 @@ select
   ),
   'If no standby and no rare job needs it: ' || removal
 from examined i
-where indisvalid and kept = indexrelid and not (indisunique or indisexclusion or relispartition)
+where indisvalid and kept = indexrelid and not (indisunique or indisexclusion or relispartition or is_of_extension)
+  -- A hypertable's index is never scanned itself, and dropping it drops those of its chunks.
+  and not has_heirs
   and current_setting('track_counts')::bool
   and (select sum(pg_stat_get_numscans(member)) from unnest(family) member) = 0
   -- Without it, a foreign key would be reported as unindexed.

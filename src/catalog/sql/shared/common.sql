@@ -61,6 +61,13 @@ listed as not materialized (
   where r.is_asked and r.relname like asked.pattern and (asked.partitions or not r.relispartition)
 ),
 
+-- An extension's own relations, and those that it makes in a schema of its own, such as a hypertable's chunks.
+of_extension as not materialized (
+  select c.oid from pg_class c
+  where c.oid in (select objid from pg_depend where deptype = 'e' and classid = 'pg_class'::regclass)
+    or c.relnamespace in (select objid from pg_depend where deptype = 'e' and classid = 'pg_namespace'::regclass)
+),
+
 attribute as not materialized (
   select
     a.*,
