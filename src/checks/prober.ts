@@ -33,7 +33,7 @@ export class Prober {
 
   /** Planning CREATE TEMP TABLE AS sets up the temporary schema. The rollback undoes that, and it is no user's write. */
   get #reading(): Guard {
-    return { ...this.guard, access: "read", assignsXid: true, asInPsql: true };
+    return { ...this.guard, access: "read", assignsXid: true };
   }
 
   /** For a user's statements: even parsing and planning them can run functions. */

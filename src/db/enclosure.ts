@@ -54,18 +54,10 @@ export function timeouts(guard: Guard): Step[] {
   ];
 }
 
-const PINS = [
-  ["client_encoding", "UTF8"],
-  ["standard_conforming_strings", "on"],
-  ["DateStyle", "ISO"],
-] as const;
-
-/** Restores the settings that our parser and decoder rely on. The server reports each change, so mostly this is empty. */
-export function pins(connection: Connection, scope: "LOCAL" | "SESSION", asInPsql = false): Step[] {
-  const strayed = PINS.slice(0, asInPsql ? 1 : undefined).filter(
-    ([name, value]) => !connection.parameters.get(name)?.startsWith(value),
-  );
-  return strayed.map(([name, value]) => cachedCommand(`SET ${scope} ${name} = '${value}'`));
+/** Restores the encoding that our parser and decoder rely on. The server reports each change, so mostly this is empty. */
+export function utf8(connection: Connection, scope: "LOCAL" | "SESSION"): Step[] {
+  const isUtf8 = connection.parameters.get("client_encoding") === "UTF8";
+  return isUtf8 ? [] : [cachedCommand(`SET ${scope} client_encoding = 'UTF8'`)];
 }
 
 /** Throws for a statement that the server would read otherwise than our parser has. */

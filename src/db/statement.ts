@@ -118,8 +118,6 @@ export interface Guard {
   readonly setsTimeout?: boolean;
   /** For a read that can change nothing but the session, such as SET: it is kept rather than rolled back. */
   readonly keepsSessionState?: boolean;
-  /** DateStyle and standard_conforming_strings stay as the session has them. */
-  readonly asInPsql?: boolean;
   /** The functions that a read may call whatever they do, as the profile names them. */
   readonly trustedFunctions?: readonly string[];
 }

@@ -1,6 +1,6 @@
 import { cancelled, Failure } from "../protocol/errors.ts";
 import type { Connection } from "./connection.ts";
-import { checkStrings, pins } from "./enclosure.ts";
+import { checkStrings, utf8 } from "./enclosure.ts";
 import { flightError, outcomeUnknown } from "./flight-error.ts";
 import { HOUSEKEEPING_MS, learnTypes, streamsOf, withProbes } from "./own-query.ts";
 import { NotRun, runExactly } from "./printing.ts";
@@ -40,10 +40,7 @@ export async function runUnenclosed(
   }
   const timeouts = isShared ? [] : chosen;
   const local = isShared && boundary.autocommit ? chosen.map(([name, ms]) => command(`SET LOCAL ${name} = ${ms}`)) : [];
-  const settings = [
-    ...pins(connection, "SESSION", true),
-    ...timeouts.map(([name, ms]) => command(`SET ${name} = ${ms}`)),
-  ];
+  const settings = [...utf8(connection, "SESSION"), ...timeouts.map(([name, ms]) => command(`SET ${name} = ${ms}`))];
   await adjust(connection, settings);
   try {
     connection.types.forgetComposites();

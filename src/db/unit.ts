@@ -53,6 +53,10 @@ export class GuardedUnit implements Unit {
     if (flight.error) this.connection.close(flight.error);
   }
 
+  get #isAtStart(): boolean {
+    return !this.#opened || this.#startsOver;
+  }
+
   get #rollback(): Step {
     return this.outer ? enclosure.ROLLBACK_TO_SAVEPOINT : enclosure.ROLLBACK;
   }
@@ -67,7 +71,7 @@ export class GuardedUnit implements Unit {
   }
 
   async #flyExactly(statements: readonly Statement[], index: number, isLast: boolean): Promise<Result[]> {
-    const isFirst = !this.#opened;
+    const isFirst = this.#isAtStart;
     let results: Result[] | undefined;
     let attempts = 0;
     await runExactly(statements[index] as Statement, this.connection.printing, {
@@ -88,19 +92,19 @@ export class GuardedUnit implements Unit {
   async #fly(statements: readonly Statement[], isLast: boolean): Promise<Result[]> {
     const { connection, guard } = this;
     if (guard.signal?.aborted) throw cancelled();
-    if (guard.asInPsql) enclosure.checkStrings(connection, statements);
+    enclosure.checkStrings(connection, statements);
     const own = statements.map((statement) => statementStep(statement, connection.types));
     const results = own.map((step) => step.result);
     const runs = statements.some(({ describeOnly, isPrecondition }) => !describeOnly && !isPrecondition);
     const check = runs ? this.#writeCheck() : undefined;
     const ticket = runs && guard.access === "write" ? this.#transaction.ticketStep(connection) : undefined;
-    const isFirst = !this.#opened || this.#startsOver;
+    const isFirst = this.#isAtStart;
     // In statement mode, a statement can only be described in a transaction of its own.
     const isApart = connection.owner.isStatementMode && isFirst && !isLast && !runs && statements.length > 0;
     const ending = isApart ? enclosure.ROLLBACK : isLast ? this.#ending() : undefined;
     const steps = [
       ...this.#opening(),
-      ...enclosure.pins(connection, "LOCAL", guard.asInPsql),
+      ...enclosure.utf8(connection, "LOCAL"),
       ...withProbes(connection, isFirst ? own : recoverable(own), !isLast),
     ];
     for (const step of [check, ticket, ending]) if (step) steps.push(step);

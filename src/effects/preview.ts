@@ -49,7 +49,7 @@ function predict(
   isUnrepeatable: boolean,
 ): Promise<Assessment> {
   const calls = callsOf(statement, how.isApart);
-  return inSnapshot({ ...how, guard: { ...how.guard, asInPsql: true } }, async (unit) => {
+  return inSnapshot(how, async (unit) => {
     const [described, begun, functions, ...found] = await unit.send([
       { sql, describeOnly: true },
       BEGIN_READING,

@@ -44,7 +44,7 @@ async function runGuarded(input: SqlInput, traits: Traits, context: Context, at?
   const sql = await confined(input.sql, traits, context, inTransaction);
   const isRead = context.guard.access === "read";
   const keepsSessionState = traits.kind === "VariableSetStmt" || (inTransaction && traits.kind === "DeclareCursorStmt");
-  const guard = { assignsXid: traits.assignsXid, keepsSessionState, asInPsql: true, ...context.guard };
+  const guard = { assignsXid: traits.assignsXid, keepsSessionState, ...context.guard };
   const [reply] = await screenedUnit(session, guard, async (unit) =>
     unit.finish([
       {

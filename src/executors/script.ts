@@ -45,7 +45,6 @@ async function runTogether(parsed: Script, params: readonly Json[], context: Con
     ...context.guard,
     isolation,
     assignsXid,
-    asInPsql: true,
     setsTimeout: body.some(({ traits }) => traits.setsTimeout),
   };
   const last = commit ? undefined : body.at(-1);

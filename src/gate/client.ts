@@ -86,6 +86,6 @@ export class GateClient {
   }
 
   #guardFor(access: Guard["access"]): Guard {
-    return { ...this.guard, access, isolation: "read committed", asInPsql: true };
+    return { ...this.guard, access, isolation: "read committed" };
   }
 }

@@ -68,6 +68,13 @@ describe.each([
   });
 });
 
+test("a read that the guard must first look into is exact too", async () => {
+  await db.rows(
+    "create function third() returns float8 language sql return 1 / 3::float8; create view thirds as select third()",
+  );
+  expect((await pipeUnder(ROUNDING).query("table thirds")).rows).toEqual([{ third: 1 / 3 }]);
+});
+
 test("a write that finds its floats rounded runs once", async () => {
   const frame = await pipeUnder(ROUNDING).query("select nextval('counter') as n, 0.1::float8 + 0.2 as f", write);
   expect(frame.rows).toEqual([{ n: 1, f: 0.30000000000000004 }]);

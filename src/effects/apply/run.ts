@@ -62,7 +62,7 @@ export type Conclude<T> = (outcome: Outcome, unit: Unit) => T | Promise<T>;
 export function runPlan<T>(run: Run, attempt: Attempt, conclude: Conclude<T>): Promise<T> {
   const { session, guard, plan } = run;
   return session
-    .unit({ ...guard, isolation: isolationOf(plan, attempt), asInPsql: true }, async (unit) => {
+    .unit({ ...guard, isolation: isolationOf(plan, attempt) }, async (unit) => {
       const result = await conclude(await write(unit, run, attempt), unit);
       await unit.finish([]);
       return result;

@@ -56,10 +56,7 @@ export async function rehearse({ file, params = [] }: RehearseRequest, context: 
   };
 
   try {
-    return await context.session.unit(
-      { ...context.guard, access: "rehearse", asInPsql: true, isolation: script.isolation },
-      runAll,
-    );
+    return await context.session.unit({ ...context.guard, access: "rehearse", isolation: script.isolation }, runAll);
   } catch (error) {
     if (!current) throw asKnownError(error).with({ file: file.path });
     throw faultIn(file.path, current, await withSuggestions(error, current.sql, context));

@@ -167,12 +167,7 @@ class Runner {
       throw writeRefused("savepoints, chained and prepared transactions are not reads", writePermission(this.context));
     }
     const params = await this.#paramsFor(
-      async () =>
-        (
-          await screenedUnit(session, { ...guard, asInPsql: true }, (unit) =>
-            unit.finish([{ sql, describeOnly: true }]),
-          )
-        )[0],
+      async () => (await screenedUnit(session, guard, (unit) => unit.finish([{ sql, describeOnly: true }])))[0],
     );
     return runStatement({ sql, params }, traits, this.context, place);
   }

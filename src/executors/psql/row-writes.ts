@@ -1,6 +1,6 @@
 // A file of many small writes spends its time on round trips, so they share one. After an error the server skips the
 // rest of a round trip, which leaves the script free to stop or go on there, as psql would.
-import { begin, checkStrings, pins } from "../../db/enclosure.ts";
+import { begin, checkStrings, utf8 } from "../../db/enclosure.ts";
 import { flightError, outcomeUnknown } from "../../db/flight-error.ts";
 import type { Reply } from "../../db/statement.ts";
 import { flushed, type Step, statementStep } from "../../db/steps.ts";
@@ -35,7 +35,7 @@ export async function runRowWrites(statements: readonly PsqlStatement[], context
   };
 
   const flight = await connection.fly(
-    [...pins(connection, "SESSION", true), ...statements.flatMap(stepsOf)],
+    [...utf8(connection, "SESSION"), ...statements.flatMap(stepsOf)],
     0,
     guard.signal,
   );
