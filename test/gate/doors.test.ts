@@ -144,6 +144,38 @@ describe("no agent is registered until the owner trusts or revokes", () => {
   });
 });
 
+test("every finding that names an object ends when that object is trusted", async () => {
+  const login = await loginWith("");
+  await gate.register(login.role);
+  await gate.db.rows(
+    `
+    grant create on schema open to @; grant create on database ${gate.db.name} to @;
+    alter default privileges in schema open grant insert on tables to @;
+    select lo_create(4242); grant update on large object 4242 to @;
+    grant execute on function lo_export to @;
+    create table open."Odd (name), too" (); grant trigger on open."Odd (name), too" to @;
+    create foreign data wrapper open; grant usage on foreign data wrapper open to @;
+    ${gate.db.major >= 15 ? "grant set on parameter session_replication_role to @;" : ""}
+    ${gate.db.major >= 17 ? "create materialized view open.m as select; grant maintain on open.m to @;" : ""}`.replaceAll(
+      "@",
+      login.role,
+    ),
+  );
+  onTestFinished(() => gate.db.rows("select lo_unlink(4242); drop foreign data wrapper open"));
+  const objects = (await status()).findings.map(({ object }) => object);
+  expect(objects).toHaveLength(7 + (gate.db.major >= 15) + (gate.db.major >= 17));
+  await gate.owner.call("trust", objects);
+  const { ok, trusted } = await status();
+  expect([ok, trusted.map(({ state }) => state)]).toEqual([true, objects.map(() => "trusted")]);
+});
+
+test("a finding says when a login could hijack the function", async () => {
+  const login = await loginWith(definer("open.f()", "int", "1"));
+  await expect(gate.register(login.role)).rejects.toThrow("pg_temp");
+  await gate.db.rows("alter function open.f set search_path = public, pg_temp");
+  await expect(gate.register(login.role)).rejects.toThrow(/may write$/);
+});
+
 describe("what the login can't use is no finding", () => {
   test.each([
     ["a definer function in a hidden schema", HIDDEN, "select hidden.f(1)"],

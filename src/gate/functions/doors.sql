@@ -84,7 +84,10 @@ begin atomic
                          'pg_file_rename', 'pg_file_unlink') and l.lanname in ('c', 'internal')
         then 'reaches the server''s files'
       when l.lanname in ('c', 'internal') and p.provolatile <> 'v' then null
-      when p.prosecdef then format('runs as %s and may write', p.proowner::regrole)
+      when p.prosecdef then format('runs as %s and may write%s', p.proowner::regrole, case
+        when p.prosqlbody is null and p.probin is null and not exists (
+          select from unnest(p.proconfig) setting where setting like 'search\_path=%pg\_temp')
+        then ', and can be made to run its caller''s code, since it sets no search_path that ends in pg_temp' end)
       when not l.lanpltrusted and l.lanispl then format('is written in %I and runs as the server itself', l.lanname)
     end as power
     from pg_proc p join pg_language l on l.oid = p.prolang
