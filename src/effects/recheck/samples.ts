@@ -49,7 +49,7 @@ export function sampled(
         const at = 2 * calls.indexOf(textOf(span));
         const [value = null, type] = [cells[at], cells[at + 1]];
         // As keys, fresh UUIDs conflict with nothing. Nor do nulls, whereas one constant would conflict with itself.
-        const isNull = value === null || (span.constant === "key" && type?.endsWith("uuid"));
+        const isNull = value === null || (span.constant === "key" && /\buuid"?$/.test(type ?? ""));
         return `cast(${isNull ? "null" : literal(value)} as ${type})`;
       };
       const texts = spans.map(
