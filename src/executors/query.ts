@@ -1,9 +1,8 @@
 import { bindParams, checkParamCount, hasNullElements } from "../db/params.ts";
-import type { Reply } from "../db/statement.ts";
+import type { Reply, Unit } from "../db/statement.ts";
 import { SqlError } from "../protocol/errors.ts";
 import type { Frame, Location } from "../protocol/frames.ts";
 import type { QueryRequest, SqlInput } from "../protocol/requests.ts";
-import { screenedUnit } from "../reach/screen.ts";
 import { classify, refuseControl, type Traits } from "../sql/classify.ts";
 import { checkAccess, confined } from "./admission.ts";
 import type { Context } from "./context.ts";
@@ -14,6 +13,9 @@ const ACTIVE_SQL_TRANSACTION = "25001";
 
 /** Whether these refuse a transaction block depends on the catalog: a partitioned table, a replication slot. */
 const SOMETIMES_STANDALONE = /^(Reindex|Cluster|\w+Subscription)Stmt$/;
+
+/** A select of constants, such as a health check. It saves loading the code that follows names. */
+const NAMES_NOTHING = /^\s*select\s(?:[\s\d,;]|'\w*'|\b(?:as \w+|true|false|null)\b){0,100}$/i;
 
 export async function query(request: QueryRequest, context: Context): Promise<Frame> {
   checkParamCount(request.params);
@@ -45,7 +47,7 @@ async function runGuarded(input: SqlInput, traits: Traits, context: Context, at?
   const isRead = context.guard.access === "read";
   const keepsSessionState = traits.kind === "VariableSetStmt" || (inTransaction && traits.kind === "DeclareCursorStmt");
   const guard = { assignsXid: traits.assignsXid, keepsSessionState, ...context.guard };
-  const [reply] = await screenedUnit(session, guard, async (unit) =>
+  const work = async (unit: Unit): Promise<[Reply]> =>
     unit.finish([
       {
         sql,
@@ -54,8 +56,11 @@ async function runGuarded(input: SqlInput, traits: Traits, context: Context, at?
         rows: rowsWanted(context, isRead, at),
         ...exactly(traits, context),
       },
-    ]),
-  );
+    ]);
+  const [reply] =
+    isRead && !NAMES_NOTHING.test(sql)
+      ? await (await import("../reach/screen.ts")).screenedUnit(session, guard, work)
+      : await session.unit(guard, work);
   if (traits.leavesSessionState && sql === input.sql) session.holdsState = true;
   return reply;
 }

@@ -396,3 +396,12 @@ const hasType = (token: Token | undefined): boolean =>
 
 /** Whether a call of set_config may change what later names mean. */
 export const setsPath = (setting: string | undefined): boolean => setting === undefined || SETS_PATH.test(setting);
+
+const PART = /[a-z_]\w*|"[ !#-~]+"/i.source;
+const PLAIN_NAME = new RegExp(`^(?:(${PART})\\.)?(${PART})$`, "i");
+
+/** The name in a string such as 'public.t', unless it is written in an unusual way or as an OID. */
+export function nameIn(literal: string | undefined): Name | undefined {
+  const [, schema, name] = (PLAIN_NAME.exec(literal ?? "") ?? []).map((part) => part && tokensOf(part)[0]?.text);
+  return name ? { schema, name } : undefined;
+}

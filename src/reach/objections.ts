@@ -1,7 +1,8 @@
 // Judges what a statement reaches, for a read permission.
-import { isNotVolatile, readsNamed, runsText, whyUnsafe, whyUnsafeCommand } from "../sql/builtins.ts";
+import { readsNamed, runsText, whyUnfollowable, whyUnsafe, whyUnsafeCommand } from "../sql/builtins.ts";
 import { HARMLESS, isListed, OUTWARD, OUTWARD_LANGUAGES } from "../sql/extensions.ts";
 import { isPinned, isReadOnlySwitch } from "../sql/settings.ts";
+import { nameIn } from "./mentions.ts";
 import type { Hop, Reach, ReachedCall } from "./reach.ts";
 import type { Routine } from "./sources.ts";
 
@@ -41,8 +42,8 @@ export function objectionTo(reach: Reach, isTrusted: (routine: Routine) => boole
     if (objections.length > 0) break;
   }
   for (const call of reach.calls) {
-    const runs = call.stage === "run" || (call.stage === "plan" && isNotVolatile(call.name));
-    if (runs && !call.routines.some(isTrusted)) object({ label: `${call.name}()`, from: call.from }, whyNotCall(call));
+    if (call.stage !== "parse" && !call.routines.some(isTrusted))
+      object({ label: `${call.name}()`, from: call.from }, whyNotCall(call));
   }
   for (const { word, stage, from } of reach.commands) {
     if (stage === "run") object({ label: word.toUpperCase(), from }, whyUnsafeCommand(word));
@@ -50,13 +51,17 @@ export function objectionTo(reach: Reach, isTrusted: (routine: Routine) => boole
   return objections.sort((one, other) => one.path.length - other.path.length)[0];
 }
 
-function whyNotCall({ name, literals, from }: ReachedCall): string | undefined {
+function whyNotCall({ name, literals, from, stage }: ReachedCall): string | undefined {
   const [first] = literals;
+  // These are stable, so the planner may run them too.
+  if (readsNamed(name))
+    return nameIn(first) ? undefined : "reads what its argument names, which must be a plain name in a literal";
+  const unfollowable = whyUnfollowable(name);
+  if (unfollowable || stage !== "run") return unfollowable;
   if (name === "set_config") {
     const setting = first?.toLowerCase() ?? "";
     return isPinned(setting) || isReadOnlySwitch(setting) ? `would change ${setting}` : undefined;
   }
-  if (readsNamed(name)) return first ? undefined : "reads what its argument names, which must be a literal";
   // In a view or a function, that is SQL built at run time, and its strings have been followed.
   return from && runsText(name, literals.length) ? undefined : whyUnsafe(name, literals.length);
 }

@@ -9,6 +9,7 @@ import {
   type Mentions,
   mentionsInStored,
   type Name,
+  nameIn,
   type OperatorMention,
   setsPath,
 } from "./mentions.ts";
@@ -157,7 +158,12 @@ class Walk {
   #dynamic(literals: readonly (string | undefined)[], scope: Scope): void {
     this.#isDynamic = true;
     for (const text of literals) {
-      if (text) this.#once(`scrap ${text}`, scope, () => this.#source(text, "scrap", scope));
+      if (!text) continue;
+      this.#once(`scrap ${text}`, scope, () => {
+        this.#source(text, "scrap", scope);
+        // As format's %I would quote it.
+        if (text.length < 64) this.#relationNamed({ name: text }, false, scope);
+      });
     }
   }
 
@@ -273,10 +279,11 @@ class Walk {
     this.#types.mayConvert ||= CONVERTS.test(name);
     if (name.includes("json")) this.#types.noteJson();
     if (runsText(name, literals.length)) this.#dynamic(literals, within(scope, `${name}()`, { stage: "run" }));
-    if (literals[0] && readsNamed(name)) {
+    const read = readsNamed(name) && nameIn(literals[0]);
+    if (read) {
       const inner = within(scope, `${name}()`, { stage: "run" });
-      if (name.startsWith("cursor")) this.#stored("cursor", literals[0], inner);
-      else this.#dynamic([literals[0]], inner);
+      if (name.startsWith("cursor")) this.#stored("cursor", literals[0] as string, inner);
+      else this.#relationNamed(read, false, inner);
     }
   }
 

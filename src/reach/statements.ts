@@ -9,7 +9,7 @@ export type Keys = ReadonlyMap<SourceName, ReadonlySet<string>>;
 export const MISMATCH = "42704";
 
 const arrayOf = (keys: Iterable<string | number>): string =>
-  `{${[...keys].map((key) => JSON.stringify(key).replace(/\\(u....|[^"\\])/g, (code) => JSON.parse(`"${code}"`)))}}`;
+  `{${[...keys].map((key) => `"${String(key).replace(/["\\]/g, "\\$&")}"`)}}`;
 
 const TO_QUALIFY = /('[^']*')|(?<=\s)([-+<>=~!|]+)(?=\s)|((?<=::)\w+|\b\w+(?=\()|\bpg_\w+)/g;
 
@@ -60,11 +60,12 @@ export function lookupsOf(name: SourceName, keys: Iterable<string>): Statement[]
 
 const checks = new Map<string, string>();
 
-function checkSql(names: readonly SourceName[]): string {
+/** Where no row is expected, the server is spared the stamps. */
+function checkSql(names: readonly SourceName[], expectsRows: boolean): string {
   let count = 1;
   const parts = names.map((name) => {
     const source = SOURCES[name];
-    return `select ${stampOf(source)} ${rowsFor(source, source.key ? `$${++count}::text[]` : "")}`;
+    return `select ${expectsRows ? stampOf(source) : "null::text"} ${rowsFor(source, source.key ? `$${++count}::text[]` : "")}`;
   });
   // Plain SQL has no way to raise an error, but to ask for something that isn't there.
   return qualified(`select from (${parts.join(" union all ")}) found (stamp)
@@ -75,9 +76,10 @@ function checkSql(names: readonly SourceName[]): string {
 /** Raises MISMATCH unless the rows for `keys` are just those with these hashes, so that what follows it is skipped. */
 export function checkOf(keys: Keys, hashes: readonly number[]): Statement {
   const names = [...keys.keys()].sort();
-  const sql = checks.get(`${names}`) ?? checkSql(names);
-  checks.set(`${names}`, sql);
-  const expected = `${hashes.length} ${hashes.length > 0 ? hashes.reduce((sum, hash) => sum + hash) : ""}`;
+  const expectsRows = hashes.length > 0;
+  const sql = checks.get(`${names} ${expectsRows}`) ?? checkSql(names, expectsRows);
+  checks.set(`${names} ${expectsRows}`, sql);
+  const expected = `${hashes.length} ${expectsRows ? hashes.reduce((sum, hash) => sum + hash) : ""}`;
   const searched = names.filter((name) => SOURCES[name].key).map((name) => arrayOf(keys.get(name) ?? []));
   return { sql, params: [expected, ...searched], isPrecondition: true, silent: true };
 }

@@ -52,14 +52,12 @@ export const UNSAFE_PATTERNS: Readonly<Record<string, readonly string[]>> = {
     "pg_background_launch",
     ...TEXT_RUNNERS,
   ],
-  "reads every view that it finds": ["schema_to_xml(_and_xmlschema)?", "database_to_xml(_and_xmlschema)?"],
-  "runs the checks of a type that is given by number": [
-    "domain_in",
-    "array_in",
-    "record_in",
-    "range_in",
-    "multirange_in",
-  ],
+};
+
+/** These act on nothing themselves, but what they lead to can't be told beforehand. */
+export const UNFOLLOWABLE: Readonly<Record<string, readonly string[]>> = {
+  "reads every view that it finds": ["(schema|database)_to_xml(_and_xmlschema)?"],
+  "runs the checks of a type that is given by number": ["(domain|array|record|range|multirange)_in"],
 };
 
 /** What a function's body can do in a read-only transaction, though a read may not. */
@@ -73,7 +71,6 @@ const XID_SOURCES = ["txid_current", "pg_current_xact_id"];
 
 const whole = (pattern: string): RegExp => new RegExp(`^(?:${pattern})$`);
 const unsafe = Object.entries(UNSAFE_PATTERNS).map(([why, patterns]) => ({ why, names: whole(patterns.join("|")) }));
-const unsafeCommands = Object.entries(UNSAFE_COMMANDS).map(([pattern, why]) => ({ why, words: whole(pattern) }));
 const sessionLocks = whole(SESSION_LOCKS);
 const textRunners = whole(TEXT_RUNNERS.join("|"));
 const nameReaders = whole(NAME_READERS);
@@ -100,10 +97,10 @@ export const runsText = (name: string, argumentCount: number): boolean =>
   name === "ts_rewrite" ? argumentCount === 2 : textRunners.test(name);
 
 export const readsNamed = (name: string): boolean => nameReaders.test(name);
-/** Of the functions above, those that the planner may run. */
-export const isNotVolatile = (name: string): boolean => /^(table|schema|database)_to_xml|_in$/.test(name);
+export const whyUnfollowable = (name: string): string | undefined =>
+  Object.entries(UNFOLLOWABLE).find(([, patterns]) => whole(patterns.join("|")).test(name))?.[0];
 export const whyUnsafeCommand = (word: string): string | undefined =>
-  unsafeCommands.find(({ words }) => words.test(word))?.why;
+  Object.entries(UNSAFE_COMMANDS).find(([words]) => whole(words).test(word))?.[1];
 
 export const isSessionLock = (name: string): boolean => sessionLocks.test(name);
 export const assignsXid = (name: string): boolean => XID_SOURCES.includes(name);

@@ -68,8 +68,19 @@ function unquoted(sql: string, opener: string, start: number, end: number): stri
   if (opener.startsWith("$")) return sql.slice(start, end - opener.length);
   const quote = opener.slice(-1);
   const text = sql.slice(start, end - 1).replaceAll(quote + quote, quote);
-  return /^e/i.test(opener) ? text.replace(/\\([\s\S])/g, (_, next) => ("nrtf".includes(next) ? "\n" : next)) : text;
+  return /^e/i.test(opener) ? text.replace(BACKSLASH_ESCAPE, characterOf) : text;
 }
+
+const BACKSLASH_ESCAPE = /\\(?:([0-7]{1,3})|(x\p{AHex}{1,2}|u\p{AHex}{4}|U\p{AHex}{8})|([\s\S]))/gu;
+const CONTROLS: Readonly<Record<string, string>> = { b: "\b", f: "\f", n: "\n", r: "\r", t: "\t" };
+
+function characterOf(_: string, octal?: string, hex?: string, other = ""): string {
+  if (octal) return codePoint(Number.parseInt(octal, 8) % 256);
+  return hex ? codePoint(Number.parseInt(hex.slice(1), 16)) : (CONTROLS[other] ?? other);
+}
+
+/** The server refuses an escape that is out of range. */
+const codePoint = (code: number): string => (code > 0 && code <= 0x10ffff ? String.fromCodePoint(code) : "?");
 
 /** Decodes the tokens that began with U&, each with the UESCAPE clause that may follow it. */
 function decoded(tokens: readonly Token[], escaped: ReadonlySet<number>): Token[] {
@@ -86,10 +97,7 @@ function decoded(tokens: readonly Token[], escaped: ReadonlySet<number>): Token[
 
 function unescaped(text: string, mark: string): string {
   const escapes = new RegExp(`\\u{${mark.charCodeAt(0).toString(16)}}(?:\\+(\\p{AHex}{6})|(\\p{AHex}{4})|(.))`, "gu");
-  return text.replace(
-    escapes,
-    (_, long, short, itself) => itself ?? String.fromCodePoint(Math.min(Number.parseInt(long ?? short, 16), 0x10ffff)),
-  );
+  return text.replace(escapes, (_, long, short, itself) => itself ?? codePoint(Number.parseInt(long ?? short, 16)));
 }
 
 export function matchFrom(pattern: RegExp, text: string, index: number): RegExpExecArray | null {

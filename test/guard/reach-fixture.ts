@@ -116,6 +116,7 @@ export const REACHES = [
   ["select count_rows('locker')", "view public.locker"],
   ["table as_xml", "view public.as_xml → public.by_string()"],
   ["select table_to_xml('locker', true, true, '')", "view public.locker"],
+  ["select table_to_xml(E'public.\\x6co\\143ker', true, true, '')", "view public.locker"],
   ["select 1===-1", "operator public.=== → public.same()"],
   ["select 1 operator(public.===) 1", "operator public.=== → public.same()"],
   ["select total(id) from t", "public.total() → public.step()"],

@@ -76,6 +76,7 @@ const WE_REFUSE = [
   "select * from ts_stat('select null::tsvector')",
   "select database_to_xml(true, true, '')",
   "select table_to_xml(('t' || '')::regclass, true, true, '')",
+  "select table_to_xml('1259', true, true, '')",
   "select domain_in('1', 0, 0)",
   "select dblink_exec('delete from t')",
   "prepare p as select pg_cancel_backend(0)",

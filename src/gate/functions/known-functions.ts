@@ -1,6 +1,8 @@
 // The read guard's lists, as functions of the gate.
-import { NAME_READERS, TEXT_RUNNERS, UNSAFE_COMMANDS, UNSAFE_PATTERNS } from "../../sql/builtins.ts";
+import { NAME_READERS, TEXT_RUNNERS, UNFOLLOWABLE, UNSAFE_COMMANDS, UNSAFE_PATTERNS } from "../../sql/builtins.ts";
 import { HARMLESS, type Lists, OUTWARD, OUTWARD_LANGUAGES, SQL_BUILDERS } from "../../sql/extensions.ts";
+
+const REFUSED = { ...UNSAFE_PATTERNS, ...UNFOLLOWABLE };
 
 const literal = (text: string): string => `'${text.replaceAll("'", "''")}'`;
 const matches = (patterns: readonly string[]): string => `p_name ~ ${literal(`^(?:${patterns.join("|")})$`)}`;
@@ -19,12 +21,12 @@ const listing = (name: string, lists: Lists): string =>
     .join("\n  ")} else false end;`;
 
 export const knownFunctions: string = `${[
-  reason("why_unsafe", Object.entries(UNSAFE_PATTERNS)),
+  reason("why_unsafe", Object.entries(REFUSED)),
   reason(
     "why_unsafe_command",
     Object.entries(UNSAFE_COMMANDS).map(([words, why]) => [why, [words]]),
   ),
-  test("is_notable", [...Object.values(UNSAFE_PATTERNS).flat(), NAME_READERS, "ts_rewrite", "set_config"]),
+  test("is_notable", [...Object.values(REFUSED).flat(), NAME_READERS, "ts_rewrite", "set_config"]),
   test("runs_text", [...TEXT_RUNNERS, NAME_READERS, "ts_rewrite"]),
   test("is_outward_language", OUTWARD_LANGUAGES),
   listing("is_harmless", HARMLESS),
