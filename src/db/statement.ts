@@ -52,6 +52,8 @@ export interface Statement {
   readonly binary?: readonly boolean[];
   /** It runs to its end under the session's settings, and its rows are then printed exactly. It must return rows. */
   readonly held?: boolean;
+  /** With `held`: a value such as a `regclass` is printed with its schema, so that it means the same on any search path. */
+  readonly qualifiesNames?: boolean;
   /** Prepares and describes the statement without running it. */
   readonly describeOnly?: boolean;
   readonly rows?: RowsWanted;

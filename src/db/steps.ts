@@ -37,6 +37,7 @@ const close = (name: string): Buffer => serialize.close({ type: "P", name });
 const OWN = overrides(OWN_PATH, OWN_SETTINGS);
 const OWN_UNCHECKED = overrides(OWN_PATH, { ...OWN_SETTINGS, ...UNCHECKED_TEXT });
 const EXACT = overrides(EXACT_OUTPUT);
+const QUALIFIED = overrides({ ...EXACT_OUTPUT, ...OWN_PATH });
 const ARRAY_NULLS = overrides({ array_nulls: "'on'" });
 
 export function statementStep(statement: Statement, types: TypeCache): Step & { readonly result: Result } {
@@ -124,7 +125,8 @@ function heldStep(statement: Statement, parse: Buffer): Step {
   const fetch = serialize.parse({ text: `FETCH ${isCapped ? rows.maxRows + 1 : "ALL"} FROM ${ROWS}` });
   // The comment is what pg_stat_activity and the server's log show of the statement while it runs.
   const store = command(`MOVE 0 IN ${HELD} -- ${sql.replace(/[\r\n]/g, " ")}`).messages;
-  const print = [EXACT.prepare, EXACT.apply, serialize.execute({ portal: HELD }), ...EXACT.restore, close(HELD)];
+  const { prepare, apply, restore } = statement.qualifiesNames ? QUALIFIED : EXACT;
+  const print = [prepare, apply, serialize.execute({ portal: HELD }), ...restore, close(HELD)];
   const messages = [...bound, fetch, serialize.bind({ portal: HELD }), ...store, ...print];
   if (isCapped) return { messages: [...messages, close(ROWS)], before: before + 2, after: 1 };
   // The statement's own portal has no rows left, but knows what kind of command it ran.

@@ -70,6 +70,7 @@ export async function assess({ unit }: Catalog, reached: Reached, numbers: Numbe
 }
 
 const READ_ONLY = "25006";
+const INVALID_COLUMN_REFERENCE = "42P10";
 
 /**
  * Explains an error from derived SQL. The server has accepted the statement itself, so an error of syntax or naming is
@@ -85,6 +86,12 @@ export function ofDerivedSql(thrown: unknown): unknown {
   const secured = sqlstate === INSUFFICIENT_PRIVILEGE && /row-level security policy for table "(.*)"/.exec(message);
   if (secured) return hiddenRows(secured[1] as string);
   if (sqlstate === READ_ONLY) return unsupported(`a part of the statement writes, which a preview can't: ${message}`);
+  // The planner found something against our system columns, as that of a compressed hypertable does.
+  if (sqlstate === INVALID_COLUMN_REFERENCE && error.index !== undefined && !error.fields.position && !context) {
+    return unsupported(`the table's storage doesn't show row versions, so its rows can't be pinned: ${message}`).with({
+      hint: "Nothing was written. If it is compressed, decompress the rows first.",
+    });
+  }
   const isOurs =
     /^(42|0A|54011)/.test(sqlstate) && sqlstate !== INSUFFICIENT_PRIVILEGE && error.fields.position && !context;
   return isOurs

@@ -72,6 +72,7 @@ export function effectOf(ledger: Ledger, operation: Effect["operation"], warning
       ...filled.flatMap(deferrals),
       ...warnings,
       ...ledger.batches.filter(({ rows }) => rows.length > 0).flatMap(undoObstacles),
+      ...filled.flatMap(hiddenChildren),
     ]),
     writes: isPlain ? undefined : writesOf(filled.length > 0 ? filled : own),
   };
@@ -99,4 +100,15 @@ function undoObstacles({ table, operation, written }: Batch): Warning[] {
   return [...triggers.map(({ name }) => `trigger ${name}`), ...rules.map(({ name }) => `rule ${name}`)].map(
     (obstacle) => mayNotUndo(`the ${obstacle} on ${shown(table)} may change or skip the ${inverse} that an undo needs`),
   );
+}
+
+/** Children by inheritance of which an undo would need more than the role can see. */
+function hiddenChildren({ table, operation, rows }: Batch): Warning[] {
+  if (operation === "insert" && table.members.some(({ schema }) => schema === "_timescaledb_internal")) {
+    return [mayNotUndo(`an undo can't find rows in a compressed chunk of ${shown(table)}`)];
+  }
+  const leaves = new Set(operation === "delete" && table.inherited ? rows.map(({ leaf }) => leaf) : []);
+  return table.members
+    .filter(({ oid, readable, ownColumns }) => leaves.has(oid) && !readable && ownColumns.length > 0)
+    .map((child) => mayNotUndo(`the role can't read the columns that ${shown(child)} adds`));
 }

@@ -10,6 +10,7 @@ import type { Ledger } from "./ledger.ts";
 import type { Attachment } from "./reach.ts";
 import type { Recheck } from "./recheck/recheck.ts";
 import type { Server } from "./server.ts";
+import type { Settings } from "./settings.ts";
 import type { Cell } from "./sql-text.ts";
 
 /** How many child rows referred to a batch's rows through a foreign key that acts on them. */
@@ -27,6 +28,8 @@ export interface Plan {
     readonly sql: string;
     readonly params: readonly TextParam[];
     readonly paramTypes: readonly number[];
+    /** Those of the preview's session, which give the text its meaning. */
+    readonly settings: Settings;
     /** A read with the same parameters that gives the `count` of its rows. Without one, only a rehearsal bounds them. */
     readonly rowCountSql?: string;
   };

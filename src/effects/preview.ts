@@ -21,7 +21,7 @@ import { followKeys, tablesReachedBy } from "./reach.ts";
 import { mayComeFromRecheck, prepareRecheck, type Trial, Unrepeatable } from "./recheck/prepare.ts";
 import { hiddenRows, unsupported } from "./refusals.ts";
 import { BEGIN_READING, type Server } from "./server.ts";
-import { EXACT_INPUT, setLocally } from "./settings.ts";
+import { EXACT_INPUT, SESSION_SETTINGS, type Settings, setLocally } from "./settings.ts";
 import { shown } from "./sql-text.ts";
 import { callsOf } from "./statement/calls.ts";
 import { joins, readWrites, tableName, type WriteClause, type WriteStatement } from "./statement/writes.ts";
@@ -50,15 +50,21 @@ function predict(
 ): Promise<Assessment> {
   const calls = callsOf(statement, how.isApart);
   return inSnapshot(how, async (unit) => {
-    const [described, begun, functions, ...found] = await unit.send([
+    const [described, settings, begun, functions, ...found] = await unit.send([
       { sql, describeOnly: true },
+      SESSION_SETTINGS,
       BEGIN_READING,
       calls.statement,
       ...statement.writes.map((write) => tablesStatement([tableName(write)])),
     ]);
     const { paramTypes } = described;
     if (paramTypes.length !== params.length) throw wrongParamCount(paramTypes.length, params.length);
-    const given = { sql, params: textParams(params, described.params), paramTypes };
+    const given = {
+      sql,
+      params: textParams(params, described.params),
+      paramTypes,
+      settings: rowsOf<Settings>(settings)[0] as Settings,
+    };
     const server = rowsOf<Server>(begun)[0] as Server;
     const routines = new Routines(functions);
     const warnings = calls.judge(routines);

@@ -30,7 +30,6 @@ export const adopting = ({ intervalStyle, monetary }: Server): Statement =>
     ...EXACT_INPUT,
     IntervalStyle: intervalStyle,
     lc_monetary: monetary,
-    extra_float_digits: "3",
   });
 
 /** From here on, a value has the text that it had there, so that the two can be compared. */

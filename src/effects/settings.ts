@@ -1,12 +1,19 @@
 // The settings that bear on what a statement means, and on how a value's text is read.
-import { type Reply, rowsOf, type Statement } from "../db/statement.ts";
-import type { Question } from "./question.ts";
+import type { Statement } from "../db/statement.ts";
 import { literal } from "./sql-text.ts";
 
 export type Settings = Readonly<Record<string, string>>;
 
 /** Otherwise a null in an array would be read as four letters, and a fragment of XML not at all. */
 export const EXACT_INPUT: Settings = { array_nulls: "on", xmloption: "content" };
+
+/** Under these a value has the text that a preview read for it. */
+export const EXACT_TEXT: Settings = {
+  ...EXACT_INPUT,
+  DateStyle: "ISO",
+  extra_float_digits: "3",
+  search_path: "pg_catalog, pg_temp",
+};
 
 /** Compiling our one-off queries would take far longer than running them. */
 export const WITHOUT_JIT: Settings = { jit: "off" };
@@ -43,12 +50,8 @@ const MEANING = [
 const SEARCH_PATH = `pg_catalog.array_to_string(array(select pg_catalog.quote_ident(name::pg_catalog.text)
   from pg_catalog.unnest(pg_catalog.current_schemas(false)) name), ',')`;
 
-/** The settings under which another session reads a statement as this one does. */
-export const SESSION_SETTINGS: Question<Settings> = {
-  statements: [
-    {
-      sql: `select ${MEANING.map((name) => `pg_catalog.current_setting('${name}') as "${name}"`).join(", ")}, ${SEARCH_PATH} as search_path`,
-    },
-  ],
-  answer: ([reply]) => rowsOf<Settings>(reply as Reply)[0] as Settings,
+/** Gives the Settings under which another session reads a statement as this one does. */
+export const SESSION_SETTINGS: Statement = {
+  sql: `select ${MEANING.map((name) => `pg_catalog.current_setting('${name}') as "${name}"`).join(", ")}, ${SEARCH_PATH} as search_path`,
+  unscreened: true,
 };

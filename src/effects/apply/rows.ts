@@ -2,6 +2,7 @@
 import { type Reply, rowsOf, type Statement } from "../../db/statement.ts";
 import { countRows } from "../batch.ts";
 import { firesTriggers, type Plan } from "../plan.ts";
+import { setLocally } from "../settings.ts";
 import { RowsMissed } from "./attempts.ts";
 import { PredictedRecord } from "./changes.ts";
 import { countsAreAsPlanned } from "./counts.ts";
@@ -18,9 +19,18 @@ export function byRows(plan: Plan, { isRehearsal }: Circumstances): Method {
   const mustObserve = isRehearsal || plan.rehearsed !== undefined || firesTriggers(plan);
   const writes = new RowWrites(own, mustObserve ? "places" : "receipts");
   const record = new PredictedRecord(plan);
+  // Where no trigger could notice, the floats that the write returns get all their digits.
+  const digits = mustObserve ? [] : [setLocally({ extra_float_digits: "3" })];
   return {
-    statements: [writes.statement, ...SETTLE_AND_COUNT, DATE_STYLE, ...(mustObserve ? [] : record.statements)],
-    async finish([wrote, , tally, style, ...digests], observer) {
+    statements: [
+      ...digits,
+      writes.statement,
+      ...SETTLE_AND_COUNT,
+      DATE_STYLE,
+      ...(mustObserve ? [] : record.statements),
+    ],
+    async finish(replies, observer) {
+      const [wrote, , tally, style, ...digests] = replies.slice(digits.length);
       const written = writes.read(wrote as Reply);
       const missed = countRows(own) - written.length;
       if (plan.predictable && missed > 0) throw new RowsMissed(missed);

@@ -88,7 +88,7 @@ async function write(unit: Unit, { plan, guard, sameDatabase }: Run, attempt: At
     ...(attempt.pinsFirst ? rowPins(plan, attempt.locks) : []),
     ...contendedLocks(attempt.contended),
   ];
-  const recheck = recheckStatements(plan.recheck);
+  const recheck = recheckStatements(plan);
   const opening = [...pins, ...recheck, ...(plan.ordered ? [IN_ORDER] : []), ...BEGIN_OBSERVING, TICKET];
   const replies = await unit.send([...opening, ...method.statements]).catch((error) => {
     const index = (error instanceof SqlError ? error.index : undefined) ?? Infinity;

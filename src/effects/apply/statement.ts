@@ -5,20 +5,22 @@ import { countRows } from "../batch.ts";
 import { ALL_ROWS } from "../derive/derivation.ts";
 import type { Plan } from "../plan.ts";
 import { stateChanged } from "../refusals.ts";
+import { setLocally } from "../settings.ts";
 import { type Method, SETTLE_AND_COUNT } from "./method.ts";
 
 export function byStatement(plan: Plan): Method {
-  const { rowCountSql, ...statement } = plan.statement as NonNullable<Plan["statement"]>;
+  const { rowCountSql, settings, ...statement } = plan.statement as NonNullable<Plan["statement"]>;
   const given: Statement = { ...statement, bindsNullElements: true };
   const predicted = countRows(plan.batches.filter(({ reach }) => !reach));
   return {
     statements: [
+      setLocally(settings),
       ...(rowCountSql ? [{ ...given, sql: rowCountSql }] : []),
       // What it returns is of no use, and may be large.
       { ...given, rows: { ...ALL_ROWS, maxRows: 0 } },
       ...SETTLE_AND_COUNT,
     ],
-    async finish(replies, observer) {
+    async finish([, ...replies], observer) {
       const [wrote, , tally] = replies.slice(rowCountSql ? 1 : 0) as [Reply, Reply, Reply];
       if (rowCountSql) {
         // Its rows are pinned, so the same number means the same rows.

@@ -119,7 +119,7 @@ export class Derivation {
     const sprung = infix(`pg_catalog.cardinality(array(${guards.join(" union all ")}))`, ">", 0);
     const guarded = guards.length > 0 ? ` where ${sprung}` : "";
     const sql = this.around(`select * from (${outputs.join(" union all ")}) afpsql_rows${guarded} limit ${limit}`);
-    return { sql, held: true, rows: ALL_ROWS };
+    return { sql, held: true, qualifiesNames: true, rows: ALL_ROWS };
   }
 
   /** A query, for `around`, that counts the rows of all the drafts. */

@@ -10,7 +10,7 @@ import type { Table } from "../catalog/table.ts";
 import { groupedBy } from "../grouped.ts";
 import { relationOf } from "../plan.ts";
 import { printingAs, type Server } from "../server.ts";
-import { setLocally } from "../settings.ts";
+import { EXACT_TEXT, setLocally } from "../settings.ts";
 import { arrayText, type Name, shown } from "../sql-text.ts";
 import accessSql from "./access.sql?raw";
 import { BASELINE, type Baseline, COUNTER, type Counts, difference, rootOf, type Tally, totalOf } from "./counters.ts";
@@ -60,8 +60,7 @@ const FEATURE_NOT_SUPPORTED = "0A000";
 
 /** They have to hold while a statement runs, since old versions are read by a query that is only parsed then. */
 const SETTINGS = {
-  search_path: "pg_catalog, pg_temp",
-  DateStyle: "ISO",
+  ...EXACT_TEXT,
   row_security: "on",
   // Our queries name every access path that they mean, and an apply may have turned joins off.
   enable_seqscan: "off",

@@ -3,7 +3,7 @@ import { type Batch, builtIn, fieldsOf, locators, newValue, oldValue, type Row, 
 import { identityOf, namesOf } from "../catalog/table.ts";
 import { type Derivation, type Draft, news, oldName } from "../derive/derivation.ts";
 import { trapRows } from "../refusals.ts";
-import { EXACT_INPUT, setLocally } from "../settings.ts";
+import { EXACT_TEXT, setLocally } from "../settings.ts";
 import { allOf, asText, type Bindings, cellArray, compare, equal, ident, infix } from "../sql-text.ts";
 
 const MAX_NAMING_COLUMNS = 8;
@@ -85,7 +85,7 @@ export function comparison(
       return each.contents.length > 0 ? `(${trapLost(bindings, draft, variant, each)})` : [];
     });
   // Counting the drafts runs all of the statement's text. Only then do the settings change, to print values exactly.
-  const exactly = setLocally({ ...EXACT_INPUT, DateStyle: "ISO", extra_float_digits: "3" }).sql;
+  const exactly = setLocally(EXACT_TEXT).sql;
   const isRead = `(select true from (${exactly} from (${derivation.count}) afpsql_count where count is not null offset 0) afpsql_s)`;
   return derivation.around(
     `select case when ${isUnchanged} then null when ${isRead} then array(${traps.join(" union all ")}) end`,

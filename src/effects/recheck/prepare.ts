@@ -11,7 +11,6 @@ import { derive } from "../derive/derive.ts";
 import type { Plan } from "../plan.ts";
 import type { Question } from "../question.ts";
 import { unsupported } from "../refusals.ts";
-import { SESSION_SETTINGS, type Settings } from "../settings.ts";
 import { Bindings, equal, shown } from "../sql-text.ts";
 import { readWrites, type WriteStatement } from "../statement/writes.ts";
 import { comparison, contentsOf, isPinned } from "./compare.ts";
@@ -53,15 +52,13 @@ export async function prepareRecheck(previewed: Previewed): Promise<Question<Tri
     ? { parts: [], rest: "yes" }
     : varyingIn(statement, previewed.tables, given.params, catalog.routines);
   const samples = sampled(given, (await loadParser()).scan(given.sql), parts);
-  const first = [...SESSION_SETTINGS.statements, ...(rest === "no" ? [] : TABLES_READ.statements)];
+  const first = rest === "no" ? [] : TABLES_READ.statements;
   return {
     statements: [...first, ...samples.statements],
     answer(replies) {
-      const settings = SESSION_SETTINGS.answer(replies);
-      const watched = rest === "no" ? undefined : worthWatching(TABLES_READ.answer(replies.slice(1)), rest);
+      const watched = rest === "no" ? undefined : worthWatching(TABLES_READ.answer(replies), rest);
       const sql = samples.answer(replies.slice(first.length));
-      return async (batches) =>
-        countRows(batches) > 0 ? trial(previewed, { sql, settings, watched }, batches) : undefined;
+      return async (batches) => (countRows(batches) > 0 ? trial(previewed, { sql, watched }, batches) : undefined);
     },
   };
 }
@@ -88,18 +85,17 @@ function withoutDraws(table: Table): Table {
 interface Restated {
   /** The statement, with constants for the calls that vary. */
   readonly sql: string;
-  readonly settings: Settings;
   /** While these tables are unchanged, the recheck passes whatever the statement would give. */
   readonly watched: readonly TableRead[] | undefined;
 }
 
 async function trial(
   previewed: Previewed,
-  { sql, settings, watched }: Restated,
+  { sql, watched }: Restated,
   batches: readonly Batch[],
 ): Promise<Question<Recheck>> {
   const { catalog, given, isUnrepeatable } = previewed;
-  const { paramTypes } = given;
+  const { paramTypes, settings } = given;
   const bindings = new Bindings(given.params);
   const tables = isUnrepeatable ? previewed.tables : previewed.tables.map(withoutDraws);
   const statement = sql === given.sql ? previewed.statement : await readWrites(sql, await parseOne(sql));
@@ -124,7 +120,7 @@ async function trial(
       const before = fingerprint && rowsOf<{ fingerprint: string }>(replies[0] as Reply)[0]?.fingerprint;
       const isUnchanged = before && equal(fingerprint, bindings.text(before));
       const { sql, params = [] } = bindings.statement(comparison(bindings, derivation, expected, isUnchanged));
-      return { sql, params, paramTypes, settings };
+      return { sql, params, paramTypes };
     },
   };
 }

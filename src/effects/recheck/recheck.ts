@@ -1,6 +1,7 @@
 // The apply's check that a statement which read other rows would still write what was previewed.
 import type { Statement, TextParam } from "../../db/statement.ts";
 import { INSUFFICIENT_PRIVILEGE, SqlError } from "../../protocol/errors.ts";
+import type { Plan } from "../plan.ts";
 import { sprung, stateChanged } from "../refusals.ts";
 import { type Settings, setLocally } from "../settings.ts";
 
@@ -9,8 +10,6 @@ export interface Recheck {
   readonly sql: string;
   readonly params: readonly TextParam[];
   readonly paramTypes: readonly number[];
-  /** Those of the preview's session, which give the statement's text its meaning. */
-  readonly settings: Settings;
 }
 
 const AS_IN_A_PREVIEW: Settings = {
@@ -36,11 +35,8 @@ export function asPreviewed(read: Statement, settings: Settings): Statement[] {
  * What to send before the writes. The transaction must be SERIALIZABLE: that keeps two applies from both passing when
  * each writes what the other has read.
  */
-export function recheckStatements(recheck: Recheck | undefined): Statement[] {
-  if (!recheck) return [];
-  const { settings, ...read } = recheck;
-  return asPreviewed(read, settings);
-}
+export const recheckStatements = ({ recheck, statement }: Plan): Statement[] =>
+  recheck && statement ? asPreviewed(recheck, statement.settings) : [];
 
 /** Cardinality, data, constraints of domains, names that are gone, and exceptions that a function raises. */
 export const isFaultOfRead = ({ fields: { sqlstate } }: SqlError): boolean =>

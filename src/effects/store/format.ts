@@ -76,12 +76,12 @@ const foreignKey = record({ name: text, child: keySide, parent: keySide, operato
 const parameterized = { sql: text, params: list(text.nullable()), paramTypes: list(count) };
 
 /** An undo has no SQL, and format 1 kept none. */
-const statement = record({ ...parameterized, rowCountSql: text.optional() }).optional();
+const statement = record({ ...parameterized, settings: z.record(text, text), rowCountSql: text.optional() }).optional();
 
 /** One statement of a proposal, with the rows that it will write. */
 const step = record({
   statement,
-  recheck: record({ ...parameterized, settings: z.record(text, text) }).optional(),
+  recheck: record(parameterized).optional(),
   method: z.enum(["rows", "statement", "restore"]),
   batches: list(plannedRows),
   stamps: list(texts),
