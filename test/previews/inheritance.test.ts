@@ -1,0 +1,45 @@
+// A write through a parent by inheritance reaches children that have columns of their own.
+import { afterAll, beforeAll, beforeEach, expect, test } from "vitest";
+import { afpsql } from "../support/afpsql.ts";
+import { dsnWith, uniqueName } from "../support/database.ts";
+import { failure, usePreviews } from "./oracle.ts";
+
+const shop = usePreviews();
+const clerk = uniqueName("clerk");
+const run = (sql) => shop.db.client.query(sql);
+
+beforeAll(() => run(`create role ${clerk} login`));
+afterAll(() => run(`drop owned by ${clerk}; drop role ${clerk}`));
+beforeEach(() =>
+  shop.load(`
+    create table vehicles (id int primary key, name text);
+    create table trucks (payload numeric, tons numeric generated always as (payload / 1000) stored) inherits (vehicles);
+    create table tankers (liquids text[]) inherits (trucks);
+    create table boats (payload text) inherits (vehicles);
+    create table carts () inherits (vehicles);
+    insert into vehicles values (1, 'plain');
+    insert into trucks values (1, 'truck', 1500.50), (2, null, null);
+    insert into tankers (id, name, payload, liquids) values (3, 'tanker', 9000, array['a "b", c', null]);
+    insert into boats values (4, 'boat', '');
+    insert into carts values (5, 'cart');`),
+);
+
+test("an undo restores each child's own columns", () =>
+  shop.agreesOnAll([
+    "delete from vehicles",
+    "delete from trucks",
+    "delete from only vehicles",
+    "delete from vehicles where id in (select id from trucks)",
+    "with gone as (delete from vehicles where id > 2 returning *) insert into carts table gone",
+  ]));
+
+test("an undo is refused if those columns couldn't be read", async () => {
+  await run(`grant usage on schema public to ${clerk}; grant select, update, delete on vehicles to ${clerk}`);
+  const as = async (...args) =>
+    (await afpsql(["--dsn-secret", dsnWith(shop.db.dsn, { username: clerk }), ...args])).frame;
+  const { proposal, effect } = await as("preview", "--sql", "delete from vehicles where id = 4");
+  expect(effect.warnings).toContainEqual({ code: "may_not_undo", message: expect.stringContaining("boats") });
+  const receipt = await as("apply", proposal, "--permission", "write");
+  expect(receipt).toMatchObject({ row_count: 1 });
+  expect(await shop.undo(receipt)).toMatchObject(failure("unsupported_statement"));
+});
