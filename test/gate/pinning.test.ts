@@ -169,12 +169,22 @@ describe("an effect says what wrote each row", () => {
     ],
     [
       "a trigger's rows beside a cascade's, in one table",
-      job("delete from customers where id = 10; delete from orders where id = 11"),
+      `with j as (${job("delete from orders where id = 11")}) delete from customers where id = 10`,
+      {
+        cascades: [
+          { table: "public.jobs", action: "insert", row_count: 1 },
+          { table: "public.orders", action: "cascade", row_count: 3 },
+          { table: "public.orders", action: "trigger", row_count: 1 },
+        ],
+      },
+    ],
+    [
+      "a cascade from a trigger's write is the trigger's",
+      job("delete from customers where id = 13"),
       {
         cascades: [
           { table: "public.customers", action: "trigger", row_count: 1 },
-          { table: "public.orders", action: "cascade", row_count: 3 },
-          { table: "public.orders", action: "trigger", row_count: 1 },
+          { table: "public.orders", action: "trigger", row_count: 3 },
         ],
       },
     ],

@@ -40,6 +40,7 @@ export function actualEffect(predicted: Effect, actual: Actual, warnings: readon
 
 /** A stamp is no column that the write sets, here as in a prediction. */
 function withoutStamps(batch: ActualBatch): AnyBatch {
+  if (batch.operation === "insert") return batch;
   return { ...batch, written: batch.written.filter((name) => !batch.unsettled.includes(name)) };
 }
 

@@ -123,7 +123,10 @@ export function batchOf(changes: readonly RowChange[], planned?: Planned): Actua
   return {
     table,
     operation,
-    written: namesOf(table.columns.filter(({ name, generated }) => !generated && columns.includes(name))),
+    written:
+      planned && operation === "insert"
+        ? planned.written
+        : namesOf(table.columns.filter(({ name, generated }) => !generated && columns.includes(name))),
     columns,
     kept,
     deferred: [],

@@ -20,9 +20,6 @@ begin
   end if;
 end $$;
 
-create function asks_for(p_target target, p_operation text) returns boolean immutable
-return (p_target).stated && array[p_operation, 'merge', case when p_operation <> 'delete' then 'upsert' end];
-
 -- Every written row, by its table, its operation and what made it: a foreign key's action, 'trigger', or null for the
 -- statement. Of a plain write's own table, what goes beyond the statement's count is not the statement's.
 create function causes_of(p_job job) returns table (under regclass, operation text, action text, row_count bigint)
@@ -67,22 +64,20 @@ begin
   end loop;
 end $$;
 
--- An update's columns are those that it changed, less any that the statement doesn't name and that only follow the
--- clock or other columns.
+-- An insert's columns are those with a given value or a default. An update's are those that it sets or changes, less
+-- any that only follow the clock or other columns.
 create function columns_written(p_job job, p_target regclass, p_operation text) returns text[]
 language plpgsql stable as $$
 declare
-  v_shape shape := (select shape from unnest(p_job.written) where under = p_target limit 1);
+  v_shape shape := coalesce((select shape from unnest(p_job.written) where under = p_target limit 1), shape_of(p_target));
   v_names text[];
 begin
   if p_operation = 'insert' then
-    v_names := v_shape.defaulted || (select supplied from unnest(p_job.written) where under = p_target limit 1);
+    v_names := v_shape.defaulted || supplied_columns(p_job, v_shape);
   elsif p_operation = 'update' then
-    select array_agg(distinct name) into v_names
-    from unnest(p_job.written) w, unnest(w.changes) c, unnest(c.columns) name
-    where w.under = p_target and c.operation = 'update' and (name = any (p_job.names) or name <> all (c.deferred));
-    -- Rows that couldn't be paired may have changed in any column.
-    v_names := coalesce(v_names, p_job.names::text[]);
+    v_names := assigned_columns(p_job.tokens) || array(
+      select distinct name from unnest(p_job.written) w, unnest(w.changes) c, unnest(c.columns) name
+      where w.under = p_target and c.operation = 'update' and c.action is null and name <> all (c.deferred));
   end if;
   return array(select name from unnest(v_shape.columns) name
                where name = any (v_names) and not v_shape.generated ? name);
@@ -136,6 +131,8 @@ begin
     end if;
   end loop;
   if p_job.kind = 'ddl' then return p_job.ddl_effect || jsonb_build_object('cascades', v_cascades); end if;
+
+  if v_row_count = 0 then v_columns := columns_written(p_job, v_target.relation, v_target.stated[1]); end if;
 
   v_effect := jsonb_build_object(
     'kind', 'postgres.write', 'operation', v_target.stated[1], 'table', name_in_effect(v_target.relation),

@@ -62,34 +62,59 @@ end $$;
 create function action_name(p_action "char") returns text immutable
 return case p_action when 'c' then 'cascade' when 'n' then 'set null' when 'd' then 'set default' end;
 
--- Marks each change that a foreign key's action explains: the row referred to one that was deleted, or lost its key.
-create function with_actions(p_written written[]) returns written[] language plpgsql stable as $$
-declare
-  v_key foreign_key;
-  v_columns text[];
-  v_fates jsonb;
-  v_at integer;
-  v_table written;
-begin
-  foreach v_key in array keys_between(p_written) loop
-    continue when coalesce(action_name(v_key.on_delete), action_name(v_key.on_update)) is null;
-    v_columns := column_names(v_key.parent, v_key.parent_columns);
-    select jsonb_object_agg(values_at((c.before).cells, v_columns)::text, c.operation) into v_fates
-    from unnest(p_written) w, unnest(w.changes) c
-    where (w.tally).relation = v_key.parent and c.operation <> 'insert' and c.columns && v_columns;
-    continue when v_fates is null;
+create function asks_for(p_target target, p_operation text) returns boolean immutable
+return (p_target).stated && array[p_operation, 'merge', case when p_operation <> 'delete' then 'upsert' end];
 
-    v_columns := column_names(v_key.child, v_key.columns);
-    v_at := array_position(array(select (tally).relation from unnest(p_written)), v_key.child);
-    v_table := p_written[v_at];
-    v_table.changes := array(
-      select row(c.operation, c.before, c.after, c.columns, c.defaults, c.deferred, c.approximate, c.pinned,
-                 coalesce(c.action, case when c.columns && v_columns and c.operation = caused then given end))::change
-      from unnest(v_table.changes) c,
-        lateral (select v_fates ->> values_at((c.before).cells, v_columns)::text offset 0) f (fate),
-        action_name(case fate when 'delete' then v_key.on_delete when 'update' then v_key.on_update end) given,
-        lateral (select case when (fate, given) = ('delete', 'cascade') then 'delete' else 'update' end) o (caused));
-    p_written[v_at] := v_table;
+-- Marks the changes that p_key's action explains: each row referred to one that the statement, or one of its cascades,
+-- deleted or gave another key. What follows from a trigger's write stays the trigger's.
+create function with_action(p_child written, p_key foreign_key, p_parent written, p_target target) returns written
+language plpgsql stable as $$
+declare
+  v_columns text[] := column_names(p_key.parent, p_key.parent_columns);
+  -- A table that refers to itself is marked in one pass, however deep its rows nest.
+  v_chain boolean := p_key.child = p_key.parent and exists (select from unnest(p_parent.changes) where action is not null);
+  v_fates jsonb := (
+    select jsonb_object_agg(values_at((c.before).cells, v_columns)::text, c.operation) from unnest(p_parent.changes) c
+    where c.operation <> 'insert' and c.columns && v_columns
+      and (c.action is not null or v_chain or asks_for(p_target, c.operation)));
+begin
+  if v_fates is null then return p_child; end if;
+  v_columns := column_names(p_key.child, p_key.columns);
+  p_child.changes := array(
+    select row(c.operation, c.before, c.after, c.columns, c.defaults, c.deferred, c.approximate, c.pinned,
+               coalesce(c.action, case when c.columns && v_columns and c.operation = caused then given end))::change
+    from unnest(p_child.changes) c,
+      lateral (select v_fates ->> values_at((c.before).cells, v_columns)::text offset 0) f (fate),
+      action_name(case fate when 'delete' then p_key.on_delete when 'update' then p_key.on_update end) given,
+      lateral (select case when (fate, given) = ('delete', 'cascade') then 'delete' else 'update' end) o (caused));
+  return p_child;
+end $$;
+
+-- Follows the foreign keys outwards from the statement's tables, for as long as that explains more rows.
+create function with_actions(p_written written[], p_targets target[]) returns written[] language plpgsql stable as $$
+declare
+  v_keys foreign_key[] := keys_between(p_written);
+  v_tables regclass[] := array(select (tally).relation from unnest(p_written));
+  v_queue regclass[] := array(select relation from unnest(p_targets) where relation = any (v_tables));
+  v_key foreign_key;
+  v_at integer;
+  v_child written;
+begin
+  while cardinality(v_queue) > 0 loop
+    for v_key in
+      select * from unnest(v_keys)
+      where parent = v_queue[1] and coalesce(action_name(on_delete), action_name(on_update)) is not null
+    loop
+      v_at := array_position(v_tables, v_key.child);
+      v_child := with_action(p_written[v_at], v_key, p_written[array_position(v_tables, v_key.parent)],
+                             (select t from unnest(p_targets) t where t.relation = v_key.parent));
+      if (select count(action) from unnest(v_child.changes)) > (select count(action) from unnest(p_written[v_at].changes))
+      then
+        p_written[v_at] := v_child;
+        v_queue := v_queue || v_key.child;
+      end if;
+    end loop;
+    v_queue := v_queue[2:];
   end loop;
   return p_written;
 end $$;

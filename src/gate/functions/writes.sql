@@ -1,5 +1,11 @@
 -- Running a change as the executor, and observing all that it wrote.
 
+create function supplied_columns(p_job job, p_shape shape) returns text[] language plpgsql stable as $$
+begin
+  return supplied_columns(p_job.tokens, p_shape.name, p_shape.columns,
+    array(select (select relname from pg_class where oid = t.relation) from unnest(p_job.targets) t));
+end $$;
+
 -- Adds what the catalog and the statement's text say of a written table.
 create function introduced(p_job job, p_table written, p_first shape) returns written language plpgsql stable as $$
 declare
@@ -15,8 +21,7 @@ begin
     p_table.tally := without_moves(p_table.tally, v_own);
   end if;
   if (p_table.tally).inserted > 0 then
-    p_table.supplied := supplied_columns(p_job.tokens, (p_table.shape).name, (p_table.shape).columns,
-      array(select (select relname from pg_class where oid = t.relation) from unnest(p_job.targets) t));
+    p_table.supplied := supplied_columns(p_job, p_table.shape);
   end if;
   if p_job.pin and v_target.stated && '{update, upsert, merge}' then
     p_table.assigned := assigned_columns(p_job.tokens);
@@ -84,5 +89,5 @@ begin
   if exists (select from unnest(job.written) where state = 'unreadable') then
     job.written := read_back(job, null, true);
   end if;
-  if total_of(job.written) > 1 then job.written := with_actions(job.written); end if;
+  if total_of(job.written) > 1 then job.written := with_actions(job.written, job.targets); end if;
 end $$;
