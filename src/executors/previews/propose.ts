@@ -58,7 +58,9 @@ export async function proposeUndo(request: UndoRequest, context: Context): Promi
   const server = context.readSession ? { ...receipt.server, instance: undefined } : receipt.server;
   const binding = { server, target: request.moved ? undefined : receipt.target };
   const identify = sameDatabase(binding, targetOf(context.destination), "receipt");
-  const predicted = await previewUndo(applied, identify, readingOf(context));
+  // TimescaleDB takes a transaction id to read a chunk by its name. An undo has no user's SQL for that to give away.
+  const guard = { ...context.guard, assignsXid: true };
+  const predicted = await previewUndo(applied, identify, readingOf({ ...context, guard }));
   const mayRehearse = context.guard.access === "write" && !context.session.transaction;
   const assessment = mayRehearse && !predicted.effect.complete ? await rehearsed(predicted, context) : predicted;
   return propose(store, assessment, request, context, receipt.id);
