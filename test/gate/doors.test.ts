@@ -250,6 +250,13 @@ describe("trust", () => {
     });
   });
 
+  test("in an extension lets no proposal call its functions", async () => {
+    const login = await loginWith("create extension dblink schema open");
+    await gate.owner.call("trust", ["extension dblink"]);
+    await gate.register(login.role);
+    await gate.expectStopped("functions", () => login.run("select open.dblink_disconnect()"));
+  });
+
   test("is given and taken back on the command line, by a name that can mean only one thing", async () => {
     const login = await loginWith(definer("open.f(int)", "int", "1") + definer("open.f(int, text)", "int", "1"));
     const run = async (...args) =>

@@ -77,7 +77,7 @@ begin
   return array(
     with recursive code as materialized (select * from setting_code() where name is not null),
     setter(catalog, id, name) as (
-      select catalog, id, name from code where source ~* v_sets and is_trusted(catalog, id) is not true
+      select catalog, id, name from code where source ~* v_sets and not is_trusted_by_name(catalog, id)
       union
       select caller.* from setter, lateral (
         select catalog, id, name from code where strpos(lower(source), lower(setter.name)) > 0
@@ -90,7 +90,7 @@ begin
         left join pg_class v on v.oid = w.ev_class and v.relkind = 'v' and v.relpersistence <> 't'
         where (d.refclassid, d.refobjid) = (setter.catalog, setter.id) and coalesce(v.oid, p.oid) is not null
       ) caller
-      where is_trusted(caller.catalog, caller.id) is not true)
+      where not is_trusted_by_name(caller.catalog, caller.id))
     select distinct name from setter);
 end $$;
 

@@ -53,8 +53,13 @@ begin
     join trusted t on t.object = object_name(o.catalog, o.id));
 end $$;
 
+-- What a proposal may call. Trust in an extension closes findings, and doesn't hand its functions to the executor.
+create function is_trusted_by_name(p_catalog oid, p_object oid) returns boolean stable
+return exists (select from trusted
+               where object = object_name(p_catalog, p_object) and digest = object_digest(p_catalog, p_object));
+
 create function is_trusted_function(p_function oid) returns boolean stable
-return is_trusted('pg_proc'::regclass, p_function) is true;
+return is_trusted_by_name('pg_proc'::regclass, p_function);
 
 create function is_trusted_setting(p_setting text) returns boolean language plpgsql stable as $$
 begin
