@@ -31,12 +31,13 @@ const STARTED = ifExecutable(
   "pg_postmaster_start_time",
   "pg_catalog.to_json(pg_catalog.timezone('UTC'::pg_catalog.text, pg_catalog.pg_postmaster_start_time()))",
 );
+const ADDRESS = ifExecutable("inet_server_addr", "pg_catalog.concat(pg_catalog.inet_server_addr(), ' ')");
 
 /** A subquery that gives one Identity. */
 export const IDENTITY = `(select ${CLUSTER} as cluster, oid::pg_catalog.text, datname::pg_catalog.text as name,
     pg_catalog.json_build_object(
       'started', coalesce(${STARTED}, '""')::pg_catalog.json,
-      'listensOn', pg_catalog.concat(pg_catalog.inet_server_addr(), ' ', pg_catalog.current_setting('port'))
+      'listensOn', pg_catalog.concat(${ADDRESS}, pg_catalog.current_setting('port'))
     ) as instance
   from pg_catalog.pg_database where datname operator(pg_catalog.=) pg_catalog.current_database() offset 0)`;
 

@@ -84,7 +84,8 @@ export function checkOf(keys: Keys, hashes: readonly number[]): Statement {
   return { sql, params: [expected, ...searched], isPrecondition: true, silent: true };
 }
 
-const WAIT = qualified("select from unnest($1::regclass[]) r where pg_relation_size(r) < 0");
+/** Any function that opens the relation would do. information_schema needs this one, so no server revokes it. */
+const WAIT = qualified("select from unnest($1::regclass[]) r where pg_relation_is_updatable(r, false) < 0");
 
 /** Waits, as the statement itself would, for DDL that holds a lock on these. The check must see the outcome. */
 export function waitFor(relations: Iterable<number>): Statement {

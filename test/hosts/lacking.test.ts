@@ -158,13 +158,13 @@ describe("the rest of the answer stands", () => {
   });
 });
 
+const UPDATE = "update customers set score = score + 1 where id = 2";
+
 describe.each([
   ["pg_xact_status", "status"],
   ["pg_postmaster_start_time", "restarts"],
   ["pg_stat_get_bgwriter_stat_reset_time", "crashes"],
 ])("without %s", (name, part) => {
-  const UPDATE = "update customers set score = score + 1 where id = 2";
-
   test("a commit whose answer is lost has an unknown outcome, and the error says why", async () => {
     await revoke(`function ${name}`);
     const proxy = await startProxy(db.ownerDsn);
@@ -177,7 +177,12 @@ describe.each([
     };
     expect(await pipe.query(UPDATE)).toMatchObject({ error_code: "outcome_unknown", left_out: [{ part }] });
   });
+});
 
+describe.each([
+  ...["pg_xact_status", "pg_postmaster_start_time", "pg_stat_get_bgwriter_stat_reset_time"],
+  ...["pg_relation_size", "inet_server_addr"],
+])("without %s", (name) => {
   test("a write is still previewed, applied and undone", async () => {
     await revoke(`function ${name}`);
     const pipe = openPipe(["--dsn-secret", db.ownerDsn, "--permission", "write"]);

@@ -3,10 +3,11 @@ import { arrayText, portable } from "../sql-text.ts";
 import { defaultTraits } from "./defaults.ts";
 import { Routines } from "./routines.ts";
 import shapeSql from "./shape.sql?raw";
+import { RELATION_SIZE } from "./size.ts";
 import type { Table } from "./table.ts";
 import tablesSql from "./tables.sql?raw";
 
-const TABLES = tablesSql.replace(":shape", () => shapeSql);
+const TABLES = tablesSql.replace(":shape", () => shapeSql).replace(":size", () => RELATION_SIZE);
 
 /** `names` are OIDs, or quoted names as a statement would resolve them. */
 export function tablesStatement(names: readonly string[]): Statement {

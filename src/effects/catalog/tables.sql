@@ -63,7 +63,7 @@ select c.oid::text, n.nspname::text as schema, c.relname::text as name, c.relkin
   (select json_build_object('schema', (select nspname from pg_namespace where oid = relnamespace), 'name', relname)
     from pg_class where c.relispartition and oid = pg_partition_root(c.oid)) as root,
   row_security_active(c.oid) as secured,
-  c.relkind = 'r' and cardinality(tree.members) > 1 and pg_relation_size(c.oid) = 0 as routed,
+  c.relkind = 'r' and cardinality(tree.members) > 1 and :size = 0 as routed,
   :shape as shape,
 
   (select coalesce(json_agg(x order by x.num), '[]') from (

@@ -1,5 +1,6 @@
 // For a result that varies by itself: whether any row has changed in the tables that it was read from.
 import { type Reply, rowsOf } from "../../db/statement.ts";
+import { RELATION_SIZE } from "../catalog/size.ts";
 import type { Question } from "../question.ts";
 import { type Name, qualified } from "../sql-text.ts";
 
@@ -14,7 +15,7 @@ export const TABLES_READ: Question<TableRead[]> = {
   statements: [
     {
       own: true,
-      sql: `select nspname::text as schema, top.relname::text as name, sum(pg_relation_size(c.oid))::float8 as bytes,
+      sql: `select nspname::text as schema, top.relname::text as name, sum(${RELATION_SIZE})::float8 as bytes,
           every(c.relkind <> 'f' and has_schema_privilege(n.oid, 'usage') and has_table_privilege(top.oid, 'select')) as readable
         from pg_locks l join pg_class c on c.oid = l.relation
           join pg_class top on top.oid = coalesce(pg_partition_root(c.oid), c.oid) join pg_namespace n on n.oid = top.relnamespace

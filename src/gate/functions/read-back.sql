@@ -1,6 +1,15 @@
 -- Reading back every row that was counted. The count proves a cheap guess complete, so a table is scanned only when
 -- no guess is. All of these are STABLE on purpose: see the functions that find row images.
 
+-- Where pg_relation_size is revoked, the size at the last vacuum.
+create function size_of(p_relation regclass) returns bigint language plpgsql stable as $$
+begin
+  if has_function_privilege('pg_relation_size(regclass, text)', 'execute') then
+    return pg_relation_size(p_relation, 'main');
+  end if;
+  return (select relpages * current_setting('block_size')::bigint from pg_class where oid = p_relation);
+end $$;
+
 -- Where appended rows tend to be: under the highest keys, or on the last pages. Others may be appending too.
 create function newest_lookups(p_table written, p_source regclass) returns text[] language plpgsql stable as $$
 declare
@@ -8,7 +17,7 @@ declare
   v_pages bigint;
 begin
   if v_rows = 0 then return '{}'; end if;
-  v_pages := pg_relation_size(p_source) / current_setting('block_size')::integer;
+  v_pages := size_of(p_source) / current_setting('block_size')::integer;
   return array[
     (select format('t.ctid = any (array(select n.ctid from %s n order by %s limit %s))',
                    p_source, string_agg(format('n.%I desc', name), ', '), v_rows + 100)
@@ -21,7 +30,7 @@ begin
   return (
     with recursive family (relation) as (
       select p_table::oid union select inhrelid from pg_inherits join family on inhparent = relation)
-    select sum(pg_relation_size(relation)) from family);
+    select sum(size_of(relation)) from family);
 end $$;
 
 create function merged(p_some image[], p_others image[]) returns image[] language plpgsql immutable as $$
