@@ -119,6 +119,9 @@ export class Result {
     const { count = 0, payloadBytes = 0 } = this.#encoder ?? {};
     const json = this.#encoder?.take() ?? NO_ROWS;
     if (count > 0) this.#wanted.stream?.batch(json, count);
+    // A held read is only run as far as the first row past its cap.
+    const { mayStop = false, maxRows } = this.#wanted;
+    const isCutShort = mayStop && this.tag === `FETCH ${maxRows + 1}` && this.statement.held === true;
     const tagCount = / (\d+)$/.exec(this.tag)?.[1];
     return {
       tag: this.tag,
@@ -130,7 +133,7 @@ export class Result {
       rowCount: this.#streamedRows + count,
       payloadBytes: this.#streamedBytes + payloadBytes,
       cappedBy: this.#cappedBy,
-      stopped: this.stopping && this.tag === "",
+      stopped: (this.stopping && this.tag === "") || isCutShort,
       notices: this.notices,
     };
   }

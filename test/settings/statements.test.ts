@@ -136,10 +136,13 @@ describeWith("behind PgBouncer", ["pgbouncer"], () => {
   });
 });
 
-test("a read past its cap still stops", async () => {
-  const endless = "select generate_series(1, 1e12::int8) / 3::float8 as f";
-  const frame = await pipeUnder(ROUNDING).query(endless, { options: { inline_max_rows: 2 } });
-  expect(frame).toMatchObject({ rows: [{ f: 1 / 3 }, { f: 2 / 3 }], truncated: true });
+test.each([
+  ["n / 3::float8", 1 / 3],
+  ["array[n / 3::float8]", [1 / 3]],
+])("a read of %s past its cap still stops, and says so", async (value, f) => {
+  const endless = `select ${value} as f from (select generate_series(1, 1e12::int8) n) numbers`;
+  const frame = await pipeUnder(ROUNDING).query(endless, { options: { inline_max_rows: 1 } });
+  expect(frame).toMatchObject({ rows: [{ f }], truncated: true, stopped: true });
 });
 
 test("a delete takes the rows that it takes in psql", async () => {
