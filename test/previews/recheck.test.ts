@@ -278,6 +278,16 @@ test("an apply goes ahead exactly if the statement would still make each preview
   expect(outcomes.size).toBe(2);
 });
 
+test.each(["tarifé", '"Fee"', '"fee list"'])("a function is followed to a table named %s", async (table) => {
+  await run(`create table ${table} as select 1 as n;
+    create function fee() returns int immutable language plpgsql as $$ begin return (select n from ${table}); end $$;
+    create function plus_fee(int) returns int language sql as 'select $1 + fee()';
+    create operator ### (rightarg = int, function = plus_fee)`);
+  const proposal = await shop.preview("update orders set total = ### id");
+  await run(`update ${table} set n = 2`);
+  await expectRefusal(proposal);
+});
+
 test("the set can't grow, and rows beyond it count for nothing", async () => {
   const proposal = await shop.preview(`with u as (${SHIP} returning o.id) insert into payouts select count(*) from u`);
   await run("update payments set state = 'paid'");

@@ -23,8 +23,10 @@ reached(seed, seed_is_call, name, kind, volatility, body) as (
   select seed, seed_is_call, named.name, found.* from reached,
     lateral (
       select reached.name, seed_is_call where reached.kind is null
-      union select coalesce(word[1], lower(word[2]))::name, word[3] is not null
-      from regexp_matches(reached.body, '(?:"([^"]+)"|(\w+))\s*(\()?', 'g') word
+      -- Words are read whatever quotes they are in, since a comment or a string may hold a lone one.
+      union select unnest(array[word[1], lower(word[1])])::name, word[2] is not null
+      from unnest(array['((?:\w|[^\x01-\x7F])(?:[\w$]|[^\x01-\x7F])*)"?', '"([^"]+)"']) pattern,
+        regexp_matches(reached.body, pattern || '\s*(\()?', 'g') word
     ) named(name, is_call),
     lateral (
       select kind, volatility, body from functions where is_call and proname = named.name
