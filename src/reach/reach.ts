@@ -1,6 +1,6 @@
 // Follows a statement's names to the relations, columns and functions that it reaches, and keeps the path to each.
 import { readsNamed, runsText } from "../sql/builtins.ts";
-import { isListed, mayBeOutward, SQL_BUILDERS } from "../sql/extensions.ts";
+import { isListed, isSuspectName, SQL_BUILDERS } from "../sql/extensions.ts";
 import { tokensOf } from "../sql/lexer.ts";
 import { KeySet, type Row, type SeenCatalog, type Uses } from "./catalog.ts";
 import {
@@ -261,7 +261,7 @@ class Walk {
     const routines: Routine[] = [];
     if (syntax !== "row") this.#reach.calls.push({ ...scope, name, literals, routines });
     this.#checkSnapshot(call);
-    for (const found of this.#rows(mayBeOutward(name) ? "anyFunctionName" : "functionName", name)) {
+    for (const found of this.#rows(isSuspectName(name) ? "anyFunctionName" : "functionName", name)) {
       const step = (): void => {
         const [routine] = this.#rows("function", found.oid);
         if (!routine || !takes(routine, call)) return;

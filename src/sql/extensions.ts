@@ -85,6 +85,7 @@ export function isListed(lists: Lists, { extension, name }: { extension: string 
   return extension !== null && Object.hasOwn(lists, extension) && whole(lists[extension] ?? []).test(name);
 }
 
-const outwardNames = whole(Object.values(OUTWARD).flat());
+const suspectNames = whole([OUTWARD, SQL_BUILDERS].flatMap((lists) => Object.values(lists).flat()));
 
-export const mayBeOutward = (name: string): boolean => outwardNames.test(name);
+/** A function of this name must be looked at even if it is compiled and immutable. */
+export const isSuspectName = (name: string): boolean => suspectNames.test(name);

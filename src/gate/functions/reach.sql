@@ -66,216 +66,234 @@ create function is_volatile(p_proc pg_proc) returns boolean immutable
 return (p_proc).provolatile = 'v' and 'internal'::regtype <> all ((p_proc).proargtypes);
 
 -- Compiled code that claims to have no effects holds nothing to follow.
-create function needs_following(p_function oid) returns boolean language plpgsql stable as $$
-begin
-  return exists (select from pg_proc f where oid = p_function and (prolang > 13 or provolatile = 'v' and is_volatile(f)));
-end $$;
+create function needs_following(p_proc pg_proc) returns boolean immutable
+return (p_proc).prolang > 13 or is_volatile(p_proc);
 
-create function reached_from_text(p_text reached, p_types_matter boolean) returns setof reached
-language plpgsql stable as $$
-declare
-  v_all mention[];
-  v_names name[];
-  v_marks text;
-begin
-  -- A scrap can end anywhere, even inside a dollar quote.
-  v_all := mentions(case p_text.kind when 'scrap' then replace(p_text.source, '$', ' ') else p_text.source end);
-  if p_text.kind = 'scrap' then v_all := v_all || mentions('from ' || replace(p_text.source, '$', ' ')); end if;
-  -- A function may run under standard_conforming_strings = off.
-  if cardinality(p_text.path) > 0 and strpos(p_text.source, '\''') > 0 then
-    v_all := v_all || mentions(replace(regexp_replace(p_text.source, '\\.', '_', 'g'), '$', ' '));
-  end if;
-  if p_text.source ~* 'u&"' and exists (select from unnest(v_all) where piece like 'u&"%') then
-    perform refuse_path(p_text.path, 'writes a name in Unicode escapes');
-  end if;
-  select array_agg(distinct name), string_agg(distinct piece, ' ') filter (where role = 'operator')
-  into v_names, v_marks from unnest(v_all);
-  v_marks := concat('= ', replace(v_marks, '!=', '<>'),
-                    case when v_names && '{like,ilike,similar,between,in}' then ' !~~* <= >= <>' end);
-
-  return query
-  select (reaching(p_text, 'relation', c.oid, p_written => m.role = 'target')).*
-  from pg_class c join (select distinct role, schema, name from unnest(v_all) where role in ('relation', 'target')) m
-    on m.name = c.relname
-  where c.relname = any (v_names) and c.oid::bigint >= 16384 and is_meant(c.relnamespace, m.schema, p_text.schemas);
-
-  return query
-  select (reaching(p_text, 'function', f.oid)).*
-  from pg_proc f join (select distinct role, schema, name from unnest(v_all) where role in ('call', 'field', 'row')) m
-    on m.name = f.proname
-  where f.proname = any (v_names) and (f.oid::bigint >= 16384 or is_notable(f.proname))
-    and is_meant(f.pronamespace, m.schema, p_text.schemas)
-    and (m.role = 'call' or f.pronargs > 0 and f.pronargs - f.pronargdefaults <= 1 and (
-      m.role = 'field' or exists (select from unnest(v_all) where role = 'function in from')
-      or f.provariadic <> 0 or (select typtype in ('c', 'd', 'p') from pg_type where oid = f.proargtypes[0])));
-
-  -- One that shares a built-in's name, and takes a type of the user's, is reached through that type.
-  return query
-  select (case when greatest(o.oprleft, o.oprright) >= 16384
-                and exists (select from pg_operator b where b.oprname = o.oprname and b.oid::bigint < 16384)
-    then sign_of('operator ' || o.oprname)
-    else reaching(p_text, 'function', o.oprcode, p_label => format('operator %s.%s', o.oprnamespace::regnamespace, o.oprname)) end).*
-  from pg_operator o where o.oid >= 16384 and strpos(v_marks, o.oprname) > 0 and needs_following(o.oprcode);
-
-  if p_types_matter then
-    return query
-    select (reaching(p_text, 'type', t.oid, p_written => true)).*
-    from pg_type t join (select distinct role, schema, name from unnest(v_all)) m on m.name = t.typname
-    where t.typname = any (v_names) and t.oid::bigint >= 16384 and is_meant(t.typnamespace, m.schema, p_text.schemas)
-      and (m.role in ('type', 'call') or m.role = 'word' and t.typrelid = 0 and p_text.kind = 'plpgsql'
-        or m.role = 'word' and p_text.source ~* 'record|json_|xmltable');
-    if p_text.source ~* '::|cast|json' then return next sign_of('cast'); end if;
-  end if;
-
-  return query
-  select (waiting_for('dynamic', reaching(p_text, 'scrap', null, piece))).* from unnest(v_all) where role = 'string';
-  if cardinality(p_text.path) = 0 then return; end if;
-
-  -- A lone word, such as 'copy', is far more often a value than a command.
-  return query
-  select (reaching(p_text, 'command', null, piece)).* from unnest(v_all)
-  where role = 'command' and why_unsafe_command(name) is not null and p_text.source !~* '^(?!checkpoint)\w+$';
-  if v_names && '{execute,do}' then return next sign_of('dynamic'); end if;
-  if 'search_path' = any (v_names) then return next sign_of('path'); end if;
-end $$;
-
-create function reached_from_tree(p_tree reached) returns setof reached language plpgsql stable as $$
-begin
-  return query
-  select (case when field = 'relid' then reaching(p_tree, 'relation', id, p_written => p_tree.written)
-               when field like '%type%' then reaching(p_tree, 'type', id, p_written => true)
-               when field like '%op' or field like 'opno%' then reaching(p_tree, 'function', (select oprcode from pg_operator where oid = id))
-               when id >= 16384 then reaching(p_tree, 'function', id)
-               else reaching(p_tree, 'builtin', null, (select proname from pg_proc where oid = id)) end).*
-  from (select distinct m[1], unnest(string_to_array(m[2], ' '))::oid
-        from regexp_matches(p_tree.source, ':(\w*funcid|\w*fnoid|relid|opnos?|eqop|sortop|resulttype|consttype|row_typeid) (?:\(o )?(\d[\d ]*\d)', 'g') m
-       ) used (field, id)
-  where id >= 16384 or field like '%funcid' and is_notable((select proname from pg_proc where oid = id));
-
-  -- A string is listed as its bytes, after four that give its length.
-  return query
-  select (waiting_for('dynamic', reaching(p_tree, 'scrap', null, (
-    select string_agg(chr(greatest(byte::integer, 1)), '') from unnest((string_to_array(m[1], ' '))[5:]) byte)))).*
-  from regexp_matches(p_tree.source, ':consttype 25 [^[}]*\[ ([-\d ]*\d)', 'g') m;
-end $$;
-
-create function reached_from_relation(p_relation reached, p_types_matter boolean) returns setof reached
-language plpgsql stable as $$
-declare
-  v_class pg_class := (select c from pg_class c where oid = p_relation.id);
-  v_written boolean := p_relation.written;
-begin
-  return query
-  select (reaching(p_relation, 'tree', null, tree, format(label, v_class.oid::regclass, name), v_written)).* from (
-    select concat(ev_qual, ev_action), case ev_type when '1' then 'view %s' else 'rule %2$s on %1$s' end, rulename
-    from pg_rewrite where ev_class = v_class.oid and v_class.relkind <> 'm' and (ev_type = '1' or v_written)
-    union all
-    select concat(polqual, polwithcheck), 'policy %2$s on %1$s', polname
-    from pg_policy where polrelid = v_class.oid and v_class.relrowsecurity and (polcmd in ('r', '*') or v_written)
-    union all
-    select adbin::text, 'default of %s.%s', attname from pg_attrdef join pg_attribute on (attrelid, attnum) = (adrelid, adnum)
-    where v_written and adrelid = v_class.oid
-    union all
-    select conbin::text, 'constraint %2$s on %1$s', conname from pg_constraint
-    where v_written and conrelid = v_class.oid and conbin is not null) part (tree, label, name);
-  return query
-  select (reaching(p_relation, 'type', atttypid, p_written => v_written)).* from pg_attribute
-  where p_types_matter and attrelid = v_class.oid and atttypid >= 16384;
-end $$;
+create function label_of(p_operator pg_operator) returns text stable
+return format('operator %s.%s', (p_operator).oprnamespace::regnamespace, (p_operator).oprname);
 
 create function cast_from(p_from reached, p_cast pg_cast) returns reached stable
 return waiting_for(case (p_cast).castcontext when 'e' then 'cast' end, reaching(p_from, 'function', (p_cast).castfunc,
   p_label => format('cast from %s to %s', (p_cast).castsource::regtype, (p_cast).casttarget::regtype)));
 
-create function reached_from_type(p_type reached) returns setof reached language plpgsql stable as $$
+-- Under each reading that the server may give it.
+create function mentions_in(p_text reached) returns mention[] language plpgsql immutable as $$
+declare
+  -- A scrap can end anywhere, even inside a dollar quote.
+  v_undollared text := replace(p_text.source, '$', ' ');
+begin
+  return case p_text.kind when 'scrap' then mentions(v_undollared) || mentions('from ' || v_undollared)
+                          else mentions(p_text.source) end
+    -- A function may run under standard_conforming_strings = off.
+    || case when cardinality(p_text.path) > 0 and strpos(v_undollared, '\''') > 0
+            then mentions(regexp_replace(v_undollared, '\\.', '_', 'g')) end;
+end $$;
+
+create function reached_from_text(p_text reached, p_types_matter boolean) returns reached[] language plpgsql stable as $$
+declare
+  v_all mention[] := array(select distinct m from unnest(mentions_in(p_text)) m);
+  v_names name[] := array(select name from unnest(v_all));
+  v_marks text := concat('= ', (select replace(string_agg(piece, ' '), '!=', '<>') from unnest(v_all) where role = 'operator'),
+                         case when v_names && '{like,ilike,similar,between,in}' then ' !~~* <= >= <>' end);
+  v_found reached[];
+begin
+  if exists (select from unnest(v_all) where starts_with(piece, 'u&"') and role <> 'string') then
+    perform refuse_path(p_text.path, 'writes a name in Unicode escapes');
+  end if;
+
+  v_found := array(
+    select reaching(p_text, 'relation', c.oid, p_written => m.role = 'target')
+    from unnest(v_all) m, lateral (select oid, relnamespace from pg_class where relname = m.name offset 0) c
+    where m.role in ('relation', 'target') and c.oid >= 16384 and is_meant(c.relnamespace, m.schema, p_text.schemas)
+    union all
+    select reaching(p_text, 'function', f.oid)
+    from unnest(v_all) m, lateral (select * from pg_proc where proname = m.name offset 0) f
+    where m.role in ('call', 'field', 'row') and (f.oid >= 16384 or f.provolatile <> 'i' and is_notable(f.proname))
+      and is_meant(f.pronamespace, m.schema, p_text.schemas)
+      and (m.role = 'call' or f.pronargs > 0 and f.pronargs - f.pronargdefaults <= 1 and (
+        m.role = 'field' or exists (select from unnest(v_all) where role = 'function in from')
+        or f.provariadic <> 0 or (select typtype in ('c', 'd', 'p') from pg_type where oid = f.proargtypes[0])))
+    union all
+    -- One that shares a built-in's name, and takes a type of the user's, is reached through that type.
+    select case when greatest(o.oprleft, o.oprright) >= 16384
+                 and exists (select from pg_operator b where b.oprname = o.oprname and b.oid::bigint < 16384 offset 0)
+                then sign_of('operator ' || o.oprname)
+                else reaching(p_text, 'function', o.oprcode, p_label => label_of(o)) end
+    from pg_operator o
+    where o.oid >= 16384 and strpos(v_marks, o.oprname) > 0
+      and (select needs_following(f) from pg_proc f where f.oid = o.oprcode)
+    union all
+    select waiting_for('dynamic', reaching(p_text, 'scrap', null, piece)) from unnest(v_all) where role = 'string');
+
+  if p_types_matter then
+    v_found := v_found || array(
+      select reaching(p_text, 'type', t.oid, p_written => true)
+      from unnest(v_all) m, lateral (select oid, typnamespace, typrelid from pg_type where typname = m.name offset 0) t
+      where t.oid >= 16384 and is_meant(t.typnamespace, m.schema, p_text.schemas)
+        and (m.role in ('type', 'call') or m.role = 'word' and (
+          t.typrelid = 0 and p_text.kind = 'plpgsql' or p_text.source ~* 'record|json_|xmltable'))
+      union all
+      select sign_of('cast') where p_text.source ~* '::|cast|json');
+  end if;
+  if cardinality(p_text.path) = 0 then return v_found; end if;
+
+  -- A lone word, such as 'copy', is far more often a value than a command.
+  return v_found || array(
+    select reaching(p_text, 'command', null, piece) from unnest(v_all)
+    where role = 'command' and why_unsafe_command(piece) is not null and p_text.source !~* '^(?!checkpoint)\w+$'
+    union all select sign_of('dynamic') where v_names && '{execute,do}'
+    union all select sign_of('path') where 'search_path' = any (v_names));
+end $$;
+
+create function reached_from_tree(p_tree reached) returns reached[] language plpgsql stable as $$
+declare
+  c_reference constant text :=
+    ':(?:(?:op)?funcid|(?:agg|win)fnoid|relid|opnos?|eqop|sortop|resulttype|consttype|row_typeid) (?:\(o )?[0-9 ]*[0-9]';
+begin
+  return array(
+    select case
+      when field = ':relid' then reaching(p_tree, 'relation', id, p_written => p_tree.written)
+      when field like '%type%' then reaching(p_tree, 'type', id, p_written => true)
+      when field like '%id' then reaching(p_tree, 'function', id)
+      else reaching(p_tree, 'function', (select oprcode from pg_operator where oid = id)) end
+    from (select distinct words[1], unnest(array_remove(words[2:], '(o'))::oid
+          from regexp_matches(p_tree.source, c_reference, 'g') m, string_to_array(m[1], ' ') words) used (field, id)
+    where id >= 16384
+      or field like '%funcid' and (select provolatile <> 'i' and is_notable(proname) from pg_proc where oid = id)
+    union all
+    -- A string is listed as its bytes, after four that give its length.
+    select waiting_for('dynamic', reaching(p_tree, 'scrap', null, (
+      select string_agg(chr(greatest(byte::integer, 1)), '') from unnest((string_to_array(m[1], ' '))[5:]) byte)))
+    from regexp_matches(p_tree.source, ':consttype 25 [^[}]*\[ ([-0-9 ]*[0-9])', 'g') m);
+end $$;
+
+create function reached_from_relation(p_relation reached, p_types_matter boolean) returns reached[]
+language plpgsql stable as $$
+declare
+  v_class pg_class := (select c from pg_class c where oid = p_relation.id);
+  v_written boolean := p_relation.written;
+begin
+  return array(
+    select reaching(p_relation, 'tree', null, tree, format(label, v_class.oid::regclass, name), v_written) from (
+      select concat(ev_qual, ev_action), case ev_type when '1' then 'view %s' else 'rule %2$s on %1$s' end, rulename
+      from pg_rewrite where ev_class = v_class.oid and v_class.relkind <> 'm' and (ev_type = '1' or v_written)
+      union all
+      select concat(polqual, polwithcheck), 'policy %2$s on %1$s', polname
+      from pg_policy where polrelid = v_class.oid and v_class.relrowsecurity and (polcmd in ('r', '*') or v_written)
+      union all
+      select adbin::text, 'default of %s.%s', attname
+      from pg_attrdef join pg_attribute on (attrelid, attnum) = (adrelid, adnum) where v_written and adrelid = v_class.oid
+      union all
+      select conbin::text, 'constraint %2$s on %1$s', conname
+      from pg_constraint where v_written and conrelid = v_class.oid and conbin is not null) part (tree, label, name)
+    union all
+    select reaching(p_relation, 'type', atttypid, p_written => v_written) from pg_attribute
+    where p_types_matter and attrelid = v_class.oid and atttypid >= 16384);
+end $$;
+
+create function reached_from_type(p_type reached) returns reached[] language plpgsql stable as $$
 declare
   v_type pg_type := (select t from pg_type t where oid = p_type.id);
 begin
-  return query
-  select (reaching(p_type, 'tree', null, conbin::text, 'domain ' || contypid::regtype)).* from pg_constraint
-  where p_type.written and contypid = v_type.oid and conbin is not null
-  union all
-  select (cast_from(p_type, c)).* from pg_cast c where oid >= 16384 and v_type.oid in (castsource, casttarget) and needs_following(castfunc)
-  union all
-  select (waiting_for('operator ' || oprname,
-    reaching(p_type, 'function', oprcode, p_label => format('operator %s.%s', oprnamespace::regnamespace, oprname)))).*
-  from pg_operator where oid >= 16384 and v_type.oid in (oprleft, oprright) and needs_following(oprcode)
-  union all
-  -- A string that is compared with an array or a row is converted to it, part by part.
-  select (reaching(p_type, 'type', part, p_written => p_type.written or v_type.typtype <> 'd')).* from (
-    select unnest(array[v_type.typbasetype, v_type.typelem])
-    union select atttypid from pg_attribute where attrelid = v_type.typrelid
-    union select rngsubtype from pg_range where v_type.oid in (rngtypid, rngmultitypid)) parts (part)
-  where part >= 16384;
+  return array(
+    select reaching(p_type, 'tree', null, conbin::text, 'domain ' || contypid::regtype) from pg_constraint
+    where p_type.written and contypid = v_type.oid and conbin is not null
+    union all
+    select cast_from(p_type, c) from pg_cast c
+    where c.oid >= 16384 and v_type.oid in (castsource, casttarget)
+      and (select needs_following(f) from pg_proc f where f.oid = castfunc)
+    union all
+    select waiting_for('operator ' || oprname, reaching(p_type, 'function', oprcode, p_label => label_of(o)))
+    from pg_operator o
+    where o.oid >= 16384 and v_type.oid in (oprleft, oprright)
+      and (select needs_following(f) from pg_proc f where f.oid = oprcode)
+    union all
+    -- A string that is compared with an array or a row is converted to it, part by part.
+    select reaching(p_type, 'type', part, p_written => p_type.written or v_type.typtype <> 'd') from (
+      select unnest(array[v_type.typbasetype, v_type.typelem])
+      union select atttypid from pg_attribute where attrelid = v_type.typrelid
+      union select rngsubtype from pg_range where v_type.oid in (rngtypid, rngmultitypid)) parts (part)
+    where part >= 16384);
 end $$;
 
-create function reached_from_function(p_function reached) returns setof reached language plpgsql stable as $$
+create function why_not_function(p_proc pg_proc, p_language name, p_extension name) returns text
+language plpgsql stable as $$
+begin
+  -- It is another name for a built-in.
+  if p_language = 'internal' and p_proc.prokind <> 'a' then
+    return why_unsafe((select min(proname::text) from pg_proc where prosrc = p_proc.prosrc and oid < 16384));
+  end if;
+  return case
+    when p_proc.prokind = 'a' or p_language = 'c' and runs_text(p_proc.proname) then null
+    when p_language = 'c' and is_notable(p_proc.proname) then why_unsafe(p_proc.proname)
+    when is_outward(p_extension, p_proc.proname) or is_outward_language(p_language) then 'acts outside the database'
+    when not is_volatile(p_proc) then null
+    when p_extension is not null
+      then format('is a volatile function of the extension %s, and is not known to be harmless', p_extension)
+    when p_language not in ('sql', 'plpgsql')
+      then format('is volatile, and the gate can''t read its language, %s', p_language) end;
+end $$;
+
+create function reached_from_function(p_function reached) returns reached[] language plpgsql stable as $$
 declare
   v_proc pg_proc := (select f from pg_proc f where oid = p_function.id);
   v_language name := (select lanname from pg_language where oid = v_proc.prolang);
   v_extension name := (select extname from pg_depend join pg_extension e on e.oid = refobjid
                        where classid = 'pg_proc'::regclass and objid = v_proc.oid and deptype = 'e');
-  v_search_path text := (select substr(setting, 13) from unnest(v_proc.proconfig) setting where setting like 'search\_path=%');
-  v_alias name;
-  v_inner reached := reaching(p_function, null, null, p_label => format('%s.%s()', v_proc.pronamespace::regnamespace, v_proc.proname));
+  v_search_path text := (select substr(s, 13) from unnest(v_proc.proconfig) s where starts_with(s, 'search_path='));
+  v_inner reached := reaching(p_function, null, null,
+                              p_label => format('%s.%s()', v_proc.pronamespace::regnamespace, v_proc.proname));
+  v_is_foreign boolean := v_language not in ('sql', 'plpgsql', 'c', 'internal');
 begin
-  if v_proc.oid < 16384 then
-    return next reaching(p_function, 'builtin', null, v_proc.proname);
-    return;
+  if v_proc.oid < 16384 then return array[reaching(p_function, 'builtin', null, v_proc.proname)]; end if;
+  if is_harmless(v_extension, v_proc.proname) or exists (select from trusted) and is_trusted_function(v_proc.oid) then
+    return '{}';
   end if;
-  if is_harmless(v_extension, v_proc.proname) or is_trusted_function(v_proc.oid) then return; end if;
-  if v_language = 'internal' and v_proc.prokind <> 'a' then
-    v_alias := (select min(proname::text) from pg_proc where prosrc = v_proc.prosrc and oid < 16384);
-  end if;
-  perform refuse_path(v_inner.path, case
-    when v_alias is not null then why_unsafe(v_alias)
-    when v_proc.prokind = 'a' or v_language = 'c' and runs_text(v_proc.proname) then null
-    when v_language = 'c' and why_unsafe(v_proc.proname) is not null then why_unsafe(v_proc.proname)
-    when is_outward(v_extension, v_proc.proname) or is_outward_language(v_language) then 'acts outside the database'
-    when not is_volatile(v_proc) then null
-    when v_extension is not null then format('is a volatile function of the extension %s, and is not known to be harmless', v_extension)
-    when v_language not in ('sql', 'plpgsql') then format('is volatile, and the gate can''t read its language, %s', v_language) end);
+  perform refuse_path(v_inner.path, why_not_function(v_proc, v_language, v_extension));
 
   -- Another role has another "$user".
   v_inner.schemas := case when v_search_path like '%$user%' or v_search_path is null and v_proc.prosecdef then null
                           when v_search_path is null then v_inner.schemas
                           else schemas_in(v_search_path, null) end;
-  return next reaching(v_inner, 'tree', null, concat(v_proc.prosqlbody, v_proc.proargdefaults));
-  if v_language in ('sql', 'plpgsql') then return next reaching(v_inner, v_language, null, v_proc.prosrc);
-  elsif v_language not in ('c', 'internal') or runs_text(v_proc.proname) or builds_sql(v_extension, v_proc.proname) then
-    return next sign_of('dynamic');
-    return query select (reaching(v_inner, 'scrap', null, part)).*
-    from regexp_split_to_table(v_proc.prosrc, '["`'']') part where part ~* '\m(select|from)\M';
-  end if;
-  return query
-  select (reaching(v_inner, 'function', part)).* from pg_aggregate,
-    unnest(array[aggtransfn, aggfinalfn, aggcombinefn, aggmtransfn, aggminvtransfn, aggmfinalfn]::oid[]) part
-  where aggfnoid = v_proc.oid and part <> 0
-  union all
-  select (reaching(v_inner, 'type', part, p_written => true)).*
-  from unnest(v_proc.proargtypes::oid[] || v_proc.proallargtypes || v_proc.prorettype) part where part >= 16384;
+  return array(
+    select reaching(v_inner, 'tree', null, tree) from concat(v_proc.prosqlbody, v_proc.proargdefaults) tree where tree <> ''
+    union all
+    select reaching(v_inner, v_language, null, v_proc.prosrc) where v_language in ('sql', 'plpgsql')
+    union all
+    select sign_of('dynamic') where v_is_foreign or runs_text(v_proc.proname) or builds_sql(v_extension, v_proc.proname)
+    union all
+    -- In another language, SQL can only be in strings, so the text between any two quotes may be some.
+    select reaching(v_inner, 'scrap', null, part) from regexp_split_to_table(v_proc.prosrc, '["`'']') part
+    where v_is_foreign and part ~* '\m(select|from)\M'
+    union all
+    select reaching(v_inner, 'function', part) from pg_aggregate,
+      unnest(array[aggtransfn, aggfinalfn, aggcombinefn, aggmtransfn, aggminvtransfn, aggmfinalfn]::oid[]) part
+    where aggfnoid = v_proc.oid and part <> 0
+    union all
+    select reaching(v_inner, 'type', part, p_written => true)
+    from unnest(v_proc.proargtypes::oid[] || v_proc.proallargtypes || v_proc.prorettype) part where part >= 16384);
 end $$;
 
-create function reached_from(p_from reached, p_types_matter boolean) returns setof reached language plpgsql stable as $$
+create function reached_from(p_from reached, p_types_matter boolean) returns reached[] language plpgsql stable as $$
 begin
   case p_from.kind
-  when 'sql', 'plpgsql' then return query select * from reached_from_text(p_from, p_types_matter);
+  when 'sql', 'plpgsql' then return reached_from_text(p_from, p_types_matter);
   when 'scrap' then
     p_from.source := regexp_replace(replace(p_from.source, '''''', ''''), '^([eE]?''|\$\w*\$)|(''|\$\w*\$)$', '', 'g');
-    return query select * from reached_from_text(p_from, p_types_matter);
-  when 'tree' then return query select * from reached_from_tree(p_from);
-  when 'relation' then return query select * from reached_from_relation(p_from, p_types_matter);
-  when 'function' then return query select * from reached_from_function(p_from);
-  when 'type' then return query select * from reached_from_type(p_from) where p_types_matter;
+    return reached_from_text(p_from, p_types_matter);
+  when 'tree' then return reached_from_tree(p_from);
+  when 'relation' then return reached_from_relation(p_from, p_types_matter);
+  when 'function' then return reached_from_function(p_from);
+  when 'type' then return case when p_types_matter then reached_from_type(p_from) end;
   -- A notification waits for the commit, so a rollback does undo it.
   when 'command' then
     perform refuse_path(p_from.path || upper(p_from.source), why_unsafe_command(nullif(p_from.source, 'notify')));
   when 'builtin' then
-    if p_from.source = 'set_config' then return next sign_of('path');
-    elsif runs_text(p_from.source) then return next sign_of('dynamic');
-    else perform refuse_path(p_from.path || (p_from.source || '()'), why_unsafe(nullif(p_from.source, 'pg_notify')));
-    end if;
+    if p_from.source = 'set_config' then return array[sign_of('path')]; end if;
+    if runs_text(p_from.source) then return array[sign_of('dynamic')]; end if;
+    perform refuse_path(p_from.path || (p_from.source || '()'), why_unsafe(nullif(p_from.source, 'pg_notify')));
   end case;
+  return '{}';
 end $$;
 
 -- Breadth first, so that a refusal names a shortest path. p_schemas is null if a function sets the search path.
@@ -293,7 +311,8 @@ declare
 begin
   v_queue := v_start || array(
     select cast_from(v_start, c) from pg_cast c
-    where oid >= 16384 and greatest(castsource, casttarget) < 16384 and needs_following(castfunc));
+    where oid >= 16384 and greatest(castsource, casttarget) < 16384
+      and (select needs_following(f) from pg_proc f where f.oid = castfunc));
   v_types_matter := exists (select from pg_constraint where contypid >= 16384)
     or exists (select from pg_cast where oid >= 16384) or exists (select from pg_operator where oid >= 16384);
 
@@ -309,7 +328,7 @@ begin
     v_seen := v_seen || jsonb_build_object(v_key, true);
 
     if v_next.kind <> 'sign' then
-      v_queue := v_queue || array(select r from reached_from(v_next, v_types_matter) r);
+      v_queue := v_queue || reached_from(v_next, v_types_matter);
     elsif v_next.source = 'path' and p_schemas is not null then
       perform screen_reach(p_sql, null);
       return;
