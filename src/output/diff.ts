@@ -21,9 +21,13 @@ export function headingLine({ operation, table, columns, row_count }: Effect, pa
   return paint.bold(printable(`${operation.toUpperCase()} ${table}${list}: ${rowCount(row_count)}`));
 }
 
-export function reachLines({ cascades, warnings }: Pick<Effect, "cascades" | "warnings">, paint: Palette): string[] {
+export function reachLines(
+  { cascades, warnings, complete }: Pick<Effect, "cascades" | "warnings" | "complete">,
+  paint: Palette,
+): string[] {
   return [
     ...cascades.map((cascade) => paint.cyan(printable(cascadeLine(cascade)))),
+    ...(complete === false ? [paint.yellow("Other rows may be written too, which are not listed here.")] : []),
     ...warnings.map(({ code, message }) => paint.yellow(printable(`warning (${code}): ${message}`))),
   ];
 }
@@ -33,8 +37,9 @@ export function rowName({ table, key, label }: DetailRow): string {
   return [table, ...values, label === null ? undefined : `(${label})`].filter(Boolean).join(" ") || "row";
 }
 
-function cascadeLine({ table, action, operation, row_count }: Cascade): string {
-  return `also ${table}: ${rowCount(row_count)}, ${action === "cascade" && operation ? `${operation} by cascade` : action}`;
+function cascadeLine({ table, action, operation, row_count, unseen }: Cascade): string {
+  const how = (action === "cascade" || action === "trigger") && operation ? `${operation} by ${action}` : action;
+  return `also ${table}: ${rowCount(row_count)}, ${how}${unseen ? ` (${unseen} of them can't be shown)` : ""}`;
 }
 
 export function rowLines(row: DetailRow, paint: Palette): string[] {

@@ -72,6 +72,47 @@ test("a receipt is undone on a copy only when that is asked for", async () => {
   expect((await query(copy, "select visits from users where id = 2")).rows).toEqual([{ visits: 0 }]);
 });
 
+test("or on a database that was dumped and restored, while the rows hold what the apply left", async () => {
+  const [before, after] = ["before", "after"].map((name) => ({ dsn: dsnWith(original.dsn, { pathname: name }) }));
+  for (const name of ["before", "after"]) await query(original, `create database ${name}`);
+  await query(
+    before,
+    `create table shop (id int primary key, name text); insert into shop values (1, 'a'), (2, 'b'), (3, 'c');
+    create table sale (id int primary key, shop_id int references shop on delete cascade) partition by hash (id);
+    create table sale_0 partition of sale for values with (modulus 2, remainder 0);
+    create table sale_1 partition of sale for values with (modulus 2, remainder 1);
+    insert into sale select n, 1 from generate_series(1, 6) n`,
+  );
+  const contents = async (server) =>
+    (
+      await query(
+        server,
+        "select array(select shop::text from shop order by 1), array(select sale::text from sale order by 1) s",
+      )
+    ).rows;
+  const start = await contents(before);
+  const receipts = [];
+  for (const sql of [
+    "insert into shop values (4, 'd')",
+    "update shop set name = 'z' where id = 2",
+    "delete from shop where id = 1",
+  ]) {
+    receipts.unshift((await apply(before, await preview(before, sql))).receipt);
+  }
+  await original.run("pg_dump", before.dsn, "-f", "dump.sql");
+  await original.run("psql", after.dsn, "-qf", "dump.sql");
+
+  await query(after, "update shop set name = 'edited' where id = 2");
+  expect(await run(after, "undo", receipts[1], "--moved")).toMatchObject(failure("state_changed"));
+  await query(after, "update shop set name = 'z' where id = 2");
+  for (const id of receipts) {
+    expect(await run(after, "undo", id)).toMatchObject(ELSEWHERE);
+    const undo = await run(after, "undo", id, "--moved");
+    expect([undo, await apply(after, undo)]).toMatchObject([{ code: "proposal" }, { code: "receipt" }]);
+  }
+  expect(await contents(after)).toEqual(start);
+});
+
 test("the same server is the same target at another address, and after a restart", async () => {
   const proxy = await startProxy(original.dsn);
   expect(await apply(proxy, await preview(original)).finally(proxy.close)).toMatchObject({ code: "receipt" });

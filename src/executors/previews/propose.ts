@@ -1,5 +1,6 @@
 import { type Rehearsed, rehearse } from "../../effects/apply/rehearse.ts";
 import type { Assessment, Reading } from "../../effects/assess.ts";
+import { relocated } from "../../effects/moved.ts";
 import { preview } from "../../effects/preview.ts";
 import { loadedChange, storedStep } from "../../effects/store/columns.ts";
 import type { Proposal } from "../../effects/store/format.ts";
@@ -53,9 +54,10 @@ export async function proposeUndo(request: UndoRequest, context: Context): Promi
   await settle(store, context, request.receipt);
   const receipt = store.load("receipt", request.receipt);
   refuseApplied(store, receipt.id);
-  const applied = { ...receipt, changes: receipt.changes.map(loadedChange) };
+  const stored = { ...receipt, changes: receipt.changes.map(loadedChange) };
+  const applied = request.moved ? await relocated(stored, readingOf(context)) : stored;
   // A replica is another running server, so only the address can be compared there.
-  const server = context.readSession ? { ...receipt.server, instance: undefined } : receipt.server;
+  const server = context.readSession ? { ...applied.server, instance: undefined } : applied.server;
   const binding = { server, target: request.moved ? undefined : receipt.target };
   const identify = sameDatabase(binding, targetOf(context.destination), "receipt");
   // TimescaleDB takes a transaction id to read a chunk by its name. An undo has no user's SQL for that to give away.
