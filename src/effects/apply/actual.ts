@@ -84,7 +84,7 @@ type Planned = AnyBatch & Pick<ActualBatch, "unsettled">;
 function predictionTest(batch: Planned): (row: Row, change: RowChange) => boolean {
   const readers = new Map(batch.columns.map((name) => [name, newValue(batch, name)]));
   return (row, { table, before, after }) =>
-    reportedName(table) === reportedName(batch.table) &&
+    (table.oid === batch.table.oid || reportedName(table) === reportedName(batch.table)) &&
     table.columns.every(({ name, generated }, at) => {
       if (!after || generated || batch.unsettled.includes(name)) return true;
       const predicted = readers.get(name);
