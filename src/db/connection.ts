@@ -3,12 +3,12 @@ import type { BackendMessage, ParameterStatusMessage } from "pg-protocol/dist/me
 import { Parser } from "pg-protocol/dist/parser.js";
 import type { Link } from "../connect/target.ts";
 import { Backend } from "./backend.ts";
-import type { Flight } from "./flight.ts";
+import { Flight } from "./flight.ts";
 import { unsent } from "./flight-error.ts";
 import { Framer, HEADER_BYTES } from "./framer.ts";
 import { Printing } from "./printing.ts";
 import type { Flow } from "./result.ts";
-import type { Step } from "./steps.ts";
+import { command, type Step } from "./steps.ts";
 import { TypeCache } from "./values/type-cache.ts";
 import { Watchdog } from "./watchdog.ts";
 
@@ -61,6 +61,8 @@ export class Connection implements Flow {
   readonly #framer = new Framer((source, start, end) => this.#route(source, start, end));
   #current: InFlight | undefined;
   #owesSync = false;
+  /** A BEGIN that follows a failed round trip at once, and so keeps a pooler's backend ours. */
+  #sequel: Flight | undefined;
 
   constructor(
     readonly link: Link,
@@ -89,7 +91,7 @@ export class Connection implements Flow {
     if (signal?.aborted && this.status === "I") flight.error = unsent();
     if (flight.lost || flight.error) return flight;
 
-    this.#owesSync = this.owner.isStatementMode === true;
+    this.#owesSync = flight.holdsBackend || this.owner.isStatementMode === true;
     this.link.write(flight.bytes(this.#owesSync ? serialize.flush() : serialize.sync()));
     const watchdog = new Watchdog(flight, this, timeoutMs);
     signal?.addEventListener("abort", watchdog.interrupt);
@@ -169,7 +171,9 @@ export class Connection implements Flow {
     const flight = this.#current?.flight.answered;
     if (this.#owesSync && (flight?.error || flight?.isComplete)) {
       this.#owesSync = false;
-      this.link.write(serialize.sync());
+      if (flight.holdsBackend && flight.hasFailedOutright) this.#sequel = new Flight([command("BEGIN")]);
+      const sync = serialize.sync();
+      this.link.write(this.#sequel ? Buffer.concat([sync, this.#sequel.bytes(sync)]) : sync);
     }
   }
 
@@ -187,7 +191,9 @@ export class Connection implements Flow {
     else if (type === PARAMETER_DESCRIPTION) describeParameters(flight, source, body, end);
     else if (type === READY_FOR_QUERY) {
       this.status = String.fromCharCode(source[body] as number) as Connection["status"];
-      this.#land();
+      if (this.#sequel && this.#current) this.#current = { ...this.#current, flight: this.#sequel };
+      else this.#land();
+      this.#sequel = undefined;
     } else this.#parser.parse(source.subarray(start, end), (message) => flight.receive(message));
   }
 

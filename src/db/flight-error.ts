@@ -29,10 +29,18 @@ export function unsent(): DatabaseError {
 }
 
 export class StatementMode extends Failure {
-  constructor() {
-    super("invalid_request", "the pooler is in statement mode, which allows no transaction of several steps", {
-      hint: "Nothing was kept. Single statements work here; for the rest, connect directly or to a pool in transaction mode.",
-    });
+  /** `wasWhole`: the round trip would have ended its transaction, so one of its statements failed. */
+  constructor(wasWhole: boolean) {
+    const [message, advice] = wasWhole
+      ? [
+          "the statement failed, and the pooler, which is in statement mode, dropped its error",
+          "Send it again to see why.",
+        ]
+      : [
+          "the pooler is in statement mode, which allows no transaction of several steps",
+          "Single statements work here; for the rest, connect directly or to a pool in transaction mode.",
+        ];
+    super("invalid_request", message, { hint: `Nothing was kept. ${advice}` });
   }
 }
 
@@ -49,7 +57,7 @@ export function wrongParamCount(expected: number, given: number): Failure {
 /** Why a round trip that kept nothing didn't finish. `results` are those of the caller's own statements. */
 export function flightError(flight: Flight, results: readonly Result[], signal?: AbortSignal): Failure | SqlError {
   const { error } = flight;
-  if (flight.isBlockRefused && !error) return new StatementMode();
+  if (flight.isBlockRefused && !error) return new StatementMode(flight.trailer !== undefined);
   if (flight.lost || !error) return connectionLost(flight, true);
   if (error.code === QUERY_CANCELED && signal?.aborted) return cancelled();
 

@@ -21,6 +21,8 @@ export class Flight {
   isDropped = false;
   /** A pooler in statement mode hung up because a transaction was left open. */
   isBlockRefused = false;
+  /** Its Sync waits for the outcome, so that a pooler neither drops an error nor takes the backend back after one. */
+  holdsBackend = false;
   serverEncoding: string | undefined;
   /** Where notices go: those of a COMMIT belong to the statement before it. */
   #notices: Notice[] = [];
@@ -72,6 +74,11 @@ export class Flight {
 
   get isComplete(): boolean {
     return this.step === undefined;
+  }
+
+  /** It failed where that ends the transaction. */
+  get hasFailedOutright(): boolean {
+    return this.error !== undefined && (this.step?.ends === "commit" || this.step?.autocommit === "bare");
   }
 
   get isShielded(): boolean {

@@ -78,7 +78,7 @@ export class Session implements Owner {
       if (error instanceof StatementMode && !this.isStatementMode) {
         this.isStatementMode = true;
         // Nothing was kept, and the pooler may have dropped the statement's own error.
-        if (!unit.hasAnswered) return this.unit(guard, work);
+        if (unit.mayRepeat) return this.unit(guard, work);
       }
       if (!this.transaction || !connection.lost) throw error;
       this.transaction.lostBecause = connection.lost.message;

@@ -22,8 +22,8 @@ export class GuardedUnit implements Unit {
   #startsOver = false;
   /** A later round trip's preconditions failed, and the next one undoes that. */
   #resumes = false;
-  /** The caller may have passed on some of what its statements gave. */
-  hasAnswered = false;
+  /** It has sent no write, and given the caller nothing to pass on. */
+  mayRepeat = true;
   finished = false;
   committed = false;
 
@@ -110,7 +110,8 @@ export class GuardedUnit implements Unit {
     for (const step of [check, ticket, ending]) if (step) steps.push(step);
 
     this.#opened = !isApart;
-    this.hasAnswered ||= runs && statements.some(({ rows, onDone }) => rows?.stream || onDone);
+    if (runs && (guard.access !== "read" || statements.some(({ rows, onDone }) => rows?.stream || onDone)))
+      this.mayRepeat = false;
     this.finished = isLast;
     const timeoutMs = guard.setsTimeout ? 0 : guard.statementTimeoutMs * Math.max(own.length, 1);
     const flight = await connection.fly(steps, timeoutMs, guard.signal);

@@ -195,12 +195,66 @@ describeWith("pooled backends", ["pgbouncer"], () => {
     expect(await cluster.value("select count(*)::int from t where n = 41")).toBe(1);
   });
 
-  test("a role that may not read pg_locks can still read and write", async () => {
+  test("a role that may not read pg_locks can still read and write, and leaves nothing", async () => {
     await cluster.admin.query("revoke select on pg_locks from public");
     onTestFinished(() => cluster.admin.query("grant select on pg_locks to public"));
     const dsn = pooler.dsn("scratch", "ann");
     expect(await open(dsn).query("insert into t values (1)", WRITE)).toMatchObject({ rows_affected: 1 });
-    expect(await open(`${dsn}?schema=x`).query("select")).toMatchObject(refusal("pg_locks"));
+    const pipe = open(`${dsn}?schema=public`);
+    const sql = "do $$ begin set work_mem = '9MB'; create temp table mine (); perform lock(); end $$";
+    expect(await pipe.query(sql, WRITE)).toMatchObject({ code: "result" });
+    await cluster.admin.query("grant select on pg_locks to public");
+    const neighbour = await connect(dsn);
+    const [state] = (await neighbour.query(STATE).finally(() => neighbour.end())).rows;
+    expect(state).toMatchObject({
+      locks: [],
+      prepared: [],
+      temporary: [],
+      settings: { work_mem: ["4096", "default"] },
+    });
+  });
+
+  /** Runs `fail`, which holds the pool's one backend for a while, with another client queued for that backend. */
+  async function expectQueuedClientUnharmed(fail) {
+    const neighbour = await connect(pooler.dsn("bare"));
+    onTestFinished(() => neighbour.end());
+    const found = (await neighbour.query(STATE)).rows;
+    let seen;
+    await fail(() => {
+      seen = neighbour.query(STATE);
+    });
+    expect((await seen).rows).toEqual(found);
+  }
+
+  test("a client that is queued behind a failing CALL inherits nothing", () =>
+    expectQueuedClientUnharmed(async (queue) => {
+      const call =
+        "do $$ begin set work_mem = '9MB'; perform lock(); commit; perform pg_sleep(1); raise 'halfway'; end $$";
+      const running = afpsql(["--mode", "psql", pooler.dsn("bare"), "-c", call]);
+      const sleepers = "select count(*)::int from pg_stat_activity where wait_event = 'PgSleep'";
+      await expect.poll(() => cluster.value(sleepers), { timeout: 20_000 }).toBe(1);
+      queue();
+      expect((await running).frame).toMatchObject({ message: "halfway" });
+    }));
+
+  test("a client that is queued behind a COMMIT that fails to serialize inherits nothing", () =>
+    expectQueuedClientUnharmed(async (queue) => {
+      const skew = "insert into t select count(*) from t";
+      const pipe = open(pooler.dsn("bare"));
+      await pipe.send({ code: "begin", permission: "write", isolation: "serializable" });
+      await pipe.query(`insert into t select count(*) + lock() from t`);
+      await cluster.admin.query(`begin isolation level serializable; ${skew}; commit`);
+      queue();
+      expect(await pipe.send({ code: "commit" })).toMatchObject({ sqlstate: "40001" });
+    }));
+
+  test.each([0, 1])("in statement mode a failing write is sent once, after %d that worked", async (earlier) => {
+    await cluster.admin.query(`create sequence sent${earlier}`);
+    const pipe = open(pooler.dsn("statement"));
+    if (earlier) await pipe.query("insert into t values (1)", WRITE);
+    const frame = await pipe.query(`insert into t values (1 / (nextval('sent${earlier}') - 1))`, WRITE);
+    expect(frame.sqlstate ?? frame.error).toMatch(earlier ? /22012|dropped its error/ : /22012/);
+    expect(await cluster.value(`select last_value::int from sent${earlier}`)).toBe(1);
   });
 
   test.each(["furnished", "statement", "session"])("?schema= holds in the pool %s, and stays ours", async (pool) => {

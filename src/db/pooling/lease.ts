@@ -14,6 +14,7 @@ interface Note extends BackendIdentity {
   readonly since: string;
   readonly in_functions?: readonly string[];
   readonly scanned?: string;
+  readonly isolation?: string;
 }
 
 const RESTORE_MS = 5000;
@@ -38,6 +39,9 @@ export class Lease {
   /** The custom settings that the database's functions mention, and the transaction id up to which that is known. */
   readonly #inFunctions = new Set<string>();
   #scanned: string | null = null;
+  #inventory = sql.WITH_LOCKS;
+  /** The backends' default level, known from the first write on. */
+  #isolation: string | undefined;
   /** Extensions' settings that this role can't read, and so can't set. */
   readonly #unreadable = new Set<string>();
 
@@ -64,26 +68,34 @@ export class Lease {
     const trailer = body.at(-1)?.ends
       ? new Flight([sql.START, sql.OWN_PATH, ...this.#restoring(steps.some(isBlock))])
       : undefined;
-    const flight = await connection.exchange(
-      new Flight([...body.slice(0, at), ...noting, ...body.slice(at)], trailer),
-      timeoutMs,
-      signal,
-    );
+    const flight = new Flight([...body.slice(0, at), ...noting, ...body.slice(at)], trailer);
+    flight.holdsBackend = body.at(-1)?.ends === "commit" && (!opens || this.#mayFailOutright(steps));
+    await connection.exchange(flight, timeoutMs, signal);
 
     const failedNoting = flight.error !== undefined && noting.includes(flight.step as Step);
     // After a failure in one of our own steps, the caller knows of no transaction that it should roll back.
     const isOursToEnd = flight.error
-      ? autocommit || flight.step === sql.CHECK_DEFERRED || (opens && failedNoting)
+      ? autocommit || flight.hasFailedOutright || flight.step === sql.CHECK_DEFERRED || (opens && failedNoting)
       : trailer;
     if (trailer?.isComplete) this.current = undefined;
     else if (connection.status === "I" || isOursToEnd)
-      await this.#recover(trailer?.step === sql.CHECK_LEFTOVERS[this.#kind] && trailer.error !== undefined);
+      await this.#recover(trailer?.step === this.#inventory.check[this.#kind] && trailer.error !== undefined);
 
     if (!failedNoting || flight.lost || !UNAVAILABLE.test(flight.error?.code ?? "")) return flight;
     const wasUnreadable = this.#learnUnreadable(flight);
     if (!opens || flight.step?.result?.statement.sql === SET) return flight;
-    this.isPossible = wasUnreadable;
-    return wasUnreadable ? this.fly(steps, timeoutMs, signal) : undefined;
+    this.isPossible = wasUnreadable || this.#inventory === sql.WITH_LOCKS;
+    if (!wasUnreadable) this.#inventory = sql.WITHOUT_LOCKS;
+    return this.isPossible ? this.fly(steps, timeoutMs, signal) : undefined;
+  }
+
+  /** Of a whole transaction. With its deferred checks done, a COMMIT fails only at the serializable level. */
+  #mayFailOutright(steps: readonly Step[]): boolean {
+    const namesLevel = steps.some(
+      ({ opens, messages }) => opens && messages.some((bytes) => bytes.includes("ISOLATION")),
+    );
+    const isBare = steps.some(({ autocommit }) => autocommit === "bare");
+    return isBare || namesLevel || (this.#isolation ?? "serializable") === "serializable";
   }
 
   /** The error quotes the setting's name, in any language. */
@@ -106,7 +118,7 @@ export class Lease {
     const session = [this.#scanned, JSON.stringify([...this.#unreadable])];
     return [
       sql.START,
-      this.#noting(sql.NOTE_BACKEND, []),
+      this.#noting(this.#inventory.note, []),
       ...(keeps ? [sql.OWN_PATH, this.#noting(sql.NOTE_SESSION, session)] : []),
       ...this.#notingSettings([
         ...Object.keys(connection.link.settings),
@@ -129,6 +141,7 @@ export class Lease {
       const note = JSON.parse(noted) as Note;
       this.current = { ...note, text: noted, heardAt: this.current?.heardAt ?? Date.now() };
       for (const name of note.in_functions ?? []) this.#inFunctions.add(name);
+      this.#isolation = note.isolation ?? this.#isolation;
       this.#scanned = note.scanned ?? this.#scanned;
     };
     return statementStep({ sql: text, params, silent: true, onDone }, this.connection.types);
@@ -136,14 +149,13 @@ export class Lease {
 
   #restoring(mayUseBlock: boolean): Step[] {
     const hasSettings = this.#kind === "keeps" || Object.keys(this.connection.link.settings).length > 0;
-    const leftovers = mayUseBlock ? sql.REMOVE_LEFTOVERS : sql.CHECK_LEFTOVERS[this.#kind];
+    const leftovers = mayUseBlock ? this.#inventory.remove : this.#inventory.check[this.#kind];
     return [...(hasSettings ? sql.RESTORE_SETTINGS : []), leftovers, sql.FINISH, sql.END];
   }
 
   /**
-   * For a transaction that ended without its state being restored. While a failed transaction holds the backend, nothing
-   * can stay: should this fail too, hanging up makes the pooler discard it. If the pooler has the backend again, it
-   * usually lends the one that came back last.
+   * For a transaction that ended without its state being restored. While a transaction holds the backend, nothing can
+   * stay: should this fail too, hanging up makes the pooler discard it.
    */
   async #recover(hasLeftovers: boolean): Promise<void> {
     const { connection, current } = this;

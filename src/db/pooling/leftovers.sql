@@ -3,14 +3,16 @@ with found as (
   select note, to_timestamp((note->>'since')::float8) as since
   from (select current_setting('afpsql.found')::jsonb as note) as noted where note <> 'null'
 )
+/* if locks */
 select format('select pg_advisory_unlock%s(%s)', case when mode = 'ShareLock' then '_shared' end,
   case when objsubid = 1 then (classid::int8 << 32 | objid::int8)::text else classid::int4 || ',' || objid::int4 end) as command
 from found, pg_locks
 where note->'locks' <> '[]' and locktype = 'advisory' and pid = pg_backend_pid()
   and not note->'locks' ? concat_ws(' ', classid, objid, objsubid, mode)
 union all
+/* end locks */
 -- Those that are not from SQL are the pooler's own.
-select format('deallocate %I', name) from found, pg_prepared_statements where from_sql and prepare_time >= since
+select format('deallocate %I', name) as command from found, pg_prepared_statements where from_sql and prepare_time >= since
 -- After a commit
 union all
 select format('close %I', name) from found, pg_cursors where is_holdable and creation_time >= since

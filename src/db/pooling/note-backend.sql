@@ -5,7 +5,8 @@ select pg_catalog.set_config('afpsql.found', pg_catalog.jsonb_build_object(
   'since', extract(epoch from pg_catalog.clock_timestamp())::pg_catalog.text,
   'search_path', pg_catalog.current_setting('search_path'),
   'settings', pg_catalog.jsonb_build_object(),
-  'locks', array(
+  'locks', /* if locks */ array(
     select pg_catalog.concat_ws(' ', classid, objid, objsubid, mode) from pg_catalog.pg_locks
     where locktype operator(pg_catalog.=) 'advisory' and pid operator(pg_catalog.=) pg_catalog.pg_backend_pid())
+    /* else locks: '{}'::pg_catalog.text[] */
 )::pg_catalog.text, false) as noted

@@ -18,6 +18,7 @@ with changed as materialized (
 )
 select set_config('afpsql.found', (current_setting('afpsql.found')::jsonb || jsonb_build_object(
   'settings', (select jsonb_object_agg(name, coalesce(current_setting(name, true), '')) from names),
+  'isolation', current_setting('default_transaction_isolation'),
   'in_functions', array(table in_functions),
   'scanned', pg_snapshot_xmin(pg_current_snapshot())::xid::text,
   'channels', array(select pg_listening_channels()),

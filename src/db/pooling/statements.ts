@@ -1,5 +1,6 @@
 // The SQL that notes a backend's state and restores it. PL/pgSQL is kept for what nothing else can do, since loading it
 // would itself change the backend.
+import { withoutParts } from "../optional-parts.ts";
 import { command, type Step } from "../steps.ts";
 import leftovers from "./leftovers.sql?raw";
 import noteBackend from "./note-backend.sql?raw";
@@ -10,7 +11,6 @@ import restoreSettings from "./restore-settings.sql?raw";
 /** The comments go, since the server would be sent them with every query. */
 const compact = (sql: string): string => sql.replace(/--.*/g, "").replace(/\s+/g, " ");
 
-export const NOTE_BACKEND = compact(noteBackend);
 export const NOTE_SESSION = compact(noteSession);
 export const NOTE_SETTINGS = compact(noteSettings);
 
@@ -29,23 +29,35 @@ export const CHECK_DEFERRED = command("SET CONSTRAINTS ALL IMMEDIATE");
 
 export const RESTORE_SETTINGS: readonly Step[] = compact(restoreSettings).split(";").map(command);
 
-/** The cast fails, and so holds the backend for REMOVE_LEFTOVERS. Its text is for whoever reads the server's log. */
+/** The cast fails, and so holds the backend for their removal. Its text is for whoever reads the server's log. */
 const failIfAny = (query: string): Step =>
   command(
     `select concat('afpsql will tidy this pooled backend with: ', command)::int from (${compact(query)}) as commands`,
   );
 
-export const CHECK_LEFTOVERS = {
-  keeps: failIfAny(leftovers),
-  discards: failIfAny(leftovers.slice(0, leftovers.indexOf("-- After a commit"))),
-};
+interface Inventory {
+  readonly note: string;
+  readonly check: Readonly<Record<"keeps" | "discards", Step>>;
+  readonly remove: Step;
+}
 
-/** A lock that was taken several times must be freed as often, so the list is read until it holds no lock. */
-export const REMOVE_LEFTOVERS = command(`do $do$ declare one text; again bool := true; begin
-  while again loop
-    again := false;
-    foreach one in array array(${compact(leftovers)}) loop execute one; again := again or starts_with(one, 'select'); end loop;
-  end loop; end $do$`);
+function inventory(omitted: readonly string[]): Inventory {
+  const list = withoutParts(leftovers, omitted);
+  return {
+    note: compact(withoutParts(noteBackend, omitted)),
+    check: { keeps: failIfAny(list), discards: failIfAny(list.slice(0, list.indexOf("-- After a commit"))) },
+    // A lock that was taken several times must be freed as often, so the list is read until it holds no lock.
+    remove: command(`do $do$ declare one text; again bool := true; begin
+      while again loop
+        again := false;
+        foreach one in array array(${compact(list)}) loop execute one; again := again or starts_with(one, 'select'); end loop;
+      end loop; end $do$`),
+  };
+}
+
+export const WITH_LOCKS = inventory([]);
+/** For a role that may not read pg_locks. The backend is taken to have had no advisory lock, so all are freed. */
+export const WITHOUT_LOCKS = inventory(["locks"]);
 
 /** Frees the advisory locks if the backend had none, restores the search path, and clears the note. */
 export const FINISH = command(`select case when note->'locks' = '[]' then pg_advisory_unlock_all() end,
