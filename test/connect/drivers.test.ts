@@ -26,6 +26,8 @@ describeWith("other drivers' connection strings", [], () => {
     ["postgres://ANN@HOST/shop?options=-c+search_path%3Da", { search_path: "a" }],
     ["postgresql+psycopg://ANN@HOST/shop?application_name=a+b", { application: "a b" }],
     ["postgresql+asyncpg://ANN@HOST/shop?prepared_statement_cache_size=0&ssl=disable", {}],
+    ['Host=HOST;Port=1;Database=shop;Username=ann;Password="p w;=+";Enlist=false;Read Buffer Size=9000', {}],
+    ["postgres://ANN@HOST/shop?schema_order=a,b&insert_returning=false", { search_path: "a,b" }],
     ["postgresql+psycopg2://ANN@/shop?host=HOST&host=127.0.0.1:1", {}],
     ["jdbc:postgresql://HOST/shop?user=ann&password=p+w;=%2B&currentSchema=a,b", { search_path: "a,b" }],
     [
@@ -52,7 +54,7 @@ describeWith("other drivers' connection strings", [], () => {
     ["jdbc:postgresql://HOST/shop?password=a&hunter2", "one of its keywords"],
     ["jdbc:postgresql://HOST/shop?targetServerType=hunter2", "invalid targetServerType"],
     ["Host=db;Password=a;hunter2=b", "one of its keywords"],
-    ["Host=db;Enlist=true;Password=hunter2", '"Enlist" is not'],
+    ["Host=db;Colour=red;Password=hunter2", '"Colour" is not'],
     ["postgresql://ann:hunter2@HOST/shop?statement_timeout=soon", "invalid statement_timeout"],
     ["prisma+postgres://localhost/?api_key=hunter2", "Prisma's HTTP service"],
     ["jdbc:mysql://ann:hunter2@HOST/shop", "must begin with"],

@@ -13,7 +13,7 @@ const WITHOUT_EFFECT = {
   sqlalchemy: "prepared_statement_cache_size async_fallback",
   django: "conn_max_age conn_health_checks atomic_requests autocommit disable_server_side_cursors server_side_binding",
   rails: `pool max_connections min_connections checkout_timeout reaping_frequency prepared_statements statement_limit
-    advisory_locks encoding timeout`,
+    advisory_locks encoding timeout insert_returning`,
   go: `pool_max_conns pool_min_conns pool_min_idle_conns pool_max_conn_lifetime pool_max_conn_lifetime_jitter
     pool_max_conn_idle_time pool_health_check_period pool_ping_timeout statement_cache_capacity statement_cache_mode
     description_cache_capacity default_query_exec_mode prefer_simple_protocol binary_parameters
@@ -77,6 +77,7 @@ const TRANSLATIONS: Readonly<Record<string, Translate>> = {
   database: alias("dbname"),
   username: alias("user"),
   schema_search_path: alias("search_path"),
+  schema_order: alias("search_path"),
   min_messages: alias("client_min_messages"),
   "ssl-mode": alias("sslmode"),
   "ssl-root-cert": alias("sslrootcert"),

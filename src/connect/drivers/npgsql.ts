@@ -30,8 +30,25 @@ const NAMES: Readonly<Record<string, string>> = {
   targetsessionattributes: "target_session_attrs",
 };
 
-const WITHOUT_EFFECT =
-  /^(pooling|(min|max)(imum)?poolsize|connection(idle)?lifetime|noresetonclose|maxautoprepare|multiplexing|keepalive|includeerrordetail|persistsecurityinfo|trustservercertificate)$/;
+const WITHOUT_EFFECT = `pooling minpoolsize minimumpoolsize maxpoolsize maximumpoolsize connectionlifetime
+  connectionidlelifetime connectionpruninginterval noresetonclose maxautoprepare autoprepareminusages multiplexing
+  keepalive tcpkeepalivetime tcpkeepaliveinterval cancellationtimeout internalcommandtimeout readbuffersize
+  writebuffersize socketreceivebuffersize socketsendbuffersize includeerrordetail logparameters persistsecurityinfo
+  trustservercertificate enlist clientencoding loadtablecomposites arraynullabilitymode`.split(/\s+/);
+
+/** A host may have a port of its own, as in `a:5433,b`. The others take `Port`. */
+function withHostPorts(pairs: Pair[]): Pair[] {
+  const { host = "", port = "" } = Object.fromEntries(pairs);
+  const servers = host
+    .split(",")
+    .map((server) => /^(?:\[(.+)\]|([^/:]+)):(\d+)$/.exec(server.trim()) ?? [server.trim()]);
+  if (servers.every((server) => server.length === 1)) return pairs;
+  return [
+    ...pairs,
+    ["host", servers.map(([whole, address, name]) => address ?? name ?? whole).join(",")],
+    ["port", servers.map((server) => server[3] ?? port).join(",")],
+  ];
+}
 
 export function npgsqlPairs(text: string): Pair[] {
   const pair = /([^=;]+)=\s*(?:"((?:[^"]|"")*)"\s*|'((?:[^']|'')*)'\s*|([^;]*))(?:;[;\s]*|$)/y;
@@ -41,10 +58,10 @@ export function npgsqlPairs(text: string): Pair[] {
     if (!spelt) throw badSetting("invalid connection string: a part between semicolons has no =");
     const name = spelt.replaceAll(" ", "").toLowerCase();
     const value = double?.replaceAll('""', '"') ?? single?.replaceAll("''", "'") ?? bare.trim();
-    if (WITHOUT_EFFECT.test(name)) continue;
+    if (WITHOUT_EFFECT.includes(name)) continue;
     if (name === "sslmode") pairs.push([name, value.toLowerCase().replace(/^verify/, "verify-")]);
     else if (name === "channelbinding") pairs.push(["channel_binding", value.toLowerCase()]);
     else pairs.push([Object.hasOwn(NAMES, name) ? (NAMES[name] as string) : spelt.replaceAll(" ", ""), value]);
   }
-  return pairs;
+  return withHostPorts(pairs);
 }
