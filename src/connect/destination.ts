@@ -120,6 +120,7 @@ async function boundBy(first: string, destination: Destination, env: NodeJS.Proc
 export async function resolveDestination(
   { startedUnder, isRequested, ...named }: SessionFlags,
   env: NodeJS.ProcessEnv,
+  isReadOnly = false,
 ): Promise<Destination> {
   checkValues(named);
   const withheld = isRequested ? (["password_command"] as const) : [];
@@ -133,7 +134,10 @@ export async function resolveDestination(
     return { target: (await import("./demo/target.ts")).demoTarget(env) };
   }
   const profile = flags.profile ?? startedUnder ?? variables.profile;
-  if (profile === undefined) return targetsOf(flags, variables, { all: env, libpq: env });
+  if (profile === undefined) {
+    if (isReadOnly) (await import("./transports/programs.ts")).refusePrograms({ ...variables, ...flags });
+    return targetsOf(flags, variables, { all: env, libpq: env });
+  }
   const destination = await profileDestination(profile, flags, env);
   return startedUnder && startedUnder !== profile ? boundBy(startedUnder, destination, env) : destination;
 }

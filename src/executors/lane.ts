@@ -137,7 +137,7 @@ export class Lane {
   }
 
   async #open(): Promise<Opened> {
-    const resolved = await resolveDestination(this.#flags, this.host.env);
+    const resolved = await resolveDestination(this.#flags, this.host.env, this.host.readOnly);
     const destination: Destination = this.host.readOnly ? { ...resolved, ceiling: "read" } : resolved;
     const { target, readTarget } = destination;
     this.host.log?.write("transport.selected", { session: this.name, transport_kind: target.transport });
