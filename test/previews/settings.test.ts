@@ -215,6 +215,20 @@ describe("with look-alikes of everything ahead of pg_catalog", () => {
           ]),
     ]));
 
+  test("nor does watching what triggers and rules write", async () => {
+    await shop.db.client.query(`create table tally (id int primary key, n int, at timestamptz, ratio float8);
+      insert into tally select 1, 0, at, ratio from source;
+      create table counted (id int primary key, ratios float8[]);
+      create function count_up() returns trigger language plpgsql set search_path = pg_catalog as $$ begin
+        update public.tally set n = n + case tg_op when 'INSERT' then 1 else -1 end; return null; end $$;
+      create trigger count_up after insert or delete on counted for each row execute function count_up();
+      create rule note as on update to dated do also insert into counted values (9)`);
+    await shop.agrees("insert into counted select 1, ratios from source");
+    await shop.agrees("update dated set d = '01/02/2024'", { undoes: false });
+    const rehearsed = await shop.preview("delete from counted", { rehearse: true, permission: "write" });
+    expect(await shop.apply(rehearsed), shop.line).toMatchObject({ row_count: 1 });
+  });
+
   test("nor does a recheck", async () => {
     for (const value of ["pg_catalog.random()", "(select pg_catalog.random() order by pg_catalog.random())"]) {
       const sql = `update item i set ratio = ${value} from person p where p.id = i.id and p.team_id = 1`;
