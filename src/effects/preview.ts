@@ -48,7 +48,7 @@ function predict(
   how: Previewing,
   isUnrepeatable: boolean,
 ): Promise<Assessment> {
-  const calls = callsOf(statement, how.isApart);
+  const calls = callsOf(statement, how.isApart, Boolean(how.guard.trustedFunctions?.length));
   return inSnapshot(how, async (unit) => {
     const [described, settings, begun, functions, ...found] = await unit.send([
       { sql, describeOnly: true },

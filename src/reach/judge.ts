@@ -3,9 +3,10 @@ import { type Token, tokensOf } from "../sql/lexer.ts";
 import { KeySet, SeenCatalog } from "./catalog.ts";
 import { mentionsIn } from "./mentions.ts";
 import { isKnownHarmless, type Objection, objectionTo, trusting } from "./objections.ts";
-import { type Reach, reachOf, type Stage } from "./reach.ts";
+import type { Reach, Stage } from "./reach.ts";
 import type { Routine } from "./sources.ts";
 import { waitFor } from "./statements.ts";
+import { reachOf } from "./walk.ts";
 
 /** It holds only if the catalog is as it was seen, which `checksOf` has the server confirm. */
 export interface Verdict {

@@ -8,7 +8,7 @@ import { permissionFor } from "../protocol/options.ts";
 import { Judge, type Verdict } from "./judge.ts";
 import type { Objection } from "./objections.ts";
 import { NOT_PREPARED, preparedOn } from "./prepared-checks.ts";
-import { MISMATCH } from "./statements.ts";
+import { MISMATCH, REVOKED_CATALOG } from "./statements.ts";
 
 /** How a refusal begins, and what it suggests besides trusting a function. */
 export interface Wording {
@@ -106,8 +106,10 @@ class ScreenedUnit implements Unit {
         if (!(error instanceof SqlError) || error.index === undefined) throw error;
         if (checks && error.index >= checks.length) throw new SqlError(error.fields, error.index - checks.length);
         const { sqlstate, message, detail } = error.fields;
-        if (sqlstate === INSUFFICIENT_PRIVILEGE && !verdicts.some(isSuspect))
-          return await blindly(statements, send, message);
+        if (sqlstate === INSUFFICIENT_PRIVILEGE && !verdicts.some(isSuspect)) {
+          const [revoked] = await this.unit.send([REVOKED_CATALOG]);
+          if (revoked.rowCount > 0) return await blindly(statements, send, message);
+        }
         if (sqlstate === MISMATCH && connection.lost && !this.hasSnapshot) throw new HungUp();
         if (sqlstate === NOT_PREPARED) prepared.forget();
         else if (sqlstate === MISMATCH) mustLook = true;

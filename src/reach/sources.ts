@@ -11,10 +11,9 @@ export interface Named {
   readonly oid: number;
   readonly schema: string;
   readonly name: string;
-  /** Its schema is on the session's search path. */
-  readonly isOnPath: boolean;
-  /** And nothing before it on that path hides it. */
+  /** Its schema is on the session's search path, and nothing before it there hides it. */
   readonly isVisible: boolean;
+  readonly mayBeOnPath: boolean;
 }
 
 interface Changeable {
@@ -132,6 +131,9 @@ const isVolatile = (proc: string): string =>
 const needsFollowing = (oids: string): string =>
   `exists (select from pg_proc f where f.oid = ${oids} and (f.prolang > '${C}' or ${isVolatile("f")}) offset 0)`;
 
+const bare = (names: string): string => `lower(replace(${names} collate "C", '"', ''))`;
+
+// Asking for current_schemas() would create the temporary schema, if the search path starts with it.
 function byName(catalog: string, prefix: string, kind: string, where: string): Source {
   const isVisible = `pg_${kind}_is_visible(x.oid)`;
   const schema = schemaOf(`x.${prefix}namespace`);
@@ -139,14 +141,14 @@ function byName(catalog: string, prefix: string, kind: string, where: string): S
     key: [`x.${prefix}name`, "name"],
     from: `${catalog} x`,
     where: `${isUsers("x.oid")} and (${where})`,
-    stamp: `x.oid, x.${prefix}name, x.${prefix}namespace, ${isVisible}, current_schemas(false)`,
+    stamp: `x.oid, x.${prefix}name, x.${prefix}namespace, ${isVisible}, current_setting('search_path'), current_user`,
     columns: `x.oid::int8, ${schema} as schema, x.${prefix}name as name, ${isVisible} as "isVisible",
-      ${schema} = any (current_schemas(true)) as "isOnPath"`,
+      ${schema} = current_user or strpos(${bare("current_setting('search_path')")}, ${bare(schema)}) > 0 as "mayBeOnPath"`,
   };
 }
 
 const relations = (where: string, ...leadsTo: SourceName[]): Source => ({
-  ...byName("pg_class", "rel", "table", `(${where}) and not pg_is_other_temp_schema(x.relnamespace)`),
+  ...byName("pg_class", "rel", "table", `case when ${where} then not pg_is_other_temp_schema(x.relnamespace) end`),
   leadsTo: ["pg_table_is_visible(x.oid)", "rule", "policy", ...leadsTo],
 });
 
@@ -156,7 +158,8 @@ const functions = (where: string): Source => ({
 });
 
 /** A table that another session is altering may be a view by the time that the statement gets its lock. */
-const NOT_PLAIN = `(x.relhasrules and x.relkind <> 'm') or row_security_active(x.oid) or age(x.xmax) <= ${SNAPSHOT_AGE}`;
+const NOT_PLAIN = `(x.relhasrules and x.relkind <> 'm') or (x.relrowsecurity and row_security_active(x.oid))
+  or (not (x.xmax = '0'::xid) and age(x.xmax) <= ${SNAPSHOT_AGE})`;
 const CALLS_USERS = "'funcid [0-9]{5}'";
 
 const operatorsByName = byName("pg_operator", "opr", "operator", needsFollowing("x.oprcode::oid"));

@@ -84,6 +84,16 @@ export function checkOf(keys: Keys, hashes: readonly number[]): Statement {
   return { sql, params: [expected, ...searched], isPrecondition: true, silent: true };
 }
 
+/** Gives a row if one of the catalogs that the sources read has been revoked from the role. */
+export const REVOKED_CATALOG: Statement = {
+  sql: `select from unnest($1::text[]) name where not has_table_privilege('pg_catalog.' || name, 'select')`,
+  params: [
+    "{pg_aggregate,pg_amop,pg_amproc,pg_attrdef,pg_attribute,pg_cast,pg_class,pg_constraint,pg_depend,pg_extension,pg_language,pg_namespace,pg_operator,pg_policy,pg_proc,pg_range,pg_rewrite,pg_type}",
+  ],
+  own: true,
+  isPrecondition: true,
+};
+
 /** Any function that opens the relation would do. information_schema needs this one, so no server revokes it. */
 const WAIT = qualified("select from unnest($1::regclass[]) r where pg_relation_is_updatable(r, false) < 0");
 

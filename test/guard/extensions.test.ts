@@ -100,4 +100,6 @@ test("a preview follows the same rule", async () => {
   const preview = ["preview", "--profile", "p", "--sql", "update t set name = outside.send_mail(name)"];
   expect((await afpsql(preview, trusting())).frame.error_code).toBe("write_refused");
   expect((await afpsql(preview, trusting("outside.send_mail"))).frame.code).toBe("proposal");
+  const locking = preview.with(-1, "update t set name = pg_advisory_lock(1)::text");
+  expect((await afpsql(locking, trusting("*"))).frame.error_code).toBe("write_refused");
 });

@@ -66,6 +66,8 @@ export const REACHING = `
   create function twin() returns text language sql return 'harmless';
   create function calls_twin() returns text language plpgsql as $$ begin return twin(); end $$;
   create function calls_other() returns text language plpgsql set search_path = other, public as $$ begin return twin(); end $$;
+  create function pair(a int) returns text language sql return 'harmless';
+  create function other.pair(a int default 1) returns text language sql return by_string();
   create function talks() returns text language plpgsql as $$ declare cluster int := 1; locker text; begin
     -- perform pg_advisory_lock(1);
     raise debug 'select pg_advisory_lock(1)';

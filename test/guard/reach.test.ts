@@ -76,6 +76,27 @@ test("a body's commands are judged, and so is another name for a built-in", asyn
   expect(await pipe.query("select compiled()")).toMatchObject(refusal("can't read its language, c"));
 });
 
+test("a function in another language is refused if it is volatile, and its strings are followed if it is not", async () => {
+  await db.rows(`
+    create language foreign_tongue handler plpgsql_call_handler;
+    create function acts() returns int language foreign_tongue as 'begin return 1; end';
+    create function computes() returns int language foreign_tongue immutable as 'begin return 1; end';
+    create function asks() returns int language foreign_tongue stable as $$ return spi("select * from locker") $$`);
+  const pipe = open();
+  expect(await pipe.query("select acts()")).toMatchObject(refusal("can't read its language, foreign_tongue"));
+  expect(await pipe.query("select asks()")).toMatchObject(refusal("public.asks() → view public.locker"));
+  expect((await pipe.query("select computes()")).rows).toEqual([{ computes: 1 }]);
+});
+
+test("a hidden function counts only for a call that gets past the one that hides it", async () => {
+  const pipe = open();
+  await pipe.query("set search_path = pg_temp, public, other");
+  expect((await pipe.query("select pair(1), twin() from t limit 1")).rows).toEqual([
+    { pair: "harmless", twin: "harmless" },
+  ]);
+  expect(await pipe.query("select pair()")).toMatchObject(refusal("other.pair()"));
+});
+
 test("a policy counts for the roles that it binds", async () => {
   const pipe = open();
   expect((await pipe.query("table guarded")).code).toBe("result");

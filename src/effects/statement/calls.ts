@@ -22,9 +22,12 @@ const OF_THE_WRITER = /^(set_config|txid_current|pg_current_xact_id|currval|last
 const functionsIn = (tree: object): string[] =>
   [...nodesOf(tree)].flatMap((node) => as("String", as("FuncCall", node)?.funcname?.at(-1))?.sval ?? []);
 
-/** Throws for what the read guard refuses. `isApart` says that the apply may run as another role. */
-export function callsOf({ node, main, writes }: WriteStatement, isApart: boolean): Calls {
-  const refusal = callRefusal(callsIn(node));
+/**
+ * Throws for what the read guard refuses. `isApart` says that the apply may run as another role. With `trustsSome`, names
+ * are left to the guard's look at what the preview runs.
+ */
+export function callsOf({ node, main, writes }: WriteStatement, isApart: boolean, trustsSome: boolean): Calls {
+  const refusal = !trustsSome && callRefusal(callsIn(node));
   if (refusal) throw new Failure("write_refused", `a preview only reads, but ${refusal}`);
   const names = functionsIn(node);
   const bound = names.find((name) => OF_THE_WRITER.test(name));

@@ -1,0 +1,310 @@
+// Follows a statement's names through the catalog.
+import { readsNamed, runsText } from "../sql/builtins.ts";
+import { isListed, isSuspectName, SQL_BUILDERS } from "../sql/extensions.ts";
+import { KeySet, type Row, type Uses } from "./catalog.ts";
+import {
+  type CallMention,
+  type Dialect,
+  type Mentions,
+  mentionsInStored,
+  type Name,
+  nameIn,
+  type OperatorMention,
+} from "./mentions.ts";
+import type { Reach, Search, Stage } from "./reach.ts";
+import { canMean, passesHiding, pathOf, type Scope, takes, within, writingStage } from "./scope.ts";
+import { FIRST_USER_OID, type Named, type Routine, type SourceName } from "./sources.ts";
+import { setsPath } from "./token-reader.ts";
+import { TypesInPlay } from "./types-in-play.ts";
+
+export function reachOf(mentions: readonly Mentions[], stage: Stage, search: Search): Reach {
+  return new Walk(search).from(mentions, { stage, path: "session", role: "session" });
+}
+
+const FUNCTION_FIELD = /^:\w*(funcid|fnoid)/;
+/** These make a value of an argument's type out of text or of another argument. */
+const CONVERTS = /populate_record|^array_|^(lag|lead)$/;
+
+class Walk {
+  readonly #reach: Reach = { relations: [], functions: [], calls: [], commands: [], outdated: [], keys: new KeySet() };
+  readonly #visited = new Set<string>();
+  readonly #queue: (() => void)[] = [];
+  /** Steps that are taken only if something else turns up. */
+  #waiting: (readonly [isDue: () => boolean, step: () => void])[] = [];
+  readonly #types: TypesInPlay;
+  #isDynamic = false;
+  #changesPath = false;
+
+  constructor(readonly search: Search) {
+    this.#types = new TypesInPlay(search.isThorough, (oid) => this.#rows("type", oid)[0]);
+  }
+
+  /** Breadth first, so that each path is a shortest one. */
+  from(readings: readonly Mentions[], scope: Scope): Reach {
+    for (const mentions of readings) this.#text(mentions, scope);
+    if (readings.some(namesAnything)) this.#conversions(scope);
+    while (this.#queue.length > 0) {
+      for (const step of this.#queue) step();
+      this.#queue.length = 0;
+      this.#waiting = this.#waiting.filter(([isDue, step]) => !(isDue() && this.#queue.push(step)));
+    }
+    return this.#reach;
+  }
+
+  #rows<Source extends SourceName>(source: Source, key: string | number = ""): readonly Row<Source>[] {
+    this.#reach.keys.add(source, String(key));
+    return this.search.catalog.rows(source, String(key));
+  }
+
+  #when(isDue: () => boolean, step: () => void): void {
+    if (isDue()) this.#queue.push(step);
+    else this.#waiting.push([isDue, step]);
+  }
+
+  #once(what: string, { stage, path, role, viewOwner }: Scope, step: () => void): void {
+    const id = `${what} ${stage} ${path} ${role} ${viewOwner}`;
+    if (this.#visited.has(id)) return;
+    this.#visited.add(id);
+    this.#queue.push(step);
+  }
+
+  #ifMeant(name: Name, found: Named, scope: Scope, step: () => void): void {
+    if (canMean(name, found, scope)) step();
+    // A function's names are looked up as it runs, by when the statement may have changed the path.
+    else if (scope.from && name.schema === undefined) this.#when(() => this.#changesPath, step);
+  }
+
+  #text(mentions: Mentions, scope: Scope): void {
+    this.#changesPath ||= mentions.changesPath;
+    this.#types.mayConvert ||= mentions.buildsArrays;
+    for (const name of mentions.relations) this.#relationNamed(name, name.isWritten, scope);
+    for (const call of mentions.calls) this.#call(call, scope);
+    for (const operator of mentions.operators) this.#operatorNamed(operator, scope);
+    // Functions compare values too, as max() and array_position() do.
+    if (mentions.calls.length > 0) this.#operatorNamed({ name: "=", isTyped: [true, true] }, scope);
+    for (const name of mentions.types) this.#typeNamed(name, scope);
+    for (const name of mentions.preparedStatements) this.#stored("preparedStatement", name, scope);
+    for (const name of mentions.cursors) this.#stored("cursor", name, scope);
+    if (scope.from) for (const word of mentions.commands) this.#reach.commands.push({ ...scope, word });
+    if (mentions.isDynamic) this.#dynamic(mentions.literals, scope);
+  }
+
+  #source(text: string, dialect: Dialect, scope: Scope): void {
+    for (const mentions of mentionsInStored(text, dialect)) this.#text(mentions, scope);
+  }
+
+  /** SQL that is built at run time can't be known, but the strings that it may be built from can. */
+  #dynamic(literals: readonly (string | undefined)[], scope: Scope): void {
+    this.#isDynamic = true;
+    for (const text of literals) {
+      if (!text) continue;
+      this.#once(`scrap ${text}`, scope, () => {
+        this.#source(text, "scrap", scope);
+        // As format's %I would quote it.
+        if (text.length < 64) this.#relationNamed({ name: text }, false, scope);
+      });
+    }
+  }
+
+  #stored(source: "preparedStatement" | "cursor", name: string, scope: Scope): void {
+    // A cursor keeps the meaning that its names had when it was opened.
+    const inner =
+      source === "cursor"
+        ? within(scope, `cursor ${name}`, { path: "any", role: "any" })
+        : within(scope, `prepared statement ${name}`);
+    for (const { sql } of this.#rows(source, name)) {
+      this.#once(`${source} ${name}`, inner, () => {
+        for (const mentions of mentionsInStored(sql, "sql")) this.#text({ ...mentions, commands: [] }, inner);
+      });
+    }
+  }
+
+  #checkSnapshot({ schema, name }: Name): void {
+    if (!this.search.hasSnapshot) return;
+    const quoted = [schema, name].flatMap((part) => (part ? `"${part.replaceAll('"', '""')}"` : [])).join(".");
+    if (this.#rows("newer", quoted).length > 0) this.#reach.outdated.push(name);
+  }
+
+  #relationNamed(name: Name, isWritten: boolean, scope: Scope): void {
+    const { isThorough } = this.search;
+    if (scope.stage === "parse" && !isThorough) return;
+    const source = scope.from || isThorough ? "relation" : isWritten ? "writtenRelation" : "readRelation";
+    this.#checkSnapshot(name);
+    for (const found of this.#rows(source, name.name)) {
+      const writing = isWritten ? writingStage(found, scope) : undefined;
+      this.#ifMeant(name, found, scope, () => this.#relation(found.oid, scope, writing));
+    }
+  }
+
+  /** `writing` is how far a write to the relation gets, if there is one. */
+  #relation(oid: number, scope: Scope, writing?: Stage): void {
+    this.#once(`relation ${oid} ${writing}`, scope, () => {
+      const columns = this.search.isThorough ? this.#rows("column", oid) : [];
+      this.#reach.relations.push({ ...scope, oid, columns });
+      for (const { type } of columns) this.#types.add(type, writing ? "converted" : "held");
+      if (scope.stage === "parse") return;
+
+      for (const rule of this.#rows("rule", oid)) {
+        const stage = rule.isView ? scope.stage : writing;
+        const label = rule.isView ? `view ${rule.relation}` : `rule ${rule.name} on ${rule.relation}`;
+        if (stage) this.#uses(rule, within(scope, label, { stage, viewOwner: rule.runsAs }), writing);
+      }
+      for (const policy of this.#rows("policy", oid)) {
+        const stage = policy.isForReads ? scope.stage : writing;
+        const binds = (): boolean =>
+          scope.viewOwner
+            ? scope.viewOwner !== policy.exempt
+            : policy.bindsSession || scope.role === "any" || (this.#changesPath && scope.from !== undefined);
+        const label = `policy ${policy.name} on ${policy.relation}`;
+        if (stage) this.#when(binds, () => this.#uses(policy, within(scope, label, { stage })));
+      }
+      for (const each of writing ? this.#rows("default", oid) : []) {
+        this.#uses(each, within(scope, `default of ${each.column}`, { stage: writing }));
+      }
+    });
+  }
+
+  /** Follows parsed expressions, in which every name has been resolved. */
+  #uses(row: Uses & { readonly isOutdated?: boolean | null }, scope: Scope, writing?: Stage): void {
+    if (row.isOutdated) this.#reach.outdated.push(scope.from?.label ?? "");
+    for (const reference of row.references ?? []) {
+      for (const oid of reference.match(/\d+/g)?.map(Number) ?? []) {
+        if (oid < FIRST_USER_OID) continue;
+        if (FUNCTION_FIELD.test(reference)) this.#function(oid, scope);
+        else if (reference.startsWith(":relid")) this.#relation(oid, scope, writing);
+        else if (reference.includes("type")) this.#types.add(oid, "converted");
+        else for (const operator of this.#rows("operator", oid)) this.#operator(operator, scope);
+      }
+    }
+    const strings = (): string[] => (row.strings ?? []).map(textOfBytes);
+    for (const [name, count] of row.builtins ?? []) {
+      this.#reach.calls.push({ ...scope, name, literals: Array(count).fill(undefined), routines: [] });
+      this.#changesPath ||= name === "set_config";
+      this.#types.mayConvert ||= CONVERTS.test(name);
+      if (runsText(name, count)) this.#dynamic(strings(), scope);
+    }
+    if (row.references?.some((reference) => FUNCTION_FIELD.test(reference))) this.#passes(strings, scope);
+  }
+
+  /** A string that is passed to a function may end up in the SQL that some function builds. */
+  #passes(literals: () => readonly (string | undefined)[], scope: Scope): void {
+    this.#when(
+      () => this.#isDynamic,
+      () => this.#dynamic(literals(), within(scope, "SQL in a string")),
+    );
+  }
+
+  #call(call: CallMention, scope: Scope): void {
+    if (scope.stage === "parse" && !this.search.isThorough) return;
+    const { name, literals, syntax } = call;
+    const routines: Routine[] = [];
+    if (syntax !== "row") this.#reach.calls.push({ ...scope, name, literals, routines });
+    this.#checkSnapshot(call);
+    for (const found of this.#rows(isSuspectName(name) ? "anyFunctionName" : "functionName", name)) {
+      const step = (): void => {
+        const [routine] = this.#rows("function", found.oid);
+        if (!routine || !takes(routine, call)) return;
+        routines.push(routine);
+        this.#function(found.oid, scope);
+        this.#passes(() => literals, scope);
+      };
+      const [hidden] = !found.isVisible && found.mayBeOnPath ? this.#rows("function", found.oid) : [];
+      this.#ifMeant(call, hidden && passesHiding(hidden, call) ? { ...found, isVisible: true } : found, scope, step);
+    }
+    if (syntax !== "call") return;
+    // `t(x)` converts x to the type t.
+    if (literals.length === 1) this.#typeNamed(call, scope);
+    this.#changesPath ||= name === "set_config" && setsPath(literals[0]);
+    this.#types.mayConvert ||= CONVERTS.test(name);
+    if (name.includes("json")) this.#types.noteJson();
+    if (runsText(name, literals.length)) this.#dynamic(literals, within(scope, `${name}()`, { stage: "run" }));
+    const read = readsNamed(name) && nameIn(literals[0]);
+    if (read) {
+      const inner = within(scope, `${name}()`, { stage: "run" });
+      if (name.startsWith("cursor")) this.#stored("cursor", literals[0] as string, inner);
+      else this.#relationNamed(read, false, inner);
+    }
+  }
+
+  #function(oid: number, outer: Scope): void {
+    this.#once(`function ${oid}`, outer, () => {
+      const [routine] = this.#rows("function", oid);
+      if (!routine) return;
+      for (const type of routine.types) this.#types.add(type, "converted");
+      if (outer.stage === "parse") return;
+      const stage = routine.isVolatile || routine.isAggregate ? outer.stage : "run";
+      const hop = { label: `${routine.schema}.${routine.name}()`, from: outer.from, routine };
+      this.#reach.functions.push({ ...hop, stage });
+      // The planner puts the body of a SQL function in place of its call.
+      if (this.search.stopsAt(routine) || (stage === "plan" && routine.language !== "sql")) return;
+
+      const role = routine.changesRole ? "any" : outer.role;
+      const scope: Scope = { from: hop, stage, role, path: pathOf(routine, outer) };
+      const source = Buffer.from(routine.source, "hex").toString();
+      this.#uses(routine, scope, stage === "run" ? "plan" : stage);
+      if (routine.language === "sql" || routine.language === "plpgsql") this.#source(source, routine.language, scope);
+      else if (routine.language !== "c" && routine.language !== "internal") this.#foreign(source, scope);
+      else if (runsText(routine.name, routine.minArguments) || isListed(SQL_BUILDERS, routine)) this.#isDynamic = true;
+    });
+  }
+
+  /** In another language, SQL can only be in strings. Its quotes aren't ours, so the text between any two may be one. */
+  #foreign(source: string, scope: Scope): void {
+    const strings = source.split(/["`]/).flatMap((part) => [part, ...part.split("'")]);
+    this.#dynamic(
+      strings.filter((text) => /\b(select|from)\b/i.test(text)),
+      scope,
+    );
+  }
+
+  #operatorNamed(mention: OperatorMention, scope: Scope): void {
+    if (scope.stage === "parse") return;
+    this.#once(`operator ${mention.schema} ${mention.name} ${mention.isTyped}`, scope, () => {
+      for (const found of this.#rows("operatorName", mention.name)) {
+        const step = (): void => {
+          this.#when(
+            () => this.#types.allow(found, mention),
+            () => this.#operator(found, scope),
+          );
+        };
+        // Sorting and grouping find a type's `=` wherever it is.
+        if (mention.name === "=" && !mention.schema && found.needs[0]) step();
+        else this.#ifMeant(mention, found, scope, step);
+      }
+    });
+  }
+
+  #operator(operator: Row<"operator">, scope: Scope): void {
+    for (const type of operator.types) this.#types.add(type, "converted");
+    this.#uses(operator, within(scope, `operator ${operator.schema}.${operator.name}`));
+  }
+
+  #typeNamed(name: Name, scope: Scope): void {
+    if (!this.search.isThorough) return;
+    this.#types.noteName(name.name);
+    for (const found of this.#rows("typeName", name.name)) {
+      this.#ifMeant(name, found, scope, () => this.#types.add(found.oid, "converted"));
+    }
+  }
+
+  /** Casts and the checks of domains run without being named. */
+  #conversions(scope: Scope): void {
+    for (const check of this.#rows("domainCheck")) {
+      this.#when(
+        () => this.#types.isConvertedTo(check.type),
+        () => this.#uses(check, within(scope, `domain ${check.name}`, { stage: "run" })),
+      );
+    }
+    for (const cast of scope.stage === "parse" ? [] : this.#rows("cast")) {
+      this.#when(
+        () => this.#types.mayCast(cast),
+        () => this.#uses(cast, within(scope, `cast from ${cast.sourceName} to ${cast.targetName}`)),
+      );
+    }
+  }
+}
+
+const namesAnything = ({ relations, calls, operators, types, preparedStatements, cursors }: Mentions): boolean =>
+  [relations, calls, operators, types, preparedStatements, cursors].some(({ length }) => length > 0);
+
+const textOfBytes = (bytes: string): string => Buffer.from(bytes.trim().split(" ").slice(4).map(Number)).toString();
