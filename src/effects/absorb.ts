@@ -3,6 +3,7 @@ import { type Batch, differsIn, idOf, levelOf, newValue, oldValue, type Reach, t
 import { type ForeignKey, overlaps } from "./catalog/table.ts";
 import { changeOf } from "./change.ts";
 import { groupedBy } from "./grouped.ts";
+import { interferenceWith } from "./interference.ts";
 import type { Entry, Ledger } from "./ledger.ts";
 import { unsupported } from "./refusals.ts";
 import { shown } from "./sql-text.ts";
@@ -11,6 +12,7 @@ import { shown } from "./sql-text.ts";
 export type Children = Batch & { readonly reach: Reach };
 
 export function absorb(ledger: Ledger, key: ForeignKey, children: Children): void {
+  if (setsOffWithoutRows(children)) ledger.add({ ...children, rows: [] });
   const attached = children.rows
     .map((row) => ({ row, last: ledger.history(idOf(row)).at(-1) }))
     .filter(({ row, last }) => !last || isStillAttached(last, key, { batch: children, row }));
@@ -27,6 +29,12 @@ export function absorb(ledger: Ledger, key: ForeignKey, children: Children): voi
       reach,
     });
   }
+}
+
+/** A key's action is a statement of its own, which fires these even if it finds no row. */
+function setsOffWithoutRows(children: Children): boolean {
+  const { triggers, rules } = interferenceWith([{ ...children, rows: [] }]);
+  return rules.length > 0 || triggers.some(({ perRow }) => !perRow);
 }
 
 function isStillAttached(last: Entry, key: ForeignKey, next: Entry): boolean {

@@ -90,7 +90,7 @@ export async function previewUndo(applied: Undoable, sameDatabase: Statement, ho
         { server, operation, ledger, attachments, probes: [], warnings },
         how.numbers,
       );
-      return firesTriggers(assessed.plan) ? inSteps(assessed, appended) : assessed;
+      return firesTriggers(assessed.plan) || !assessed.effect.complete ? inSteps(assessed, appended) : assessed;
     } catch (error) {
       if (!(error instanceof SqlError && error.fields.sqlstate.startsWith("23"))) throw ofDerivedSql(error);
       const { sqlstate, message, detail } = error.fields;

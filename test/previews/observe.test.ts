@@ -77,6 +77,20 @@ test("a row in the middle of a table that nothing points to", async () => {
   expect(await paidAndUndone()).toEqual(["stock delete 1", "stock update 1"]);
 });
 
+test("a long value is restored if it changed, beside one that didn't", async () => {
+  await run(`alter table stock add same text default repeat('s', 5000), add cut text default repeat('c', 5000)`);
+  await onPay("update stock set cut = left(cut, 4000) where id = 1; update stock set n = 0 where id = 2");
+  expect(await paidAndUndone()).toEqual(["stock update 2"]);
+});
+
+test("an undo leaves an extension's own table alone", async () => {
+  await run("create extension hstore; alter extension hstore add table stock");
+  await onPay("update stock set n = 0");
+  const receipt = await shop.write(PAY);
+  expect(warningsOf(receipt)).toEqual(["trigger", "extension", "may_not_undo"]);
+  expect(await shop.undo(receipt)).toMatchObject(failure("unsupported_statement"));
+});
+
 test("rows appended to a large table are found without a scan", async () => {
   await run(`create table trail (id serial primary key, pad char(900) default '');
     insert into trail select generate_series(1, 5000); select setval('trail_id_seq', 5000); delete from trail where id < 100`);

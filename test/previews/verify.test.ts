@@ -176,7 +176,22 @@ test("a rehearsal shows the rows that triggers write", async () => {
   expect(await shop.apply(proposal)).toMatchObject({ code: "receipt" });
 });
 
+test("under a trigger, the receipt names a child's row by its parent's key", async () => {
+  await run(
+    `${AUDIT} create table rush (card text) inherits (orders); insert into rush (id, card) values (7, 'secret')`,
+  );
+  expect((await shop.write("update orders set status = 'x' where id = 7")).keys).toEqual([{ id: 7 }]);
+});
+
 describe("rules and statement triggers", () => {
+  test("one that a cascade fires without finding a row is foreseen", async () => {
+    await run(`create table line (order_id int references orders on delete cascade);
+      ${trigger("swept", "after delete on line", "delete from rate; return null", { each: "statement" })}`);
+    const proposal = await shop.preview("delete from orders");
+    expect(proposal.effect.complete).toBe(false);
+    expect(byTriggers(await shop.apply(proposal))).toEqual(["rate delete 1"]);
+  });
+
   test.each([
     ["delete from orders", 1],
     ["delete from orders where id < 3", 2],

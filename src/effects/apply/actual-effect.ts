@@ -7,7 +7,7 @@ import { groupedBy } from "../grouped.ts";
 import { type Actual, type ActualBatch, isByTrigger } from "./actual.ts";
 
 /** What a preview could only guess at, and what an earlier run found. */
-const OUTDATED = ["may_fail", "row_order", "unseen", "uncounted"];
+const OUTDATED = ["may_fail", "row_order", "unseen", "uncounted", "extension"];
 
 /** `predicted` gives the statement's own operation and table. */
 export function actualEffect(predicted: Effect, actual: Actual, warnings: readonly Warning[] = []): Effect {
@@ -30,6 +30,10 @@ export function actualEffect(predicted: Effect, actual: Actual, warnings: readon
       ...actual.unseen.map(({ table, operation, count }) => ({
         code: "unseen",
         message: `the ${operation} of ${count} row(s) in ${table} was counted, but the rows couldn't be read or found`,
+      })),
+      ...actual.managed.map((table) => ({
+        code: "extension",
+        message: `rows of ${table}, an extension's own table, change`,
       })),
       ...actual.uncounted.map((what) => ({ code: "uncounted", message: `not all rows can be counted: ${what}` })),
     ],
@@ -78,6 +82,7 @@ export function isOnlyAppended(table: string, effect: Effect): boolean {
 export function lostRows(effect: Effect): string | undefined {
   const { cascades, warnings } = effect;
   if (warnings.some(({ code }) => code === "uncounted")) return "not all of its rows can be counted";
+  if (warnings.some(({ code }) => code === "extension")) return "it changes rows that an extension keeps for itself";
   const lost = cascades.find(({ table, unseen }) => unseen && !isOnlyAppended(table, effect));
   return lost && `it changes rows of ${lost.table} that were not seen`;
 }

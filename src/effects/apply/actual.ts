@@ -21,8 +21,10 @@ export interface ActualBatch extends AnyBatch {
   readonly unsettled: readonly string[];
 }
 
-export interface Actual extends Pick<Observation, "unseen" | "uncounted"> {
+export interface Actual extends Pick<Observation, "unseen" | "uncounted" | "managed"> {
   readonly batches: readonly ActualBatch[];
+  /** The table that the main write names. */
+  readonly mainTable?: Relation;
   /** Every predicted row was written with its predicted values, and nothing else was. */
   readonly isAsPredicted: boolean;
 }
@@ -35,7 +37,7 @@ export function originOf(ledger: Ledger<Relation>, { origin, rows: [row] }: AnyB
   return origin ?? (row && ledger.history(idOf(row))[0]?.batch.origin);
 }
 
-export function actualOf(plan: Plan, { changes, unseen, uncounted }: Observation): Actual {
+export function actualOf(plan: Plan, { changes, unseen, uncounted, managed }: Observation): Actual {
   const ledger = new Ledger(plan.batches);
   const unmatched = new Unmatched(changes);
   const matches: Matches = new Map();
@@ -72,8 +74,10 @@ export function actualOf(plan: Plan, { changes, unseen, uncounted }: Observation
   });
   return {
     batches: [...own, ...batchesOf(others)],
+    mainTable: plan.batches.find(({ origin }) => origin === 0)?.table,
     unseen,
     uncounted,
+    managed,
     isAsPredicted: isAsPredicted && others.length === 0,
   };
 }

@@ -3,7 +3,7 @@ import { type Reply, rowsOf, type Statement } from "../../db/statement.ts";
 import type { RowValues } from "../../protocol/effect.ts";
 import { type AnyBatch, allRows, digestOf, locate, locators, newValue, type Row, rowSet } from "../batch.ts";
 import { identityOf, type Relation } from "../catalog/table.ts";
-import { fitting, type Numbers, textsOf, valuesOf } from "../detail.ts";
+import { fitting, type Numbers, type Texts, textsOf, valuesOf } from "../detail.ts";
 import { groupedBy } from "../grouped.ts";
 import { Ledger } from "../ledger.ts";
 import type { Plan } from "../plan.ts";
@@ -26,10 +26,10 @@ export interface Applied extends Omit<AnyBatch, "rows"> {
   readonly xids?: readonly string[];
 }
 
-/** The JSON of a row's identity columns. */
+/** The JSON of the columns that name a row. */
 export interface RowKey {
   readonly table: Relation;
-  readonly texts: readonly Cell[];
+  readonly texts: Texts;
 }
 
 export interface Recorded {
@@ -45,7 +45,7 @@ function identityAfter(batch: AnyBatch): (row: Row) => Cell[] {
   return (row) => readers.map((read) => read(row));
 }
 
-export function recordedFrom({ batches }: Actual): Recorded {
+export function recordedFrom({ batches, mainTable }: Actual): Recorded {
   const changes = batches.map(({ unsettled: _, ...batch }): Applied => {
     const identity = identityAfter(batch);
     const isKeyless = batch.table.key.length === 0 && batch.operation !== "delete";
@@ -62,10 +62,14 @@ export function recordedFrom({ batches }: Actual): Recorded {
       })),
     };
   });
+  // A child or a root may lack the key of the table that the statement names.
   const keys = batches
     .filter(({ origin }) => origin === 0)
     .flatMap(({ table, rows }) =>
-      rows.slice(0, MAX_RECEIPT_KEYS).map(({ latest }) => ({ table, texts: latest.keyTexts })),
+      rows.slice(0, MAX_RECEIPT_KEYS).map(({ latest }) => ({
+        table: table.key.length > 0 ? table : (mainTable ?? table),
+        texts: textsOf(identityOf(table), latest.keyTexts),
+      })),
     );
   // An update that changed no value leaves nothing to restore.
   return { changes: changes.filter(({ operation, written }) => operation !== "update" || written.length > 0), keys };
@@ -122,7 +126,10 @@ export class PredictedRecord {
       })),
       keys: written
         .filter(({ batch, keyTexts }) => batch.origin === 0 && keyTexts)
-        .map(({ batch, keyTexts }) => ({ table: batch.table, texts: keyTexts ?? [] })),
+        .map(({ batch, keyTexts }) => ({
+          table: batch.table,
+          texts: textsOf(identityOf(batch.table), keyTexts ?? []),
+        })),
     };
   }
 }
@@ -140,9 +147,8 @@ const MAX_KEY_BYTES = 48 * 1024;
 
 /** The keys that a receipt's frame lists. */
 export function listedKeys(keys: readonly RowKey[], numbers: Numbers): RowValues[] {
-  const values = keys.slice(0, MAX_RECEIPT_KEYS).map(({ table, texts }) => {
-    const columns = identityOf(table);
-    return valuesOf(table, textsOf(columns, texts), columns, numbers);
-  });
+  const values = keys
+    .slice(0, MAX_RECEIPT_KEYS)
+    .map(({ table, texts }) => valuesOf(table, texts, identityOf(table), numbers));
   return fitting(values, MAX_KEY_BYTES);
 }

@@ -155,8 +155,9 @@ export class Remainder {
     );
   }
 
-  #refuseUnseen({ unseen, uncounted: [uncounted] }: Observation): void {
+  #refuseUnseen({ unseen, uncounted: [uncounted], managed: [managed] }: Observation): void {
     if (uncounted) throw cannotUndo(`not all of its rows can be counted: ${uncounted}`);
+    if (managed) throw cannotUndo(`it changes ${managed}, which an extension keeps for itself`);
     const isRestored = (name: string): boolean => this.#goals.some(({ table }) => reportedName(table) === name);
     const lost = unseen.find(({ table, operation }) => operation !== "insert" || isRestored(table));
     if (lost) throw cannotUndo(`its triggers change rows of ${lost.table} that can't be seen`);

@@ -27,7 +27,7 @@ const stepOf = ({ table, operation }: AnyBatch): string => `${table.oid} ${opera
 async function restore(plan: Plan, observer: Observer, mayRetry: boolean): Promise<Written> {
   const remainder = new Remainder(plan);
   const writes = new Map<string, number>();
-  let observation: Observation = { changes: [], unseen: [], uncounted: [] };
+  let observation: Observation = { changes: [], unseen: [], uncounted: [], managed: [] };
   for (let left = remainder.after(observation, []); left.length > 0; ) {
     const stuck = left.find((batch) => writes.get(stepOf(batch)) === MAX_WRITES);
     if (stuck) throw overridden(stuck);

@@ -1,5 +1,5 @@
 // Holds what an apply really wrote against what a proposal showed.
-import type { Cascade, Effect } from "../../protocol/effect.ts";
+import type { Effect } from "../../protocol/effect.ts";
 import { type AnyBatch, countRows, newValue, oldValue, type Row } from "../batch.ts";
 import { identityOf, reportedName } from "../catalog/table.ts";
 import { groupedBy } from "../grouped.ts";
@@ -62,17 +62,15 @@ function hasSameRows(shown: readonly ShownBatch[], actual: readonly AnyBatch[]):
     });
 }
 
-const unseenIn = (cascades: readonly Cascade[]): string =>
-  JSON.stringify(
+/** What the effect says of the rows that it doesn't hold. */
+const gapsIn = ({ cascades, warnings }: Effect): string =>
+  JSON.stringify([
     cascades.flatMap(({ table, operation, unseen }) => (unseen ? `${table} ${operation} ${unseen}` : [])).sort(),
-  );
+    warnings.filter(({ code }) => code === "uncounted").length,
+  ]);
 
 /** `effect` is that of `actual`. */
 export function isAsShown(plan: Plan, shown: Effect, actual: Actual, effect: Effect): boolean {
   if (!plan.rehearsed) return actual.isAsPredicted;
-  return (
-    (effect.complete === true || !shown.complete) &&
-    unseenIn(shown.cascades) === unseenIn(effect.cascades) &&
-    hasSameRows(plan.rehearsed, actual.batches)
-  );
+  return gapsIn(shown) === gapsIn(effect) && hasSameRows(plan.rehearsed, actual.batches);
 }

@@ -1,12 +1,13 @@
 -- One Access of search.ts for each table in $1: how this role can read the rows that it stores.
 select c.oid::text, n.nspname::text as schema, c.relname::text as name,
-  pg_relation_size(c.oid) / current_setting('block_size')::int as blocks,
+  (:size) / current_setting('block_size')::int as blocks,
   has_schema_privilege(n.oid, 'usage') and has_table_privilege(c.oid, 'select') as "isDirect",
   through.oid::text as through, has_table_privilege(through.oid, 'update') as "mayLock",
   to_json(array(
     with recursive line(oid, height) as (
       select c.oid, 0 union select inhparent, height + 1 from line join pg_inherits on inhrelid = line.oid
     ) select oid::text from line order by height desc)) as lineage,
+  exists (select from pg_depend where (classid, objid, deptype) = ('pg_class'::regclass, c.oid, 'e')) as "isManaged",
   row_security_active(c.oid) or row_security_active(through.oid) as "isSecured"
 from pg_class c join pg_namespace n on n.oid = c.relnamespace
 left join lateral (

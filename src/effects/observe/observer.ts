@@ -6,7 +6,9 @@ import { SqlError } from "../../protocol/errors.ts";
 import type { AnyBatch, Row } from "../batch.ts";
 import { countRows } from "../batch.ts";
 import { tablesStatement } from "../catalog/catalog.ts";
-import type { Table } from "../catalog/table.ts";
+import { RELATION_SIZE } from "../catalog/size.ts";
+import { identityOf, namesOf, type Table } from "../catalog/table.ts";
+import { labelOf } from "../change.ts";
 import { groupedBy } from "../grouped.ts";
 import { relationOf } from "../plan.ts";
 import { printingAs, type Server } from "../server.ts";
@@ -34,6 +36,8 @@ export interface Observation {
   readonly unseen: readonly Unseen[];
   /** Clauses that name what was written without a count. */
   readonly uncounted: readonly string[];
+  /** The tables of extensions in which rows were changed or removed that the plan doesn't list. */
+  readonly managed: readonly string[];
   /** Set if another session may have written a row just before we did. Holds those of its rows that can be locked. */
   readonly contended?: readonly RowChange[];
 }
@@ -55,8 +59,10 @@ interface WrittenTable {
 /** Past the planned rows, so many versions of one table's rows are read. */
 const MAX_FURTHER_ROWS = 100_000;
 const SCAN_BUDGET_MS = 3000;
+const ACCESS = accessSql.replace(":size", () => RELATION_SIZE);
 const MAX_TIES = 4;
-const FEATURE_NOT_SUPPORTED = "0A000";
+/** A feature that is not supported, and a system column that can't be referred to. */
+const NO_ROW_VERSIONS = ["0A000", "42P10"];
 
 /** They have to hold while a statement runs, since old versions are read by a query that is only parsed then. */
 const SETTINGS = {
@@ -110,7 +116,7 @@ export class Observer {
     const { unit, baseline } = this;
     const written = this.written(tallies);
     const opening = [...ENTER, printingAs(this.server), meanwhile(baseline)];
-    const access = { sql: accessSql, params: [arrayText(written.map(({ oid }) => oid))] };
+    const access = { sql: ACCESS, params: [arrayText(written.map(({ oid }) => oid))] };
     const [since, accesses] = (await unit.send([...opening, access])).slice(-2) as [Reply, Reply];
     const ddl = mayHaveRunDdl(tallies, baseline) ? await schemaChanges(unit, tallies) : [];
     const tables = await this.#writtenTables(tallies, rowsOf<Access>(accesses), clues);
@@ -119,7 +125,7 @@ export class Observer {
       clues,
     ).catch((error) => {
       // Storage that an extension manages may refuse to show its row versions. The rows are then unseen.
-      if (!(error instanceof SqlError && error.fields.sqlstate === FEATURE_NOT_SUPPORTED)) throw error;
+      if (!(error instanceof SqlError && NO_ROW_VERSIONS.includes(error.fields.sqlstate))) throw error;
     });
     await unit.send(LEAVE);
 
@@ -136,6 +142,11 @@ export class Observer {
       changes: results.flatMap(({ changes }) => changes),
       unseen: unseenOf(results),
       uncounted: [...new Set([...otherStorage(tallies), ...ddl, ...uncountable])],
+      managed: results.flatMap(({ name, search, changes }) => {
+        const isUnplanned =
+          search?.storage.isManaged && !clues.planned.some(({ table }) => table.oid === search.storage.table.oid);
+        return isUnplanned && changes.some(({ before }) => before) ? shown(name) : [];
+      }),
       contended: raced.length > 0 ? lockable : undefined,
     };
   }
@@ -153,7 +164,11 @@ export class Observer {
       const name = rootOf(access.lineage.map((oid) => tallyOf.get(oid)).find(Boolean) as Tally);
       const table = this.#tables.get(access.through ?? "");
       if (!table || (counts && totalOf(counts) > limit)) return { name, counts };
-      const storage = { ...access, table: { ...relationOf(table), root: name } };
+      const storage = {
+        ...access,
+        table: { ...relationOf(table), root: name },
+        abridged: abridgeable(table, counts, clues),
+      };
       return { name, counts, search: new Search(storage, table.foreignKeys, counts, this.baseline) };
     });
   }
@@ -172,6 +187,7 @@ export class Observer {
     }
     const deadline = performance.now() + SCAN_BUDGET_MS;
     while (open().length > 0 && performance.now() < deadline) await this.#send(open().map((search) => search.scan()));
+    await this.#send(searches.flatMap((search) => search.inFull() ?? []));
   }
 
   async #send(looks: readonly Look[]): Promise<void> {
@@ -179,6 +195,18 @@ export class Observer {
     const replies = statements.length > 0 ? await this.unit.send(statements) : [];
     for (const look of looks) look.take(replies.splice(0, look.statements.length));
   }
+}
+
+/** Where rows were only updated, a long value that the plan doesn't write need only be known to be the same. */
+function abridgeable(table: Table, counts: Counts | undefined, { planned }: Clues): string[] {
+  if (!counts || counts.inserted + counts.deleted > 0) return [];
+  const needed = [
+    ...identityOf(table),
+    labelOf(table),
+    ...planned.flatMap(({ columns, deferred }) => [...columns, ...deferred]),
+  ];
+  const referring = table.foreignKeys.flatMap(({ child, parent }) => [...child.columns, ...parent.columns]);
+  return namesOf(table.columns).filter((name) => !needed.includes(name) && !referring.includes(name));
 }
 
 function unseenOf(results: readonly { readonly name: Name; readonly unseen?: Counts }[]): Unseen[] {

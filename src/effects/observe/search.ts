@@ -6,7 +6,7 @@ import { columnOf, type ForeignKey, namesOf, type Relation } from "../catalog/ta
 import type { Cell, Name } from "../sql-text.ts";
 import { type Baseline, type Counts, difference, totalOf } from "./counters.ts";
 import { at, inBlocks, matching, type Term, withHighestKeys } from "./places.ts";
-import { type Image, type Meanwhile, newVersions, oldVersions, type Storage } from "./versions.ts";
+import { type Image, isAbridged, type Meanwhile, newVersions, oldVersions, type Storage } from "./versions.ts";
 
 /** A row as it was and as it is. One that came and went within the transaction has no change. */
 export interface RowChange {
@@ -34,6 +34,8 @@ export interface Access extends Name {
   readonly lineage: readonly string[];
   readonly mayLock: boolean;
   readonly isSecured: boolean;
+  /** It is part of an extension. */
+  readonly isManaged: boolean;
 }
 
 /** One round trip's share of a search. */
@@ -115,6 +117,25 @@ export class Search {
     return this.#look([inBlocks(from, this.#scannedFrom)], from);
   }
 
+  /** Reads the rows again, if a value that was read only as its hash has changed. */
+  inFull(): Look | undefined {
+    const { storage } = this;
+    const changes = this.#paired();
+    const hasChanged = (name: string): boolean => {
+      const read = cellReader(storage.table, name);
+      return changes.some(({ before, after }) => {
+        const cells = [before && read(before), after && read(after)];
+        return cells[0] !== cells[1] && cells.some(isAbridged);
+      });
+    };
+    const abridged = storage.abridged.filter((name) => !hasChanged(name));
+    if (abridged.length === storage.abridged.length) return undefined;
+    const places = at(this.images.map(({ ctid }) => ctid));
+    this.#old.clear();
+    this.#new.clear();
+    return this.#look(places, this.#scannedFrom, { ...storage, abridged });
+  }
+
   #termsOf({ parent, child, operators }: ForeignKey, other: Search): Term[][] {
     const { table, oid } = other.storage;
     return [[child, parent] as const, [parent, child] as const]
@@ -130,8 +151,8 @@ export class Search {
       );
   }
 
-  #look(places: readonly string[], scannedFrom = this.#scannedFrom): Look {
-    const { storage, counts, baseline } = this;
+  #look(places: readonly string[], scannedFrom = this.#scannedFrom, storage = this.storage): Look {
+    const { counts, baseline } = this;
     const wants = (found: ReadonlyMap<string, Image>, counter: keyof Counts): boolean =>
       places.length > 0 && (!counts || found.size < counts.updated + counts[counter]);
     const made = wants(this.#new, "inserted") ? [newVersions(storage, places, baseline)] : [];

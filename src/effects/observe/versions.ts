@@ -4,7 +4,7 @@ import { digestOf, versionOf } from "../batch.ts";
 import { identityOf, namesOf, type Relation } from "../catalog/table.ts";
 import { ALL_ROWS } from "../derive/derivation.ts";
 import { jsonTexts } from "../detail.ts";
-import { type Cell, cellArray, ident, literal, type Name, qualified } from "../sql-text.ts";
+import { asCell, type Cell, ident, jsonArray, literal, type Name, qualified } from "../sql-text.ts";
 import type { Baseline } from "./counters.ts";
 import { askEarlier, EARLIER_ROWS } from "./earlier.ts";
 
@@ -30,7 +30,14 @@ export interface Storage extends Name {
   readonly table: Relation;
   /** The role may read it by its own name. */
   readonly isDirect: boolean;
+  /** The columns in which a long value is read only as its hash. */
+  readonly abridged: readonly string[];
 }
+
+const MAX_UNABRIDGED_BYTES = 500;
+const HASHED = "afpsql hash ";
+
+export const isAbridged = (cell: Cell | undefined): boolean => cell?.startsWith(HASHED) ?? false;
 
 /** A subquery of the storage's rows `t` that meet a condition. */
 export function rowsWhere(storage: Storage, columns: string, condition: string): string {
@@ -55,10 +62,15 @@ function isOurs(xid: string, baseline: Baseline): string {
 const isRecentMultixact = ({ multixacts }: Baseline): string =>
   `mxid_age(t.xmax) between 1 and (select mxid_age('1')::int8 - (${multixacts}))`;
 
-function imageColumns(table: Relation): string {
-  const of = (names: readonly string[]): string[] => names.map((name) => `t.${ident(name)}`);
+function imageColumns({ table, abridged }: Storage): string {
+  const cells = namesOf(table.columns).map((name) => {
+    const cell = asCell(`t.${ident(name)}`);
+    if (!abridged.includes(name)) return cell;
+    return `case when octet_length(${cell}) > ${MAX_UNABRIDGED_BYTES}
+      then concat('${HASHED}', hashtextextended(${cell} collate "C", 0)) else ${cell} end`;
+  });
   return `t.tableoid::text as leaf, t.ctid, ${versionOf(table, "t")} as version,
-    ${cellArray(of(namesOf(table.columns)))} as cells, ${jsonTexts(of(identityOf(table)))} as "keyTexts"`;
+    ${jsonArray(cells)} as cells, ${jsonTexts(identityOf(table).map((name) => `t.${ident(name)}`))} as "keyTexts"`;
 }
 
 /** Each of `places` is a condition of its own, since OR would keep the planner from using them. */
@@ -71,7 +83,7 @@ const IMAGES = { ...ALL_ROWS, rows: "objects" } as const;
 
 /** Gives an Image of each version in `places` that this transaction made, and that is still current. */
 export function newVersions(storage: Storage, places: readonly string[], baseline: Baseline): Statement {
-  const columns = `${imageColumns(storage.table)}, ${digestOf(storage.table, "t")} as digest`;
+  const columns = `${imageColumns(storage)}, ${digestOf(storage.table, "t")} as digest`;
   const made = among(storage, places, `age(t.xmin) <= 0 and ${isOurs("t.xmin", baseline)}`);
   return { sql: `${rowsWhere(storage, columns, made)} order by t.cmin::text::int8, t.ctid`, rows: IMAGES };
 }
@@ -88,7 +100,7 @@ export function oldVersions(storage: Storage, places: readonly string[], baselin
     where not exists (${rowsWhere(storage, "", "t.ctid = old.ctid")} offset 0)
       and exists (select from unnest(enders) ender where ${isOurs("ender", baseline)})`;
   return [
-    ...askEarlier(rowsWhere(storage, `${imageColumns(storage.table)}, ${enders}`, touched)),
+    ...askEarlier(rowsWhere(storage, `${imageColumns(storage)}, ${enders}`, touched)),
     { sql: ended, rows: IMAGES },
   ];
 }

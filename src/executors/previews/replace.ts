@@ -17,8 +17,14 @@ export async function replacementFor(
   store: Store,
   { options }: Context,
 ): Promise<Proposal> {
-  const shown = { plan, effect: original.effect, detail: proposalFrame(original).detail };
-  const seen = await rehearse(shown, { ...run, numbers: options.numbers }, earlier);
+  // An undo that met a trigger which its preview didn't know of must still end exactly.
+  const method = original.undoes ? "restore" : plan.method;
+  const shown = { plan: { ...plan, method }, effect: original.effect, detail: proposalFrame(original).detail };
+  const seen = await rehearse(
+    shown,
+    { ...run, numbers: options.numbers },
+    method === plan.method ? earlier : undefined,
+  );
   const replacement: Proposal = {
     ...original,
     id: newId("proposal"),

@@ -16,7 +16,14 @@ const SETUP = `
         insert into level${n} select g, 1 + g % (2 * 3 ^ ${n - 1})::int from generate_series(1, (2 * 3 ^ ${n})::int) g;`,
     )
     .join("")}
+  create table invoice (id int primary key, sent int not null);
+  insert into invoice values (1, 0);
+  create table audit (id bigserial primary key, at timestamptz default clock_timestamp(), invoice int);
+  create function log_invoice() returns trigger language plpgsql as
+    'begin insert into audit (invoice) values (new.id); return null; end';
+  create trigger logged after update on invoice for each row execute function log_invoice();
   analyze`;
+const FILL_AUDIT = "insert into audit (at, invoice) select now(), 1 from generate_series(1, 10000000); analyze audit";
 const UPDATE = "update account set visits = visits + 1 where id <= $1";
 
 export default async ({ dsn, client }) => {
@@ -46,6 +53,18 @@ export default async ({ dsn, client }) => {
         "times faster": ms.peer / ms.afpsql,
       });
     }
+    await client.query(FILL_AUDIT);
+    let audited;
+    const ms = await race(15, {
+      preview: async () => {
+        audited = await afpsql.propose("update invoice set sent = sent + 1 where id = $1", [1]);
+      },
+      apply: async () => {
+        const { effect } = await afpsql.apply(audited);
+        if (!effect.complete || effect.cascades[0].row_count !== 1) throw new Error("the audit row was not seen");
+      },
+    });
+    report("one row, whose trigger appends to 10M", { "preview ms": ms.preview, "verified apply ms": ms.apply });
     await Promise.all([afpsql.close(), peer.close()]);
 
     const proxy = await startProxy(dsn);
