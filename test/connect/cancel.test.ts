@@ -85,6 +85,16 @@ describeWith("cancels behind a proxy", ["pgbouncer"], () => {
     );
   });
 
+  test("a write that no cancel can reach ends when we hang up, and keeps nothing", async () => {
+    const { pipe } = await relayed({ pid: -7, lateMs: Infinity, maxClients: 1 });
+    const slow = pipe.query("insert into t select 77 from pg_sleep(25)", { id: "slow", ...WRITE });
+    await untilSleeping(cluster.admin, 1);
+    pipe.write({ code: "cancel", id: "slow" });
+    expect((await slow).code).toBe("error");
+    await untilNoneRuns();
+    expect(await cluster.value("select count(*)::int from t where n = 77")).toBe(0);
+  });
+
   test("behind a pooler that lets a backend go before its cancel arrives, no other client's query is hit", async () => {
     const relay = await startRelay(cluster.dsn, { lateMs: 300 });
     const pooler = await startPgBouncer({ ...cluster, port: relay.port }, { pool: "pool_size=3" });

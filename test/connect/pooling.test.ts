@@ -253,7 +253,7 @@ describeWith("pooled backends", ["pgbouncer"], () => {
     const pipe = open(pooler.dsn("statement"));
     if (earlier) await pipe.query("insert into t values (1)", WRITE);
     const frame = await pipe.query(`insert into t values (1 / (nextval('sent${earlier}') - 1))`, WRITE);
-    expect(frame.sqlstate ?? frame.error).toMatch(earlier ? /22012|dropped its error/ : /22012/);
+    expect(frame).toMatchObject({ sqlstate: "22012" });
     expect(await cluster.value(`select last_value::int from sent${earlier}`)).toBe(1);
   });
 

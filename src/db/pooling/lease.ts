@@ -42,6 +42,8 @@ export class Lease {
   #inventory = sql.WITH_LOCKS;
   /** The backends' default level, known from the first write on. */
   #isolation: string | undefined;
+  /** A transaction has been left open, so the pooler is not in statement mode, where it may drop a write's answers. */
+  #allowsBlocks = false;
   /** Extensions' settings that this role can't read, and so can't set. */
   readonly #unreadable = new Set<string>();
 
@@ -69,8 +71,10 @@ export class Lease {
       ? new Flight([sql.START, sql.OWN_PATH, ...this.#restoring(steps.some(isBlock))])
       : undefined;
     const flight = new Flight([...body.slice(0, at), ...noting, ...body.slice(at)], trailer);
-    flight.holdsBackend = body.at(-1)?.ends === "commit" && (!opens || this.#mayFailOutright(steps));
+    flight.holdsBackend =
+      body.at(-1)?.ends === "commit" && (!opens || !this.#allowsBlocks || this.#mayFailOutright(steps));
     await connection.exchange(flight, timeoutMs, signal);
+    this.#allowsBlocks ||= connection.status !== "I";
 
     const failedNoting = flight.error !== undefined && noting.includes(flight.step as Step);
     // After a failure in one of our own steps, the caller knows of no transaction that it should roll back.

@@ -59,8 +59,9 @@ export const WITH_LOCKS = inventory([]);
 /** For a role that may not read pg_locks. The backend is taken to have had no advisory lock, so all are freed. */
 export const WITHOUT_LOCKS = inventory(["locks"]);
 
-/** Frees the advisory locks if the backend had none, restores the search path, and clears the note. */
+/** Frees the advisory locks if the backend had none, restores the search path and the watch, and clears the note. */
 export const FINISH = command(`select case when note->'locks' = '[]' then pg_advisory_unlock_all() end,
   case when set_config('search_path', null, false) <> note->>'search_path' then set_config('search_path', note->>'search_path', false) end,
+  case when note->>'watch' is not null then set_config('client_connection_check_interval', null, false) end,
   set_config('afpsql.found', '', false)
   from (select current_setting('afpsql.found')::jsonb as note offset 0) as found where note <> 'null'`);
