@@ -1,5 +1,6 @@
 // Builds a proposal from runs of a plan that are rolled back, so that it shows what triggers and rules really do.
 import { setTimeout as sleep } from "node:timers/promises";
+import { Session } from "../../db/session.ts";
 import { type Reply, rowsOf, type Unit } from "../../db/statement.ts";
 import { type Cascade, type Detail, OPERATIONS } from "../../protocol/effect.ts";
 import type { Rehearsal } from "../../protocol/families/previews.ts";
@@ -33,13 +34,26 @@ const CLOCK_TICK_MS = 1010;
 
 /** One run is enough if it goes as predicted. Otherwise a second shows which values are settled only by the apply. */
 export async function rehearse(predicted: Assessment, how: Rehearsing, earlier?: EarlierRun): Promise<Rehearsed> {
-  const { session, guard, numbers } = how;
-  if (earlier) {
-    if (mayHoldCoarseTime(earlier.actual.batches))
-      await sleep(Math.max(earlier.endedAt + CLOCK_TICK_MS - performance.now(), 0));
-    // An audit trail may record the backend's process id, or the client's port.
-    if (!session.holdsState) await session.close();
+  if (!earlier) return rehearseOnce(predicted, how);
+  if (mayHoldCoarseTime(earlier.actual.batches)) {
+    await sleep(Math.max(earlier.endedAt + CLOCK_TICK_MS - performance.now(), 0));
   }
+  if (how.session.holdsState) return rehearseOnce(predicted, how, earlier);
+  // An audit trail may record the backend's process id, or the client's port. A role may have only one connection.
+  const fresh = new Session(how.session.target);
+  try {
+    const session = await fresh.connection(how.guard.signal).then(
+      () => fresh,
+      () => how.session,
+    );
+    return await rehearseOnce(predicted, { ...how, session }, earlier);
+  } finally {
+    await fresh.close();
+  }
+}
+
+async function rehearseOnce(predicted: Assessment, how: Rehearsing, earlier?: EarlierRun): Promise<Rehearsed> {
+  const { guard, numbers } = how;
   const conclude = async (outcome: Outcome, unit: Unit): Promise<Rehearsed | EarlierRun> => {
     const actual = outcome.actual as Actual;
     if (!earlier && !actual.isAsPredicted) return { actual, endedAt: performance.now() };
