@@ -64,7 +64,7 @@ rmSync(join(root, "dist"), { recursive: true, force: true });
 for (const [name, { bundled, plugins }] of Object.entries(BUNDLES)) {
   await build({
     ...shared,
-    entryPoints: { [name]: "src/cli/main.ts" },
+    entryPoints: { [name]: "src/frontends/cli/main.ts" },
     outExtension: { ".js": ".cjs" },
     format: "cjs",
     minify: true,

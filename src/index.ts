@@ -1,6 +1,5 @@
-export { definePolicy } from "./effects/policy.ts";
-export { connect } from "./library/connect.ts";
-export { AfpsqlError } from "./library/error.ts";
+export { connect } from "./frontends/library/connect.ts";
+export { AfpsqlError } from "./frontends/library/error.ts";
 export type {
   ApplyOptions,
   CallOptions,
@@ -14,8 +13,9 @@ export type {
   Result,
   Row,
   Settings,
-} from "./library/types.ts";
-export { ExactNumber } from "./library/values.ts";
+} from "./frontends/library/types.ts";
+export { ExactNumber } from "./frontends/library/values.ts";
+export { definePolicy } from "./proposals/policy.ts";
 export type { ConnectionFlags } from "./protocol/connection-flags.ts";
 export type { Effect } from "./protocol/effect.ts";
 export type { Decision, Policy, PolicyEffect, PolicyInput } from "./protocol/policy.ts";

@@ -1,8 +1,8 @@
 import { Failure } from "../protocol/errors.ts";
 import type { Connection } from "./connection.ts";
-import { Flight } from "./flight.ts";
-import { QUERY_CANCELED } from "./flight-error.ts";
 import type { Lease } from "./pooling/lease.ts";
+import { RoundTrip } from "./round-trip.ts";
+import { QUERY_CANCELED } from "./round-trip-error.ts";
 import { rowsOf } from "./statement.ts";
 import { command, flushed, type Step, statementStep } from "./steps.ts";
 
@@ -81,13 +81,13 @@ export class Backend {
   }
 
   /** As `Connection.fly`. */
-  fly(steps: readonly Step[], timeoutMs: number, signal?: AbortSignal): Promise<Flight> {
+  roundTrip(steps: readonly Step[], timeoutMs: number, signal?: AbortSignal): Promise<RoundTrip> {
     if (this.isProxied) return this.#flyProxied(steps, timeoutMs, signal);
     if (this.#route === "unknown" && steps.some((step) => step.opens)) return this.#flyFirst(steps, timeoutMs, signal);
-    return this.connection.exchange(new Flight(steps), timeoutMs, signal);
+    return this.connection.exchange(new RoundTrip(steps), timeoutMs, signal);
   }
 
-  async #flyFirst(steps: readonly Step[], timeoutMs: number, signal?: AbortSignal): Promise<Flight> {
+  async #flyFirst(steps: readonly Step[], timeoutMs: number, signal?: AbortSignal): Promise<RoundTrip> {
     const { connection } = this;
     const { processId: pid, localPort = null } = connection.link;
     const check = statementStep(
@@ -103,14 +103,14 @@ export class Backend {
       },
       connection.types,
     );
-    const flight = await connection.exchange(new Flight([check, ...SEPARATOR, ...steps]), timeoutMs, signal);
-    if (this.#route === "direct" || flight.lost || flight.error?.code === QUERY_CANCELED) return flight;
+    const trip = await connection.exchange(new RoundTrip([check, ...SEPARATOR, ...steps]), timeoutMs, signal);
+    if (this.#route === "direct" || trip.lost || trip.error?.code === QUERY_CANCELED) return trip;
     // Any other error means that the server keeps one of the functions from us.
-    this.#route = flight.error?.code === DIVISION_BY_ZERO ? "proxied" : "direct";
-    return this.fly(steps, timeoutMs, signal);
+    this.#route = trip.error?.code === DIVISION_BY_ZERO ? "proxied" : "direct";
+    return this.roundTrip(steps, timeoutMs, signal);
   }
 
-  async #flyProxied(steps: readonly Step[], timeoutMs: number, signal?: AbortSignal): Promise<Flight> {
+  async #flyProxied(steps: readonly Step[], timeoutMs: number, signal?: AbortSignal): Promise<RoundTrip> {
     const { connection } = this;
     const { Lease, settingSteps } = await import("./pooling/lease.ts");
     const opens = connection.status === "I" ? steps.find((step) => step.opens)?.opens : undefined;
@@ -119,15 +119,15 @@ export class Backend {
 
     if (this.#route === "shared" || this.#route === "proxied") {
       this.#lease ??= new Lease(connection);
-      const flight = this.#lease.isPossible && (await this.#lease.fly(steps, timeoutMs, signal));
-      if (flight) return flight;
+      const trip = this.#lease.isPossible && (await this.#lease.roundTrip(steps, timeoutMs, signal));
+      if (trip) return trip;
       if (opens && this.#lacksSettings) throw cannotSet();
     } else if (opens && this.#lacksSettings) {
-      const flight = await connection.exchange(new Flight(settingSteps(connection)), timeoutMs);
-      if (flight.error) connection.close(flight.error);
+      const trip = await connection.exchange(new RoundTrip(settingSteps(connection)), timeoutMs);
+      if (trip.error) connection.close(trip.error);
       this.#lacksSettings = false;
     }
-    return connection.exchange(new Flight(steps), timeoutMs, signal);
+    return connection.exchange(new RoundTrip(steps), timeoutMs, signal);
   }
 }
 

@@ -2,9 +2,9 @@
 // late or never. pg_cancel_backend names the query and is answered, but needs a second login and a free backend.
 import { setTimeout as delay } from "node:timers/promises";
 import { Connection } from "./connection.ts";
-import type { Flight } from "./flight.ts";
-import { QUERY_CANCELED } from "./flight-error.ts";
 import { ownQuery } from "./own-query.ts";
+import type { RoundTrip } from "./round-trip.ts";
+import { QUERY_CANCELED } from "./round-trip-error.ts";
 
 /** The server ignores a cancel that arrives between two messages, so it is sent again, each time after twice as long. */
 const RESEND_MS = 100;
@@ -40,7 +40,7 @@ export class Cancellation {
 
   constructor(
     readonly connection: Connection,
-    readonly flight: Flight,
+    readonly trip: RoundTrip,
   ) {
     // Every wait rejects once the round trip is over.
     this.#run().catch(() => {});
@@ -48,7 +48,7 @@ export class Cancellation {
 
   /** Call once the round trip is over. Resolves when the connection may be used again. */
   async settle(): Promise<void> {
-    const { connection, flight } = this;
+    const { connection, trip } = this;
     this.#over.abort();
     const isAnswered = await within(LATE_MS, this.#signalling);
     const isDelivered = connection.backend.isAdjacent && (await within(LATE_MS, this.#delivery));
@@ -57,7 +57,7 @@ export class Cancellation {
     if (!isAnswered) connection.close(new Error("a cancel got no answer"));
 
     // A timeout has the same sqlstate. In another language than English, the request counts as unaccounted for.
-    const { code, message = "" } = flight.error ?? {};
+    const { code, message = "" } = trip.error ?? {};
     const wasHit = code === QUERY_CANCELED && message.includes("user request") && !this.#hasSignalled;
     if (isDelivered || this.#requests <= (wasHit ? 1 : 0)) return;
     connection.strayCancelUntil = (this.#delivery ? Date.now() : this.#lastRequestAt) + LATE_MS;
@@ -69,7 +69,7 @@ export class Cancellation {
   }
 
   async #run(): Promise<void> {
-    while (this.flight.isShielded) await this.#wait(1);
+    while (this.trip.isShielded) await this.#wait(1);
     if (this.connection.backend.isProxied) {
       // A request that arrived late might find another client's query on the backend.
       await new Promise<void>((fallBack) => this.#keepSignalling(fallBack).catch(() => fallBack()));
@@ -123,10 +123,10 @@ export class Cancellation {
     const other = await this.#openOther();
     const { identity, lent } = backend;
     if (!identity) return false;
-    const texts = this.flight.steps.flatMap(({ result }) => (result ? [excerptOf(result.statement.sql)] : []));
-    const running = JSON.stringify(this.flight.steps.length > 0 ? [...texts, "COMMIT", "SET CONSTRAINTS"] : [""]);
+    const texts = this.trip.steps.flatMap(({ result }) => (result ? [excerptOf(result.statement.sql)] : []));
+    const running = JSON.stringify(this.trip.steps.length > 0 ? [...texts, "COMMIT", "SET CONSTRAINTS"] : [""]);
     // Our transaction began as the backend's state was noted, and has lasted for as long as we have known of that.
-    const began = lent && this.flight.trailer && Number(lent.since) + Math.min((Date.now() - lent.heardAt) / 2000, 1);
+    const began = lent && this.trip.trailer && Number(lent.since) + Math.min((Date.now() - lent.heardAt) / 2000, 1);
     const params = [`${identity.pid}`, identity.boot, running, began ? `${began}` : null];
     const [row] = await ownQuery<{ sent: boolean }>(other, { sql: signalling(action), params });
     return row?.sent === true;

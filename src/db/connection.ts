@@ -3,11 +3,11 @@ import type { BackendMessage, ParameterStatusMessage } from "pg-protocol/dist/me
 import { Parser } from "pg-protocol/dist/parser.js";
 import type { Link } from "../connect/target.ts";
 import { Backend } from "./backend.ts";
-import { Flight } from "./flight.ts";
-import { unsent } from "./flight-error.ts";
 import { Framer, HEADER_BYTES } from "./framer.ts";
 import { Printing } from "./printing.ts";
 import type { Flow } from "./result.ts";
+import { RoundTrip } from "./round-trip.ts";
+import { unsent } from "./round-trip-error.ts";
 import { command, type Step } from "./steps.ts";
 import { TypeCache } from "./values/type-cache.ts";
 import { Watchdog } from "./watchdog.ts";
@@ -39,7 +39,7 @@ export interface Owner {
 }
 
 interface InFlight {
-  readonly flight: Flight;
+  readonly trip: RoundTrip;
   readonly watchdog: Watchdog;
   readonly land: () => void;
 }
@@ -62,7 +62,7 @@ export class Connection implements Flow {
   #current: InFlight | undefined;
   #owesSync = false;
   /** A BEGIN that follows a failed round trip at once, and so keeps a pooler's backend ours. */
-  #sequel: Flight | undefined;
+  #sequel: RoundTrip | undefined;
 
   constructor(
     readonly link: Link,
@@ -77,39 +77,39 @@ export class Connection implements Flow {
     });
   }
 
-  /** The Flight tells how far it got. `timeoutMs` is how long the server may take, or 0. */
-  fly(steps: readonly Step[], timeoutMs: number, signal?: AbortSignal): Promise<Flight> {
-    return this.backend.fly(steps, timeoutMs, signal);
+  /** The RoundTrip tells how far it got. `timeoutMs` is how long the server may take, or 0. */
+  roundTrip(steps: readonly Step[], timeoutMs: number, signal?: AbortSignal): Promise<RoundTrip> {
+    return this.backend.roundTrip(steps, timeoutMs, signal);
   }
 
   /** The round trip itself, with nothing added for a proxy's sake. */
-  async exchange(flight: Flight, timeoutMs: number, signal?: AbortSignal): Promise<Flight> {
-    if (this.strayCancelUntil > 0) await this.#outwaitCancel(flight);
-    flight.serverEncoding = this.parameters.get("server_encoding");
+  async exchange(trip: RoundTrip, timeoutMs: number, signal?: AbortSignal): Promise<RoundTrip> {
+    if (this.strayCancelUntil > 0) await this.#outwaitCancel(trip);
+    trip.serverEncoding = this.parameters.get("server_encoding");
     this.printing.isCurrent = false;
-    flight.lost = this.lost;
-    if (signal?.aborted && this.status === "I") flight.error = unsent();
-    if (flight.lost || flight.error) return flight;
+    trip.lost = this.lost;
+    if (signal?.aborted && this.status === "I") trip.error = unsent();
+    if (trip.lost || trip.error) return trip;
 
-    this.#owesSync = flight.holdsBackend || this.owner.isStatementMode === true;
-    this.link.write(flight.bytes(this.#owesSync ? serialize.flush() : serialize.sync()));
-    const watchdog = new Watchdog(flight, this, timeoutMs);
+    this.#owesSync = trip.holdsBackend || this.owner.isStatementMode === true;
+    this.link.write(trip.bytes(this.#owesSync ? serialize.flush() : serialize.sync()));
+    const watchdog = new Watchdog(trip, this, timeoutMs);
     signal?.addEventListener("abort", watchdog.interrupt);
     if (signal?.aborted) watchdog.interrupt();
     await new Promise<void>((land) => {
-      this.#current = { flight, watchdog, land };
+      this.#current = { trip, watchdog, land };
     });
     signal?.removeEventListener("abort", watchdog.interrupt);
     if (watchdog.paused) this.link.resume();
     await watchdog.finish();
     // The statement failed first, and the pooler hung up only over the failed transaction.
-    if (flight.isBlockRefused && flight.error) flight.lost = undefined;
-    if (flight.trailer && flight.isComplete) flight.lost = undefined;
-    return flight;
+    if (trip.isBlockRefused && trip.error) trip.lost = undefined;
+    if (trip.trailer && trip.isComplete) trip.lost = undefined;
+    return trip;
   }
 
   /** An idle backend ignores a cancel. A rollback needn't wait if its connection is about to be replaced. */
-  async #outwaitCancel({ steps }: Flight): Promise<void> {
+  async #outwaitCancel({ steps }: RoundTrip): Promise<void> {
     const ms = this.strayCancelUntil - Date.now();
     if (ms <= 0 || this.lost || (this.owner.isReplaceable && steps.at(-1)?.ends === "rollback" && steps.length === 1))
       return;
@@ -135,7 +135,7 @@ export class Connection implements Flow {
   close(cause: Error = new Error("the connection was closed")): void {
     if (this.lost) return;
     this.lost = cause;
-    if (this.#current) this.#current.flight.lost = cause;
+    if (this.#current) this.#current.trip.lost = cause;
     this.#land();
     this.link.close();
   }
@@ -168,10 +168,10 @@ export class Connection implements Flow {
     } catch (error) {
       this.close(error as Error);
     }
-    const flight = this.#current?.flight.answered;
-    if (this.#owesSync && (flight?.error || flight?.isComplete)) {
+    const trip = this.#current?.trip.answered;
+    if (this.#owesSync && (trip?.error || trip?.isComplete)) {
       this.#owesSync = false;
-      if (flight.holdsBackend && flight.hasFailedOutright) this.#sequel = new Flight([command("BEGIN")]);
+      if (trip.holdsBackend && trip.hasFailedOutright) this.#sequel = new RoundTrip([command("BEGIN")]);
       const sync = serialize.sync();
       this.link.write(this.#sequel ? Buffer.concat([sync, this.#sequel.bytes(sync)]) : sync);
     }
@@ -180,21 +180,21 @@ export class Connection implements Flow {
   #route(source: Buffer, start: number, end: number): void {
     const type = source[start];
     const body = start + HEADER_BYTES;
-    const flight = this.#current?.flight.answered;
-    if (type === DATA_ROW && flight) flight.receiver?.row(source, body, end, this);
+    const trip = this.#current?.trip.answered;
+    if (type === DATA_ROW && trip) trip.receiver?.row(source, body, end, this);
     else if (type === PARAMETER_STATUS) this.#parser.parse(source.subarray(start, end), this.#noteParameter);
-    else if (!flight) this.link.forward(source.subarray(start, end));
+    else if (!trip) this.link.forward(source.subarray(start, end));
     else if (type === PARSE_COMPLETE || type === BIND_COMPLETE) return;
-    else if (type === COMMAND_COMPLETE) flight.complete(source.toString("latin1", body, end - 1));
-    else if (type === EMPTY_QUERY || type === PORTAL_SUSPENDED) flight.complete("");
-    else if (type === NO_DATA) flight.described();
-    else if (type === PARAMETER_DESCRIPTION) describeParameters(flight, source, body, end);
+    else if (type === COMMAND_COMPLETE) trip.complete(source.toString("latin1", body, end - 1));
+    else if (type === EMPTY_QUERY || type === PORTAL_SUSPENDED) trip.complete("");
+    else if (type === NO_DATA) trip.described();
+    else if (type === PARAMETER_DESCRIPTION) describeParameters(trip, source, body, end);
     else if (type === READY_FOR_QUERY) {
       this.status = String.fromCharCode(source[body] as number) as Connection["status"];
-      if (this.#sequel && this.#current) this.#current = { ...this.#current, flight: this.#sequel };
+      if (this.#sequel && this.#current) this.#current = { ...this.#current, trip: this.#sequel };
       else this.#land();
       this.#sequel = undefined;
-    } else this.#parser.parse(source.subarray(start, end), (message) => flight.receive(message));
+    } else this.#parser.parse(source.subarray(start, end), (message) => trip.receive(message));
   }
 
   readonly #noteParameter = (message: BackendMessage): void => {
@@ -204,9 +204,9 @@ export class Connection implements Flow {
 }
 
 /** pg's parser reads the count as signed, and fails past 32,767 parameters. */
-function describeParameters(flight: Flight, source: Buffer, body: number, end: number): void {
+function describeParameters(trip: RoundTrip, source: Buffer, body: number, end: number): void {
   const oids: number[] = [];
   for (let at = body + 2; at < end; at += 4) oids.push(source.readUInt32BE(at));
-  const result = flight.step?.result;
+  const result = trip.step?.result;
   if (result) result.paramTypes = oids;
 }

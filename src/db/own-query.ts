@@ -1,6 +1,6 @@
 import { Connection } from "./connection.ts";
-import { flightError } from "./flight-error.ts";
 import type { Result } from "./result.ts";
+import { roundTripError } from "./round-trip-error.ts";
 import { rowsOf, type Statement } from "./statement.ts";
 import { type Step, statementStep } from "./steps.ts";
 import type { TypeRow } from "./values/type-cache.ts";
@@ -11,8 +11,8 @@ export const HOUSEKEEPING_MS = 10_000;
 /** Runs a statement of the db layer's own, with no guard around it. Its columns must be of common types. */
 export async function ownQuery<Row>(connection: Connection, statement: Statement): Promise<Row[]> {
   const step = statementStep({ ...statement, own: true }, connection.types);
-  const flight = await connection.fly([step], HOUSEKEEPING_MS);
-  if (!flight.isComplete) throw flightError(flight, []);
+  const trip = await connection.roundTrip([step], HOUSEKEEPING_MS);
+  if (!trip.isComplete) throw roundTripError(trip, []);
   return rowsOf<Row>(step.result.reply());
 }
 

@@ -1,9 +1,9 @@
+import type { SqlInput } from "../core/sql-inputs.ts";
 import { Failure } from "../protocol/errors.ts";
 import { encodeJson, type Json } from "../protocol/json.ts";
 import { MAX_PARAMS } from "../protocol/limits.ts";
-import type { SqlInput } from "../protocol/requests.ts";
-import { wrongParamCount } from "./flight-error.ts";
-import type { TextParam, Unit } from "./statement.ts";
+import { wrongParamCount } from "./round-trip-error.ts";
+import type { TextParam, TransactionScope } from "./statement.ts";
 import type { PgType } from "./values/types.ts";
 
 const MAX_DIMENSIONS = 6;
@@ -14,9 +14,9 @@ export function checkParamCount(params: readonly Json[] = []): void {
 }
 
 /** The parameters as the text that PostgreSQL gets. Only an array costs a round trip, to learn what it binds to. */
-export async function bindParams(unit: Unit, { sql, params = [] }: SqlInput): Promise<TextParam[]> {
+export async function bindParams(tx: TransactionScope, { sql, params = [] }: SqlInput): Promise<TextParam[]> {
   if (!params.some(Array.isArray)) return textParams(params);
-  const [described] = await unit.send([{ sql, describeOnly: true }]);
+  const [described] = await tx.send([{ sql, describeOnly: true }]);
   if (described.paramTypes.length !== params.length) throw wrongParamCount(described.paramTypes.length, params.length);
   return textParams(params, described.params);
 }

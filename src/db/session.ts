@@ -1,14 +1,14 @@
 import type { Target } from "../connect/target.ts";
+import type { Isolation } from "../core/sql-inputs.ts";
 import { Failure } from "../protocol/errors.ts";
 import type { Access } from "../protocol/options.ts";
-import type { Isolation } from "../protocol/requests.ts";
 import { Connection, type Owner } from "./connection.ts";
-import { begin, COMMIT, ROLLBACK, SAVEPOINT } from "./enclosure.ts";
-import { flightError, StatementMode } from "./flight-error.ts";
 import { HOUSEKEEPING_MS } from "./own-query.ts";
-import type { Guard, Replies, Statement, Unit } from "./statement.ts";
+import { roundTripError, StatementMode } from "./round-trip-error.ts";
+import type { Guard, Replies, Statement, TransactionScope } from "./statement.ts";
 import { Transaction } from "./transaction.ts";
-import { GuardedUnit } from "./unit.ts";
+import { GuardedScope } from "./transaction-scope.ts";
+import { begin, COMMIT, ROLLBACK, SAVEPOINT } from "./transaction-steps.ts";
 
 /** One backend, connected on first use and again after a loss. Its caller runs one thing at a time on it. */
 export class Session implements Owner {
@@ -68,17 +68,17 @@ export class Session implements Owner {
   }
 
   /** Runs `work` in one transaction, or under a savepoint inside an explicit one. A throw rolls it back. */
-  async unit<T>(guard: Guard, work: (unit: Unit) => Promise<T>): Promise<T> {
+  async transact<T>(guard: Guard, work: (tx: TransactionScope) => Promise<T>): Promise<T> {
     const connection = await this.connection(guard.signal);
-    const unit = new GuardedUnit(connection, this.target, guard, this.transaction);
+    const tx = new GuardedScope(connection, this.target, guard, this.transaction);
     this.#hasWritten ||= guard.access === "write";
     try {
-      return await unit.around(work);
+      return await tx.around(work);
     } catch (error) {
       if (error instanceof StatementMode && !this.isStatementMode) {
         this.isStatementMode = true;
         // Nothing was kept, and the pooler may have dropped the statement's own error.
-        if (unit.mayRepeat) return this.unit(guard, work);
+        if (tx.mayRepeat) return this.transact(guard, work);
       }
       if (!this.transaction || !connection.lost) throw error;
       this.transaction.lostBecause = connection.lost.message;
@@ -87,17 +87,20 @@ export class Session implements Owner {
     }
   }
 
-  /** A whole unit in one round trip. */
+  /** A whole scope in one round trip. */
   run<const T extends readonly Statement[]>(guard: Guard, statements: T): Promise<Replies<T>> {
-    return this.unit(guard, (unit) => unit.finish(statements));
+    return this.transact(guard, (tx) => tx.finish(statements));
   }
 
   async begin(access: Access, isolation?: Isolation, signal?: AbortSignal): Promise<void> {
     const connection = await this.connection(signal);
-    const flight = await connection.fly([{ ...begin(access, isolation), opens: "keeps" }, SAVEPOINT], HOUSEKEEPING_MS);
-    if (flight.lost || flight.error) {
-      await connection.fly([ROLLBACK], HOUSEKEEPING_MS);
-      throw flightError(flight, []);
+    const trip = await connection.roundTrip(
+      [{ ...begin(access, isolation), opens: "keeps" }, SAVEPOINT],
+      HOUSEKEEPING_MS,
+    );
+    if (trip.lost || trip.error) {
+      await connection.roundTrip([ROLLBACK], HOUSEKEEPING_MS);
+      throw roundTripError(trip, []);
     }
     this.transaction = new Transaction(access);
   }
@@ -112,10 +115,10 @@ export class Session implements Owner {
     const connection = await this.connection().finally(() => {
       this.transaction = undefined;
     });
-    const flight = await connection.fly([COMMIT], timeoutMs, signal);
+    const trip = await connection.roundTrip([COMMIT], timeoutMs, signal);
     try {
-      if (flight.lost && transaction.access === "write") await transaction.confirmCommit(flight, this.target);
-      else if (!flight.isComplete) throw flightError(flight, [], signal);
+      if (trip.lost && transaction.access === "write") await transaction.confirmCommit(trip, this.target);
+      else if (!trip.isComplete) throw roundTripError(trip, [], signal);
     } catch (error) {
       // Sending the commit again would find no transaction.
       throw error instanceof Failure ? error.with({ retryable: false }) : error;
@@ -127,8 +130,8 @@ export class Session implements Owner {
     this.transaction = undefined;
     const connection = this.#connection;
     if (!connection || connection.status === "I") return;
-    const flight = await connection.fly([ROLLBACK], HOUSEKEEPING_MS);
-    if (flight.error) connection.close(flight.error);
+    const trip = await connection.roundTrip([ROLLBACK], HOUSEKEEPING_MS);
+    if (trip.error) connection.close(trip.error);
   }
 
   async close(): Promise<void> {

@@ -1,7 +1,7 @@
+import type { Isolation } from "../core/sql-inputs.ts";
 import type { Notice } from "../protocol/frames.ts";
 import type { RawJson } from "../protocol/json.ts";
 import type { Access, RowStyle } from "../protocol/options.ts";
-import type { Isolation } from "../protocol/requests.ts";
 import type { PgType } from "./values/types.ts";
 
 export type TextParam = string | null;
@@ -62,7 +62,7 @@ export interface Statement {
   /** Notices that come during or after it belong to the statement before. */
   readonly silent?: boolean;
   /**
-   * It comes first, and raises an error if the others must not even be parsed. The unit is then as it was before the
+   * It comes first, and raises an error if the others must not even be parsed. The scope is then as it was before the
    * round trip, and can go on.
    */
   readonly isPrecondition?: boolean;
@@ -125,7 +125,7 @@ export interface Guard {
 }
 
 /** A transaction, or a savepoint inside an explicit one. Each call is one round trip; the first carries the BEGIN. */
-export interface Unit {
+export interface TransactionScope {
   send<const T extends readonly Statement[]>(statements: T): Promise<Replies<T>>;
   /** Sends the last statements together with the COMMIT or ROLLBACK. */
   finish<const T extends readonly Statement[]>(statements: T): Promise<Replies<T>>;

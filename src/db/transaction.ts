@@ -4,8 +4,8 @@ import type { LeftOut } from "../protocol/frames.ts";
 import type { Access } from "../protocol/options.ts";
 import { fateOf, TICKET, type Ticket } from "./commit-fate.ts";
 import type { Connection } from "./connection.ts";
-import type { Flight } from "./flight.ts";
-import { connectionLost, outcomeUnknown } from "./flight-error.ts";
+import type { RoundTrip } from "./round-trip.ts";
+import { connectionLost, outcomeUnknown } from "./round-trip-error.ts";
 import { rowsOf } from "./statement.ts";
 import { flushed, type Step, statementStep } from "./steps.ts";
 
@@ -29,18 +29,18 @@ export class Transaction {
   }
 
   /** For a lost round trip that ended in COMMIT: returns if the transaction was kept, and throws if not. */
-  async confirmCommit(flight: Flight, target: Target): Promise<void> {
-    if (flight.isComplete) return;
+  async confirmCommit(trip: RoundTrip, target: Target): Promise<void> {
+    if (trip.isComplete) return;
     // An error on an earlier step made the server skip the COMMIT. Class 08 is a pooler's guess, not the server's word.
-    const failedEarlier = flight.error && !flight.error.code?.startsWith("08") && flight.step !== flight.steps.at(-1);
-    if (failedEarlier) throw connectionLost(flight, true);
+    const failedEarlier = trip.error && !trip.error.code?.startsWith("08") && trip.step !== trip.steps.at(-1);
+    if (failedEarlier) throw connectionLost(trip, true);
     let left_out: readonly LeftOut[] | undefined;
     const onLeftOut = (parts: readonly LeftOut[]): void => {
       left_out = parts;
     };
     const fate = this.#ticket ? await fateOf(this.#ticket, target, { onLeftOut }) : "unknown";
-    if (fate === "aborted") throw connectionLost(flight, true);
-    if (fate === "unknown") throw outcomeUnknown(flight).with({ left_out });
+    if (fate === "aborted") throw connectionLost(trip, true);
+    if (fate === "unknown") throw outcomeUnknown(trip).with({ left_out });
   }
 
   lostError(): Failure {

@@ -3,8 +3,8 @@ import type QueryStream from "pg-query-stream";
 import { cancelled, Failure, SqlError } from "../protocol/errors.ts";
 import { Cancellation } from "./cancellation.ts";
 import type { Connection } from "./connection.ts";
-import { Flight } from "./flight.ts";
-import { fieldsOf } from "./flight-error.ts";
+import { RoundTrip } from "./round-trip.ts";
+import { fieldsOf } from "./round-trip-error.ts";
 import type { Session } from "./session.ts";
 import type { Guard } from "./statement.ts";
 
@@ -13,12 +13,12 @@ type Take<Row> = (row: Row) => Promise<void> | undefined;
 /** Reads a query of our own in batches, at the pace of `take`, and gives the number of rows. */
 export function walkRows<Row>(session: Session, guard: Guard, rows: QueryStream, take: Take<Row>): Promise<number> {
   const { signal } = guard;
-  return session.unit({ ...guard, access: "read" }, async (unit) => {
+  return session.transact({ ...guard, access: "read" }, async (tx) => {
     const connection = await session.connection();
-    await unit.send([]);
+    await tx.send([]);
     let cancellation: Cancellation | undefined;
     const cancel = (): void => {
-      cancellation = new Cancellation(connection, new Flight([]));
+      cancellation = new Cancellation(connection, new RoundTrip([]));
     };
     signal?.addEventListener("abort", cancel);
     const idle = untilIdle(connection);

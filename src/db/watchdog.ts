@@ -1,7 +1,7 @@
 import { MAX_SETTING } from "../protocol/limits.ts";
 import type { Cancellation } from "./cancellation.ts";
 import type { Connection } from "./connection.ts";
-import type { Flight } from "./flight.ts";
+import type { RoundTrip } from "./round-trip.ts";
 
 /** How far past its own timeouts the server may be before we step in. */
 const GRACE_MS = 2000;
@@ -21,13 +21,13 @@ export class Watchdog {
 
   /** `timeoutMs` is the longest that the server should take, or 0 if it has no limit. */
   constructor(
-    readonly flight: Flight,
+    readonly trip: RoundTrip,
     readonly connection: Connection,
     timeoutMs: number,
   ) {
     if (timeoutMs === 0) return;
     this.#afterSilence(Math.min(timeoutMs + GRACE_MS, MAX_SETTING), () => {
-      flight.isOverdue = true;
+      trip.isOverdue = true;
       this.interrupt();
     });
   }
@@ -40,7 +40,7 @@ export class Watchdog {
     if (this.#cancellation) return;
     this.#afterSilence(CANCEL_MS, () => void this.#giveUp());
     this.#cancellation = import("./cancellation.ts").then(({ Cancellation }) =>
-      this.#landed ? undefined : new Cancellation(this.connection, this.flight),
+      this.#landed ? undefined : new Cancellation(this.connection, this.trip),
     );
   };
 
@@ -49,7 +49,7 @@ export class Watchdog {
     this.interrupt();
     this.#hangUp ??= setTimeout(() => {
       if (!this.connection.owner.isReplaceable) return;
-      this.flight.isDropped = true;
+      this.trip.isDropped = true;
       this.connection.close();
     }, UNWANTED_MS);
   }

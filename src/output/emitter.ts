@@ -1,7 +1,7 @@
 import type { Writable } from "node:stream";
+import type { Request } from "../core/sql-inputs.ts";
 import { asKnownError, errorFrame, Failure } from "../protocol/errors.ts";
 import type { Frame } from "../protocol/frames.ts";
-import type { Request } from "../protocol/requests.ts";
 import { renderJson } from "./json.ts";
 import type { Envelope, OutputFrame, Renderer } from "./renderer.ts";
 

@@ -1,5 +1,5 @@
+import type { Request } from "../core/sql-inputs.ts";
 import type { Frame } from "../protocol/frames.ts";
-import type { Request } from "../protocol/requests.ts";
 
 export interface LogFrame {
   readonly code: "log";

@@ -1,4 +1,4 @@
-import { type Reply, rowsOf, type Statement, type Unit } from "../db/statement.ts";
+import { type Reply, rowsOf, type Statement, type TransactionScope } from "../db/statement.ts";
 import { type Rows, SOURCES, type SourceName } from "./sources.ts";
 import { checkOf, type Keys, lookupsOf } from "./statements.ts";
 
@@ -44,8 +44,8 @@ export class SeenCatalog {
   }
 
   /** Reads the rows for these keys in one round trip, and adds to `fresh` every key that it has read. */
-  async read(unit: Unit, keys: Keys, fresh: KeySet): Promise<void> {
-    const replies = await unit.send([...keys].flatMap(([source, each]) => lookupsOf(source, each)));
+  async read(tx: TransactionScope, keys: Keys, fresh: KeySet): Promise<void> {
+    const replies = await tx.send([...keys].flatMap(([source, each]) => lookupsOf(source, each)));
     const take = (source: SourceName, searched: Iterable<string>): Stamped[] => {
       const rows = rowsOf<{ row: Stamped }>(replies.shift() as Reply).map(({ row }) => row);
       for (const key of [...searched, ...rows.flatMap((row) => row.keys)]) {

@@ -1,4 +1,4 @@
-import type { Statement, Unit } from "../db/statement.ts";
+import type { Statement, TransactionScope } from "../db/statement.ts";
 import { type Token, tokensOf } from "../sql/lexer.ts";
 import { KeySet, SeenCatalog } from "./catalog.ts";
 import { mentionsIn } from "./mentions.ts";
@@ -42,14 +42,14 @@ export class Judge {
   }
 
   /** Reads the catalog anew, in one round trip for each level of nesting. */
-  async look(unit: Unit, statements: readonly Statement[]): Promise<Verdict[]> {
+  async look(tx: TransactionScope, statements: readonly Statement[]): Promise<Verdict[]> {
     this.#verdicts.clear();
     for (const fresh = new KeySet(); ; ) {
       const needed = new KeySet();
       const verdicts = statements.map((statement) => this.#judge(statement, true, needed));
       const unread = new KeySet().addAll(needed, fresh);
       if (unread.size === 0) return verdicts;
-      await this.#catalog.read(unit, unread, fresh);
+      await this.#catalog.read(tx, unread, fresh);
     }
   }
 

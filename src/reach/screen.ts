@@ -2,7 +2,7 @@
 // a verdict that is out of date, or only presumed, costs round trips but lets nothing through.
 import type { Connection } from "../db/connection.ts";
 import type { Session } from "../db/session.ts";
-import type { Guard, Replies, Reply, Statement, Unit } from "../db/statement.ts";
+import type { Guard, Replies, Reply, Statement, TransactionScope } from "../db/statement.ts";
 import { Failure, INSUFFICIENT_PRIVILEGE, SqlError } from "../protocol/errors.ts";
 import { permissionFor } from "../protocol/options.ts";
 import { Judge, type Verdict } from "./judge.ts";
@@ -32,23 +32,23 @@ export class Refusal extends Failure {
   }
 }
 
-/** As `session.unit`. Under a read permission, each statement that is not our own is refused for what it would reach. */
+/** As `session.scope`. Under a read permission, each statement that is not our own is refused for what it would reach. */
 export function screenedUnit<T>(
   session: Session,
   guard: Guard,
-  work: (unit: Unit) => Promise<T>,
+  work: (tx: TransactionScope) => Promise<T>,
   wording: Wording = {
     refusal: "refused under a read permission:",
     remedy: `To run it anyway, use the permission "${permissionFor(session.target.transport, "write")}".`,
   },
 ): Promise<T> {
-  if (guard.access !== "read") return session.unit(guard, work);
+  if (guard.access !== "read") return session.transact(guard, work);
   const judge = judges.get(session) ?? new Judge(guard.trustedFunctions ?? []);
   judges.set(session, judge);
   const run = (looksFirst: boolean): Promise<T> =>
-    session.unit(guard, async (unit) => {
+    session.transact(guard, async (tx) => {
       const terms = { judge, wording, looksFirst, connection: await session.connection() };
-      return work(new ScreenedUnit(unit, terms, session.transaction !== undefined));
+      return work(new ScreenedUnit(tx, terms, session.transaction !== undefined));
     });
   return run(false).catch((error) => (error instanceof HungUp ? run(true) : Promise.reject(error)));
 }
@@ -74,20 +74,20 @@ const MAX_ATTEMPTS = 5;
 
 type Send = (statements: readonly Statement[]) => Promise<Reply[]>;
 
-class ScreenedUnit implements Unit {
+class ScreenedUnit implements TransactionScope {
   constructor(
-    readonly unit: Unit,
+    readonly tx: TransactionScope,
     readonly terms: Terms,
     /** The transaction has begun, and may see the catalog as it was then. */
     private hasSnapshot: boolean,
   ) {}
 
   send<const T extends readonly Statement[]>(statements: T): Promise<Replies<T>> {
-    return this.#run(statements, (all) => this.unit.send(all) as Promise<Reply[]>) as Promise<Replies<T>>;
+    return this.#run(statements, (all) => this.tx.send(all) as Promise<Reply[]>) as Promise<Replies<T>>;
   }
 
   finish<const T extends readonly Statement[]>(statements: T): Promise<Replies<T>> {
-    return this.#run(statements, (all) => this.unit.finish(all) as Promise<Reply[]>) as Promise<Replies<T>>;
+    return this.#run(statements, (all) => this.tx.finish(all) as Promise<Reply[]>) as Promise<Replies<T>>;
   }
 
   async #run(statements: readonly Statement[], send: Send): Promise<Reply[]> {
@@ -99,7 +99,7 @@ class ScreenedUnit implements Unit {
     for (let attempt = 1; attempt <= MAX_ATTEMPTS; attempt++) {
       let checks: Statement[] | undefined;
       try {
-        if (mustLook) verdicts = this.#admitted(await judge.look(this.unit, statements));
+        if (mustLook) verdicts = this.#admitted(await judge.look(this.tx, statements));
         checks = judge.checksOf(verdicts).map((check) => prepared.use(check));
         return (await send([...checks, ...statements])).slice(checks.length);
       } catch (error) {
@@ -107,7 +107,7 @@ class ScreenedUnit implements Unit {
         if (checks && error.index >= checks.length) throw new SqlError(error.fields, error.index - checks.length);
         const { sqlstate, message, detail } = error.fields;
         if (sqlstate === INSUFFICIENT_PRIVILEGE && !verdicts.some(isSuspect)) {
-          const [revoked] = await this.unit.send([REVOKED_CATALOG]);
+          const [revoked] = await this.tx.send([REVOKED_CATALOG]);
           if (revoked.rowCount > 0) return await blindly(statements, send, message);
         }
         if (sqlstate === MISMATCH && connection.lost && !this.hasSnapshot) throw new HungUp();

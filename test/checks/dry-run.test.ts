@@ -2,11 +2,11 @@ import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { afpsql, openPipe, tempFile } from "../support/afpsql.ts";
 import { dsnWith, uniqueName, useDatabase } from "../support/database.ts";
 import { startProxy } from "../support/proxy.ts";
-import { commandLine, isFault, SCHEMA, sqlFile, useLane } from "./support.ts";
+import { commandLine, isFault, SCHEMA, sqlFile, useQueue } from "./support.ts";
 
 const db = useDatabase(SCHEMA);
 const run = commandLine(db);
-const send = useLane(db);
+const send = useQueue(db);
 const check = async (sql, params = undefined) => (await send({ code: "dry_run", sql, params }))[0];
 const checkFiles = (...paths) => run(["--dry-run", ...paths.flatMap((path) => ["--sql-file", path])]);
 

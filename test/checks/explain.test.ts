@@ -4,7 +4,7 @@ import { describe, expect, test } from "vitest";
 import { encodeJson } from "../../src/protocol/json.ts";
 import { home, openPipe, tempFile } from "../support/afpsql.ts";
 import { useDatabase } from "../support/database.ts";
-import { commandLine, useLane } from "./support.ts";
+import { commandLine, useQueue } from "./support.ts";
 
 const db = useDatabase(`
   create table big (id int primary key, owner int, "Tag" varchar(9), a int, b int) with (autovacuum_enabled = off);
@@ -23,7 +23,7 @@ const db = useDatabase(`
   create trigger slow after update on kept execute function slow();
 `);
 const run = commandLine(db);
-const send = useLane(db);
+const send = useQueue(db);
 const explain = async (sql, rest = {}) => JSON.parse(encodeJson((await send({ code: "explain", sql, ...rest }))[0]));
 const analyze = (sql, rest = {}) => explain(sql, { analyze: true, ...rest });
 /** Which node is hot depends on the machine's speed. */

@@ -1,11 +1,11 @@
 // PostgreSQL is the oracle: a migration that runs must pass, and a name that it rejects must be a fault or a doubt.
 import { describe, expect, test } from "vitest";
 import { useDatabase } from "../support/database.ts";
-import { isFault, SCHEMA, useLane } from "./support.ts";
+import { isFault, SCHEMA, useQueue } from "./support.ts";
 import { VALID } from "./valid-migrations.ts";
 
 const db = useDatabase(SCHEMA);
-const send = useLane(db);
+const send = useQueue(db);
 const dryRun = (statements) =>
   send({ code: "dry_run_files", files: [{ path: "m.sql", text: statements.join(";\n") }] });
 

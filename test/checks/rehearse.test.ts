@@ -1,13 +1,13 @@
 import { afterEach, expect, test } from "vitest";
 import { connect, useDatabase } from "../support/database.ts";
-import { commandLine, SCHEMA, sqlFile, useLane } from "./support.ts";
+import { commandLine, SCHEMA, sqlFile, useQueue } from "./support.ts";
 
 const db = useDatabase(`${SCHEMA}
   create table later (id int references people deferrable initially deferred);
   create function rewind() returns bigint language sql as $$ select setval('people_id_seq', 1) $$;
 `);
 const run = commandLine(db);
-const send = useLane(db);
+const send = useQueue(db);
 const rehearse = (statements, options = {}) =>
   send({
     code: "rehearse",

@@ -1,5 +1,5 @@
 import { afterAll } from "vitest";
-import { Lane } from "../../src/executors/lane.ts";
+import { SessionQueue } from "../../src/core/session-queue.ts";
 import { afpsql, tempFile } from "../support/afpsql.ts";
 
 export const SCHEMA = `
@@ -37,12 +37,12 @@ export const commandLine = (db) => (args, options) => afpsql(["--dsn-secret", db
 export const isFault = (frame) => frame.code !== "dry_run";
 
 /** Sends requests from within the test's process, for tables of cases too long to start the binary for each. */
-export function useLane(db) {
-  const lane = new Lane("default", { dsn_secret: db.dsn }, { env: {} });
-  afterAll(() => lane.close());
+export function useQueue(db) {
+  const queue = new SessionQueue("default", { dsn_secret: db.dsn }, { env: {} });
+  afterAll(() => queue.close());
   return async (request) => {
     const frames = [];
-    frames.push(await lane.run(request, { emit: (frame) => void frames.push(frame) }));
+    frames.push(await queue.run(request, { emit: (frame) => void frames.push(frame) }));
     return frames;
   };
 }

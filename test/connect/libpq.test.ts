@@ -87,7 +87,7 @@ describeWith("libpq's rules", [], () => {
     });
 
     test("any password works in either form, and odd text is read as psql reads it", async () => {
-      const text = fc.string({ unit: fc.constantFrom(..."ab1 '\\=@/:#?%&+,é"), minLength: 1, maxLength: 8 });
+      const text = fc.string({ tx: fc.constantFrom(..."ab1 '\\=@/:#?%&+,é"), minLength: 1, maxLength: 8 });
       const property = fc.asyncProperty(text, async (word) => {
         await cluster.admin.query(`alter role fuzz password ${cluster.admin.escapeLiteral(word)}`);
         const quoted = `TCP user=fuzz password='${word.replace(/['\\]/g, "\\$&")}'`;

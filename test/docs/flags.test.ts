@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { addCommands } from "../../src/cli/commands/index.ts";
-import { buildProgram } from "../../src/cli/program.ts";
-import { reference } from "../../src/cli/reference.ts";
+import { addCommands } from "../../src/frontends/cli/commands/index.ts";
+import { buildProgram } from "../../src/frontends/cli/program.ts";
+import { reference } from "../../src/frontends/cli/reference.ts";
 
 globalThis.AFPSQL_VERSION = "";
 const cli = { readOnly: false };

@@ -1,6 +1,6 @@
 // Who approves where. Roles belong to a whole cluster, so these tests have one of their own, and go in order.
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { installScript, uninstallStatements } from "../../src/gate/scripts.ts";
+import { installScript, uninstallStatements } from "../../src/features/gate/scripts.ts";
 import { afpsql } from "../support/afpsql.ts";
 import { startCluster } from "../support/cluster.ts";
 import { connect, dsnWith } from "../support/database.ts";

@@ -1,7 +1,7 @@
 import { execFileSync } from "node:child_process";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { FUNCTIONS_DIGEST, GATE_VERSION } from "../../src/gate/version.ts";
+import { FUNCTIONS_DIGEST, GATE_VERSION } from "../../src/features/gate/version.ts";
 import { afpsql } from "../support/afpsql.ts";
 import { serverBinaries } from "../support/binaries.ts";
 import { SHOP, useGate } from "./support.ts";

@@ -1,7 +1,7 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { afterAll, beforeAll, expect, inject, onTestFinished, vi } from "vitest";
-import { installStatements } from "../../src/gate/scripts.ts";
+import { installStatements } from "../../src/features/gate/scripts.ts";
 import { tempFile } from "../support/afpsql.ts";
 import { connect, dsnWith, uniqueName, useDatabase } from "../support/database.ts";
 

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { beforeAll, describe, expect, test } from "vitest";
-import { installScript } from "../../src/gate/scripts.ts";
-import { FUNCTIONS_DIGEST, GATE_VERSION } from "../../src/gate/version.ts";
+import { installScript } from "../../src/features/gate/scripts.ts";
+import { FUNCTIONS_DIGEST, GATE_VERSION } from "../../src/features/gate/version.ts";
 import { afpsql } from "../support/afpsql.ts";
 import { connect, dsnWith, uniqueName } from "../support/database.ts";
 import { dropLater, useGate } from "./support.ts";

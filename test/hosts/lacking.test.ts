@@ -1,15 +1,15 @@
 // Whatever a server revokes, lacks or disables costs only the part of an answer that needs it.
 import { describe, expect, onTestFinished, test } from "vitest";
 import { encodeJson } from "../../src/protocol/json.ts";
-import { useLane } from "../checks/support.ts";
+import { useQueue } from "../checks/support.ts";
 import { openPipe } from "../support/afpsql.ts";
 import { connect } from "../support/database.ts";
 import { startProxy } from "../support/proxy.ts";
 import { failing, useProvider } from "./providers.ts";
 
 const db = useProvider("rds");
-const lane = useLane({ dsn: db.ownerDsn });
-const send = async (request) => (await lane(request)).map((frame) => JSON.parse(encodeJson(frame)));
+const queue = useQueue({ dsn: db.ownerDsn });
+const send = async (request) => (await queue(request)).map((frame) => JSON.parse(encodeJson(frame)));
 const last = async (request) => (await send(request)).at(-1);
 
 const inspect = (action, fields = {}) => ({ code: "inspect", action, ...fields });

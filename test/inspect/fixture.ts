@@ -1,7 +1,7 @@
 // A schema with one of everything awkward, and a role that can only SELECT from it.
 import { afterAll, beforeAll } from "vitest";
 import { encodeJson } from "../../src/protocol/json.ts";
-import { useLane } from "../checks/support.ts";
+import { useQueue } from "../checks/support.ts";
 import { afpsql } from "../support/afpsql.ts";
 import { dsnWith, uniqueName, useDatabase } from "../support/database.ts";
 
@@ -75,7 +75,7 @@ export function useInspected(setup) {
   db.reader = uniqueName("reader");
   db.readerDsn = dsnWith(db.dsn, { username: db.reader, password: "secret" });
   db.run = (...args) => afpsql(["--dsn-secret", db.readerDsn, "inspect", ...args]);
-  db.inspect = inspector(useLane({ dsn: db.readerDsn }));
+  db.inspect = inspector(useQueue({ dsn: db.readerDsn }));
   beforeAll(async () => {
     await db.client.query(`create role ${db.reader} login password 'secret'`);
     for (const { name } of await db.rows(

@@ -1,5 +1,5 @@
 import { describe, expect, onTestFinished, test } from "vitest";
-import { useLane } from "../checks/support.ts";
+import { useQueue } from "../checks/support.ts";
 import { afpsql, openPipe } from "../support/afpsql.ts";
 import { startCluster } from "../support/cluster.ts";
 import { connect, useDatabase } from "../support/database.ts";
@@ -40,7 +40,7 @@ const db = useInspected(`
 `);
 
 const other = useDatabase();
-const asOwner = inspector(useLane(db));
+const asOwner = inspector(useQueue(db));
 /** The server is shared, so what other tests do to it is left out. */
 const OF_THE_SCHEMA = /index$|key$|^sequence|^dead/;
 const findings = async (fields) =>

@@ -1,6 +1,6 @@
 // Triggers, policies and approvals for tests of what an apply really writes.
 import { join } from "node:path";
-import { Store } from "../../src/effects/store/store.ts";
+import { Store } from "../../src/proposals/store/store.ts";
 import { home, tempFile } from "../support/afpsql.ts";
 
 /** `when` is what CREATE TRIGGER takes before FOR EACH ROW. */

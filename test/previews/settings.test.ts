@@ -152,7 +152,7 @@ describe.each(["SQL_ASCII", "LATIN1"])("in %s", (encoding) => {
   });
 
   test("any text arrives exactly", async () => {
-    const text = fc.string({ unit: fc.constantFrom(..."éÿ\u00a0\u0085 \"\\',(){}\n\u0001N"), maxLength: 6 });
+    const text = fc.string({ tx: fc.constantFrom(..."éÿ\u00a0\u0085 \"\\',(){}\n\u0001N"), maxLength: 6 });
     const property = fc.asyncProperty(text, text, async (id, body) => {
       await shop.agrees("insert into doc select id || $1::text || 'x', $2::text, array[$1, $2, null] from doc", {
         params: [id, body],

@@ -1,6 +1,6 @@
 // A policy and an approval are held against what an apply really wrote.
 import { beforeEach, describe, expect, test } from "vitest";
-import { everyRow } from "../../src/effects/review.ts";
+import { everyRow } from "../../src/features/previews/review.ts";
 import { failure, usePreviews } from "./oracle.ts";
 import { approve, byTriggers, policyOf, storedProposal, trigger } from "./oversight.ts";
 

@@ -2,7 +2,7 @@ import { mkdtempSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { parseArguments } from "../../src/cli/psql/arguments.ts";
+import { parseArguments } from "../../src/frontends/psql/arguments.ts";
 import { Failure } from "../../src/protocol/errors.ts";
 import { home } from "../support/afpsql.ts";
 import { useDatabase } from "../support/database.ts";
@@ -114,7 +114,7 @@ test("any arguments give an invocation or a usage error, which never repeats a s
       "__proto__",
       secret,
     ]),
-    fc.string({ unit: "binary", maxLength: 2 }),
+    fc.string({ tx: "binary", maxLength: 2 }),
   );
   const word = fc.array(fragment, { maxLength: 4 }).map((fragments) => fragments.join(""));
   const isHandled = (args) => {

@@ -2,10 +2,10 @@
 import { createInterface } from "node:readline";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { parseArguments } from "../../src/cli/psql/arguments.ts";
-import { batchesOf } from "../../src/cli/psql/batches.ts";
-import { Script } from "../../src/cli/psql/script.ts";
-import { Lane } from "../../src/executors/lane.ts";
+import { SessionQueue } from "../../src/core/session-queue.ts";
+import { batchesOf } from "../../src/features/scripts/batches.ts";
+import { Script } from "../../src/features/scripts/run.ts";
+import { parseArguments } from "../../src/frontends/psql/arguments.ts";
 import { afpsql, cleanEnv, start, tempFile } from "../support/afpsql.ts";
 import { useDatabase } from "../support/database.ts";
 import { startProxy } from "../support/proxy.ts";
@@ -41,11 +41,11 @@ async function inProcess(args) {
   const invocation = parseArguments(args);
   const frames = [];
   const keep = (frame) => void frames.push(frame);
-  const lane = new Lane("default", { dsn_secret: db.dsn }, { env: cleanEnv() });
-  const cli = { lane, defaults: { permission: "write" }, shutdown: {} };
+  const queue = new SessionQueue("default", { dsn_secret: db.dsn }, { env: cleanEnv() });
+  const cli = { queue, defaults: { permission: "write" }, shutdown: {} };
   const script = new Script(cli, { open: () => ({ emit: keep, finish: keep }) }, invocation);
   await script.run((await Promise.all(invocation.actions.map(batchesOf))).flat(), []);
-  await lane.close();
+  await queue.close();
   return frames;
 }
 

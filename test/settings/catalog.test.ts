@@ -1,7 +1,7 @@
 // Our own SQL depends on no setting, search path or encoding.
 import { beforeAll, describe, expect, test } from "vitest";
 import { INSPECT_ACTIONS } from "../../src/protocol/families/inspect.ts";
-import { commandLine, sqlFile, useLane } from "../checks/support.ts";
+import { commandLine, sqlFile, useQueue } from "../checks/support.ts";
 import { inspector, LIBRARY } from "../inspect/fixture.ts";
 import { afpsql, openPipe } from "../support/afpsql.ts";
 import { useDatabase } from "../support/database.ts";
@@ -22,8 +22,8 @@ describe("under unusual settings", () => {
     client_min_messages: "debug5",
     row_security: "off",
   };
-  const inspect = inspector(useLane(db));
-  const inspectOddly = inspector(useLane({ dsn: `${db.dsn}?options=${encodeURIComponent(asOptions(settings))}` }));
+  const inspect = inspector(useQueue(db));
+  const inspectOddly = inspector(useQueue({ dsn: `${db.dsn}?options=${encodeURIComponent(asOptions(settings))}` }));
 
   test.each(INSPECT_ACTIONS.filter((action) => !ABOUT_THE_SERVER.includes(action)))(
     "inspect %s is the same",
@@ -66,7 +66,7 @@ describe("under unusual settings", () => {
 
 describe("among look-alikes of everything built in", () => {
   const db = useHostileDatabase(`${LIBRARY}; ${BIG}`);
-  const inspect = inspector(useLane(db));
+  const inspect = inspector(useQueue(db));
   const run = commandLine(db);
 
   test("a statement that leans on the search path is caught", async () => {
@@ -113,7 +113,7 @@ describe("among look-alikes of everything built in", () => {
 
 describe("with a Latin-1 byte in a SQL_ASCII database", () => {
   const db = useDatabase("", { encoding: "SQL_ASCII" });
-  const inspect = inspector(useLane(db));
+  const inspect = inspector(useQueue(db));
   const run = commandLine(db);
   beforeAll(() =>
     db.client.query(String.raw`

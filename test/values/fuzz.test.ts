@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { Framer } from "../../src/db/framer.ts";
 import { JsonBuffer } from "../../src/db/values/json-buffer.ts";
 import { writerFor } from "../../src/db/values/types.ts";
-import { LineSplitter } from "../../src/pipe/lines.ts";
+import { LineSplitter } from "../../src/frontends/pipe/lines.ts";
 
 const SEEDED = { seed: 7, numRuns: 2000 };
 const cuts = fc.array(fc.integer({ min: 1, max: 9 }), { minLength: 1 });
@@ -27,7 +27,7 @@ test("messages come out whole however the stream is cut", () => {
 });
 
 test("lines come out whole however the stream is cut, and a long one is reported once", () => {
-  const line = fc.string({ unit: fc.constantFrom("a", "é", "\r", "😀"), maxLength: 8 });
+  const line = fc.string({ tx: fc.constantFrom("a", "é", "\r", "😀"), maxLength: 8 });
   const property = fc.property(fc.array(line), cuts, (lines, sizes) => {
     const seen = [];
     const splitter = new LineSplitter(
@@ -53,7 +53,7 @@ test("malformed arrays and composites end in decode_failed or in output of a bou
       { name: "b", type: array(text) },
     ],
   };
-  const garbage = fc.string({ unit: fc.constantFrom(...'{}()[]",\\a=', "NULL"), maxLength: 20 });
+  const garbage = fc.string({ tx: fc.constantFrom(...'{}()[]",\\a=', "NULL"), maxLength: 20 });
   const property = fc.property(fc.constantFrom(array(text), pair, array(pair)), garbage, (type, input) => {
     const out = new JsonBuffer(0);
     try {

@@ -27,8 +27,8 @@ const cast = (type, texts) => texts.map((text) => `${literal(String(text))}::${t
 const oneOf = (...texts) => fc.constantFrom(...texts);
 
 const text = fc.oneof(
-  fc.string({ unit: "binary", maxLength: 8 }).map((value) => value.replaceAll("\0", "")),
-  fc.string({ unit: oneOf(...'"\\,{}() \n\t;:[]\x01\x7f', "NULL", "é", "😀"), maxLength: 8 }),
+  fc.string({ tx: "binary", maxLength: 8 }).map((value) => value.replaceAll("\0", "")),
+  fc.string({ tx: oneOf(...'"\\,{}() \n\t;:[]\x01\x7f', "NULL", "é", "😀"), maxLength: 8 }),
   fc.string({ minLength: 60, maxLength: 200 }),
 );
 const decimal = fc.tuple(fc.bigInt(), fc.bigInt({ min: 0n })).map(([whole, part]) => `${whole}.${part}`);

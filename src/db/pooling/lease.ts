@@ -2,10 +2,10 @@
 // round trip that ends it, before any other client gets the backend.
 import type { BackendIdentity } from "../backend.ts";
 import type { Connection } from "../connection.ts";
-import { COMMIT } from "../enclosure.ts";
-import { Flight } from "../flight.ts";
+import { RoundTrip } from "../round-trip.ts";
 import { type Reply, rowsOf, type TextParam } from "../statement.ts";
 import { type Boundary, command, flushed, type Step, statementStep } from "../steps.ts";
+import { COMMIT } from "../transaction-steps.ts";
 import { customNames } from "./custom-names.ts";
 import * as sql from "./statements.ts";
 
@@ -50,10 +50,10 @@ export class Lease {
   constructor(readonly connection: Connection) {}
 
   /** As `Connection.fly`. Undefined if nothing ran because the server doesn't let us note its state. */
-  async fly(steps: readonly Step[], timeoutMs: number, signal?: AbortSignal): Promise<Flight | undefined> {
+  async roundTrip(steps: readonly Step[], timeoutMs: number, signal?: AbortSignal): Promise<RoundTrip | undefined> {
     const { connection } = this;
     const opens = connection.status === "I" ? steps.find((step) => step.opens)?.opens : undefined;
-    if (!opens && !this.current) return connection.exchange(new Flight(steps), timeoutMs, signal);
+    if (!opens && !this.current) return connection.exchange(new RoundTrip(steps), timeoutMs, signal);
 
     this.#kind = opens ?? this.#kind;
     const autocommit = opens && steps.find((step) => step.autocommit)?.autocommit;
@@ -68,29 +68,29 @@ export class Lease {
           0,
         );
     const trailer = body.at(-1)?.ends
-      ? new Flight([sql.START, sql.OWN_PATH, ...this.#restoring(steps.some(isBlock))])
+      ? new RoundTrip([sql.START, sql.OWN_PATH, ...this.#restoring(steps.some(isBlock))])
       : undefined;
-    const flight = new Flight([...body.slice(0, at), ...noting, ...body.slice(at)], trailer);
-    flight.holdsBackend =
+    const trip = new RoundTrip([...body.slice(0, at), ...noting, ...body.slice(at)], trailer);
+    trip.holdsBackend =
       body.at(-1)?.ends === "commit" && (!opens || !this.#allowsBlocks || this.#mayFailOutright(steps));
-    await connection.exchange(flight, timeoutMs, signal);
+    await connection.exchange(trip, timeoutMs, signal);
     this.#allowsBlocks ||= connection.status !== "I";
 
-    const failedNoting = flight.error !== undefined && noting.includes(flight.step as Step);
+    const failedNoting = trip.error !== undefined && noting.includes(trip.step as Step);
     // After a failure in one of our own steps, the caller knows of no transaction that it should roll back.
-    const isOursToEnd = flight.error
-      ? autocommit || flight.hasFailedOutright || flight.step === sql.CHECK_DEFERRED || (opens && failedNoting)
+    const isOursToEnd = trip.error
+      ? autocommit || trip.hasFailedOutright || trip.step === sql.CHECK_DEFERRED || (opens && failedNoting)
       : trailer;
     if (trailer?.isComplete) this.current = undefined;
     else if (connection.status === "I" || isOursToEnd)
       await this.#recover(trailer?.step === this.#inventory.check[this.#kind] && trailer.error !== undefined);
 
-    if (!failedNoting || flight.lost || !UNAVAILABLE.test(flight.error?.code ?? "")) return flight;
-    const wasUnreadable = this.#learnUnreadable(flight);
-    if (!opens || flight.step?.result?.statement.sql === SET) return flight;
+    if (!failedNoting || trip.lost || !UNAVAILABLE.test(trip.error?.code ?? "")) return trip;
+    const wasUnreadable = this.#learnUnreadable(trip);
+    if (!opens || trip.step?.result?.statement.sql === SET) return trip;
     this.isPossible = wasUnreadable || this.#inventory === sql.WITH_LOCKS;
     if (!wasUnreadable) this.#inventory = sql.WITHOUT_LOCKS;
-    return this.isPossible ? this.fly(steps, timeoutMs, signal) : undefined;
+    return this.isPossible ? this.roundTrip(steps, timeoutMs, signal) : undefined;
   }
 
   /** Of a whole transaction. With its deferred checks done, a COMMIT fails only at the serializable level. */
@@ -103,7 +103,7 @@ export class Lease {
   }
 
   /** The error quotes the setting's name, in any language. */
-  #learnUnreadable({ error }: Flight): boolean {
+  #learnUnreadable({ error }: RoundTrip): boolean {
     const name = error?.code === INSUFFICIENT_PRIVILEGE && /\w+(\.\w+)+/.exec(error.message)?.[0];
     if (!name || this.#unreadable.has(name)) return false;
     this.#unreadable.add(name);
@@ -170,7 +170,7 @@ export class Lease {
         const recall = statementStep({ sql: sql.RECALL, params: [current.text] }, connection.types);
         steps.push(sql.START, sql.OWN_PATH, recall, ...this.#restoring(mayUseBlock));
       }
-      if (steps.length === 0 || !(await connection.exchange(new Flight(steps), RESTORE_MS)).error) return;
+      if (steps.length === 0 || !(await connection.exchange(new RoundTrip(steps), RESTORE_MS)).error) return;
     }
     connection.close(new Error("a pooled backend could not be restored"));
   }

@@ -1,5 +1,5 @@
+import type { Request } from "../../core/sql-inputs.ts";
 import type { ErrorFrame, SqlErrorFrame } from "../../protocol/frames.ts";
-import type { Request } from "../../protocol/requests.ts";
 import { printable } from "../terminal.ts";
 import { fieldLines, textLines } from "./fields.ts";
 import type { Style } from "./style.ts";

@@ -1,7 +1,7 @@
+import type { Request } from "../../core/sql-inputs.ts";
 import type { PlanFrame } from "../../protocol/families/checks.ts";
 import type { ColumnInfo, Notice, ResultEndFrame, ResultFrame } from "../../protocol/frames.ts";
 import { type Json, parseJson, type RawJson } from "../../protocol/json.ts";
-import type { Request } from "../../protocol/requests.ts";
 import type { OutputFrame, Renderer } from "../renderer.ts";
 import { palette, printable } from "../terminal.ts";
 import { errorLines, placeOf, sqlErrorLines } from "./errors.ts";

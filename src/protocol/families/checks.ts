@@ -1,6 +1,6 @@
+import type { BaseRequest, SqlFile, SqlInput } from "../../core/sql-inputs.ts";
 import type { BaseFrame, ColumnInfo, LeftOut, Notice, ResultFrame } from "../frames.ts";
 import type { Json } from "../json.ts";
-import type { BaseRequest, SqlFile, SqlInput } from "../requests.ts";
 
 /** Checks one statement and runs nothing. With no values at all, its placeholders are checked without any. */
 export interface DryRunRequest extends BaseRequest, SqlInput {

@@ -1,5 +1,5 @@
+import type { BaseRequest, SqlInput } from "../../core/sql-inputs.ts";
 import type { BaseFrame } from "../frames.ts";
-import type { BaseRequest, SqlInput } from "../requests.ts";
 
 /** A proposal's number. It is a bigint, so it may be given as text. */
 export type ProposalId = number | string;

@@ -1,6 +1,6 @@
+import type { BaseRequest } from "../../core/sql-inputs.ts";
 import type { LeftOut } from "../frames.ts";
 import type { RawJson } from "../json.ts";
-import type { BaseRequest } from "../requests.ts";
 
 export interface InspectFields {
   /** The exact name of a schema. For a table's name, the schema that it is in unless it says otherwise. */

@@ -1,7 +1,7 @@
+import type { BaseRequest, SqlInput } from "../../core/sql-inputs.ts";
 import type { Cascade, Detail, DetailRow, Effect, RowValues } from "../effect.ts";
 import type { BaseFrame } from "../frames.ts";
 import type { Policy } from "../policy.ts";
-import type { BaseRequest, SqlInput } from "../requests.ts";
 
 export const DEFAULT_MAX_ROWS = 1000;
 export const DEFAULT_TTL_MS = 300_000;

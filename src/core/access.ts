@@ -1,0 +1,48 @@
+import type { Destination } from "../connect/target.ts";
+import type { Session } from "../db/session.ts";
+import { Failure } from "../protocol/errors.ts";
+import { type Access, type Permission, permissionFor } from "../protocol/options.ts";
+import type { Request } from "./sql-inputs.ts";
+
+/** What a destination with a policy lets through with a write permission. Only apply can keep a write. */
+const UNDER_POLICY: readonly string[] = ["preview", "undo", "review", "approve", "inspect", "session_info", "apply"];
+
+/** A request's access: what it asks for, else its transaction's, else the front end's default. */
+export function accessOf(
+  request: Request,
+  fallback: Permission | undefined,
+  session: Session,
+  destination: Destination,
+): Access {
+  const { transaction } = session;
+  const permission = request.options?.permission ?? (transaction ? undefined : fallback);
+  if (!permission) return transaction?.access ?? "read";
+
+  const { transport } = session.target;
+  const access = permission.endsWith("write") ? "write" : "read";
+  if (access === "write" && destination.ceiling === "read") {
+    throw new Failure(
+      "invalid_request",
+      `the permission "${permission}" is not available: this connection is read-only`,
+      {
+        hint: "afpsql-readonly refuses every write permission. So does a profile that allows only reading, or that a pipe names after starting under a restricted one.",
+      },
+    );
+  }
+  if (permission !== permissionFor(transport, access)) {
+    throw new Failure("invalid_request", `the permission "${permission}" does not match the ${transport} transport`, {
+      hint: `Use the permission "${permissionFor(transport, access)}".`,
+    });
+  }
+  if (access === "write" && destination.policy && !UNDER_POLICY.includes(request.code)) {
+    throw new Failure("policy_denied", "this profile has a policy, so it takes writes only through preview and apply", {
+      hint: "Run preview with the statement, then apply the proposal.",
+    });
+  }
+  if (access === "write" && transaction?.access === "read" && !transaction.lostBecause) {
+    throw new Failure("invalid_request", "the open transaction is read-only", {
+      hint: `Send rollback, then begin with the permission "${permission}".`,
+    });
+  }
+  return access;
+}

@@ -1,0 +1,214 @@
+import type { Target } from "../connect/target.ts";
+import { asKnownError, cancelled, Failure } from "../protocol/errors.ts";
+import { permissionFor } from "../protocol/options.ts";
+import { writeRefused } from "../sql/guard.ts";
+import type { Connection } from "./connection.ts";
+import { HOUSEKEEPING_MS, learnTypes, streamsOf, withProbes } from "./own-query.ts";
+import { NotRun, runExactly } from "./printing.ts";
+import type { Result } from "./result.ts";
+import type { RoundTrip } from "./round-trip.ts";
+import { QUERY_CANCELED, roundTripError } from "./round-trip-error.ts";
+import type { Guard, Replies, Reply, Statement, TransactionScope } from "./statement.ts";
+import { type Step, statementStep } from "./steps.ts";
+import { Transaction } from "./transaction.ts";
+import * as around from "./transaction-steps.ts";
+
+/** Statements under one Guard: in a transaction of their own, or under the savepoint of `outer`. */
+export class GuardedScope implements TransactionScope {
+  readonly #transaction: Transaction;
+  readonly #keeps: boolean;
+  #opened = false;
+  /** The next round trip undoes the first, and takes its place. */
+  #startsOver = false;
+  /** A later round trip's preconditions failed, and the next one undoes that. */
+  #resumes = false;
+  /** It has sent no write, and given the caller nothing to pass on. */
+  mayRepeat = true;
+  finished = false;
+  committed = false;
+
+  constructor(
+    readonly connection: Connection,
+    readonly target: Target,
+    readonly guard: Guard,
+    readonly outer?: Transaction,
+  ) {
+    this.#transaction = outer ?? new Transaction(guard.access === "read" ? "read" : "write");
+    this.#keeps = guard.access === "write" || guard.keepsSessionState === true;
+  }
+
+  send<const T extends readonly Statement[]>(statements: T): Promise<Replies<T>> {
+    return this.#run(statements, false) as Promise<Replies<T>>;
+  }
+
+  finish<const T extends readonly Statement[]>(statements: T): Promise<Replies<T>> {
+    return this.#run(statements, true) as Promise<Replies<T>>;
+  }
+
+  /** Undoes whatever is still open. If that fails, dropping the connection does it. */
+  async abandon(): Promise<void> {
+    if (!this.#opened || this.connection.lost || this.connection.status === "I") return;
+    this.#transaction.pristine = false;
+    const trip = await this.connection.roundTrip([this.#rollback], HOUSEKEEPING_MS);
+    if (trip.error) this.connection.close(trip.error);
+  }
+
+  get #isAtStart(): boolean {
+    return !this.#opened || this.#startsOver;
+  }
+
+  get #rollback(): Step {
+    return this.outer ? around.ROLLBACK_TO_SAVEPOINT : around.ROLLBACK;
+  }
+
+  async #run(statements: readonly Statement[], isLast: boolean): Promise<Reply[]> {
+    this.connection.types.forgetComposites();
+    const streams = streamsOf(statements);
+    if (streams.length > 0) await this.#roundTrip([...preconditionsOf(statements), ...streams], false);
+    const index = statements.findIndex((statement) => statement.exact);
+    const results = await (index < 0
+      ? this.#roundTrip(statements, isLast)
+      : this.#flyExactly(statements, index, isLast));
+    return results.map((result) => result.reply());
+  }
+
+  async #flyExactly(statements: readonly Statement[], index: number, isLast: boolean): Promise<Result[]> {
+    const isFirst = this.#isAtStart;
+    let results: Result[] | undefined;
+    let attempts = 0;
+    await runExactly(statements[index] as Statement, this.connection.printing, {
+      isProbed: !isFirst,
+      mayFail: isFirst,
+      mayRepeat: isFirst || !isLast,
+      describe: async (statement) =>
+        (await this.#roundTrip([...preconditionsOf(statements), statement], false)).at(-1) as Result,
+      run: async (statement) => {
+        this.#startsOver ||= isFirst && attempts++ > 0;
+        results = await this.#roundTrip(statements.with(index, statement), isLast);
+        return results[index] as Result;
+      },
+    });
+    return results as Result[];
+  }
+
+  async #roundTrip(statements: readonly Statement[], isLast: boolean): Promise<Result[]> {
+    const { connection, guard } = this;
+    if (guard.signal?.aborted) throw cancelled();
+    around.checkStrings(connection, statements);
+    const own = statements.map((statement) => statementStep(statement, connection.types));
+    const results = own.map((step) => step.result);
+    const runs = statements.some(({ describeOnly, isPrecondition }) => !describeOnly && !isPrecondition);
+    const check = runs ? this.#writeCheck() : undefined;
+    const ticket = runs && guard.access === "write" ? this.#transaction.ticketStep(connection) : undefined;
+    const isFirst = this.#isAtStart;
+    // In statement mode, a statement can only be described in a transaction of its own.
+    const isApart = connection.owner.isStatementMode && isFirst && !isLast && !runs && statements.length > 0;
+    const ending = isApart ? around.ROLLBACK : isLast ? this.#ending() : undefined;
+    const steps = [
+      ...this.#opening(),
+      ...around.utf8(connection, "LOCAL"),
+      ...withProbes(connection, isFirst ? own : recoverable(own), !isLast),
+    ];
+    for (const step of [check, ticket, ending]) if (step) steps.push(step);
+
+    this.#opened = !isApart;
+    if (runs && (guard.access !== "read" || statements.some(({ rows, onDone }) => rows?.stream || onDone)))
+      this.mayRepeat = false;
+    this.finished = isLast;
+    const timeoutMs = guard.setsTimeout ? 0 : guard.statementTimeoutMs * Math.max(own.length, 1);
+    const trip = await connection.roundTrip(steps, timeoutMs, guard.signal);
+    this.#transaction.takeTicket(ticket);
+    const commits = ending === around.COMMIT && guard.access === "write";
+
+    if (trip.step?.result?.statement.isPrecondition) [this.#startsOver, this.#resumes] = [isFirst, !isFirst];
+    if (trip.notRun) throw new NotRun(trip.notRun);
+    if (commits && trip.lost) await this.#confirmCommit(trip, results);
+    else if (wasStopped(trip, guard)) await this.abandon();
+    else if (trip.lost || !trip.isComplete) throw roundTripError(trip, results, guard.signal);
+    else if (check && trip.tagOf(check) !== "SELECT 0") {
+      const reason = "the statement wrote data or locked rows, and was rolled back";
+      throw writeRefused(reason, permissionFor(this.target.transport, "write"));
+    }
+    this.committed = commits;
+    await learnTypes(connection, results);
+    return results;
+  }
+
+  async #confirmCommit(trip: RoundTrip, results: readonly Result[]): Promise<void> {
+    await this.#transaction.confirmCommit(trip, this.target);
+    this.committed = true;
+    if (results.some((result) => result.tag === "")) {
+      throw new Failure(
+        "connection_lost",
+        "the write was committed, but the connection was lost before its reply came",
+      );
+    }
+  }
+
+  #opening(): Step[] {
+    if (!this.#opened) return this.#beginning();
+    if (this.#resumes) {
+      this.#resumes = false;
+      return [...around.UNDO_PRECONDITIONS];
+    }
+    if (!this.#startsOver) return [];
+    this.#startsOver = false;
+    return [...(this.connection.status === "I" ? [] : [this.#rollback]), ...this.#beginning()];
+  }
+
+  #beginning(): Step[] {
+    const { guard, outer } = this;
+    if (!outer) return [around.begin(guard.access, guard.isolation), ...around.timeouts(guard)];
+    if (guard.access !== "read" || guard.assignsXid) outer.pristine = false;
+    const narrows = guard.access === "read" && outer.access === "write";
+    return [...around.RENEW_SAVEPOINT, ...around.timeouts(guard), ...(narrows ? [around.READ_ONLY] : [])];
+  }
+
+  /** The last layer of the read guard: a write that got through is rolled back, and must not look like a success. */
+  #writeCheck(): Step | undefined {
+    if (this.guard.access !== "read" || this.guard.assignsXid || this.guard.keepsSessionState) return undefined;
+    return this.#transaction.pristine ? around.HAS_XID : around.HAS_SUBXID;
+  }
+
+  #ending(): Step | undefined {
+    if (!this.#keeps) return this.#rollback;
+    return this.outer ? undefined : around.COMMIT;
+  }
+
+  /** Runs `work`, ends the scope if `work` didn't, and leaves nothing open if anything throws. */
+  async around<T>(work: (tx: TransactionScope) => Promise<T>): Promise<T> {
+    try {
+      const value = await work(this);
+      // A kept savepoint has no ending of its own to send.
+      if (this.#opened && !this.finished && this.#ending()) await this.finish([]);
+      return value;
+    } catch (error) {
+      if (this.committed) throw markCommitted(error);
+      await this.abandon();
+      throw error;
+    }
+  }
+}
+
+/** The round trip ended because we stopped a read past its cap. */
+function wasStopped(trip: RoundTrip, guard: Guard): boolean {
+  const stopping = trip.steps.some((step) => step.result?.stopping);
+  const hasEnded = trip.isDropped || (!trip.lost && trip.error?.code === QUERY_CANCELED);
+  return stopping && hasEnded && !guard.signal?.aborted;
+}
+
+const preconditionsOf = (statements: readonly Statement[]): Statement[] =>
+  statements.filter(({ isPrecondition }) => isPrecondition);
+
+function recoverable(steps: readonly Step[]): readonly Step[] {
+  const end = steps.findLastIndex((step) => step.result?.statement.isPrecondition) + 1;
+  if (end === 0) return steps;
+  return [around.BEFORE_PRECONDITIONS, ...steps.slice(0, end), around.AFTER_PRECONDITIONS, ...steps.slice(end)];
+}
+
+export function markCommitted(thrown: unknown): Error {
+  const error = asKnownError(thrown);
+  return error instanceof Failure
+    ? error.with({ committed: true, retryable: false, hint: undefined })
+    : error.with({ committed: true });
+}

@@ -1,0 +1,68 @@
+// The commands that go around a caller's statements.
+
+import type { Isolation } from "../core/sql-inputs.ts";
+import type { Access } from "../protocol/options.ts";
+import { refuseBackslashStrings } from "../sql/strings.ts";
+import type { Connection } from "./connection.ts";
+import type { Guard, Statement } from "./statement.ts";
+import { command, flushed, type Step } from "./steps.ts";
+
+export const COMMIT: Step = { ...command("COMMIT"), ends: "commit" };
+export const ROLLBACK: Step = { ...command("ROLLBACK"), ends: "rollback" };
+export const SAVEPOINT = command("SAVEPOINT afpsql");
+export const ROLLBACK_TO_SAVEPOINT = command("ROLLBACK TO afpsql");
+
+/**
+ * An explicit transaction always has one savepoint standing, and each request begins by renewing it. No cancel is
+ * sent until that is done, so there is never a moment at which one could take the whole transaction with it.
+ */
+export const RENEW_SAVEPOINT: readonly Step[] = [command("RELEASE afpsql"), { ...flushed(SAVEPOINT), shielded: true }];
+
+/** Around preconditions that come in the middle of a transaction, which their failure would otherwise end. */
+export const BEFORE_PRECONDITIONS = command("SAVEPOINT afpsql_precondition");
+export const AFTER_PRECONDITIONS = command("RELEASE afpsql_precondition");
+export const UNDO_PRECONDITIONS: readonly Step[] = [command("ROLLBACK TO afpsql_precondition"), AFTER_PRECONDITIONS];
+
+export const READ_ONLY = command("SET LOCAL transaction_read_only = on");
+
+/** Each gives a row if something was written. Once the transaction has an id, the savepoint's own lock is the sign. */
+export const HAS_XID = command("SELECT WHERE pg_catalog.pg_current_xact_id_if_assigned() IS NOT NULL");
+export const HAS_SUBXID = command(
+  `SELECT FROM pg_catalog.pg_locks WHERE locktype OPERATOR(pg_catalog.=) 'transactionid'
+    AND pid OPERATOR(pg_catalog.=) pg_catalog.pg_backend_pid() OFFSET 1`,
+);
+
+/** Most requests of a process share their terms, so the last few commands are kept. */
+const recent = new Map<string, Step>();
+
+function cachedCommand(sql: string): Step {
+  if (recent.size > 64) recent.clear();
+  const step = recent.get(sql) ?? command(sql);
+  recent.set(sql, step);
+  return step;
+}
+
+/** A write says plain BEGIN, so that a role's default_transaction_read_only stands. */
+export function begin(access: Access | "rehearse", isolation?: Isolation): Step {
+  const sql = `BEGIN${isolation ? ` ISOLATION LEVEL ${isolation}` : ""}${access === "read" ? " READ ONLY" : ""}`;
+  return { messages: cachedCommand(sql).messages, opens: access === "write" ? "keeps" : "discards" };
+}
+
+export function timeouts(guard: Guard): Step[] {
+  return [
+    cachedCommand(`SET LOCAL statement_timeout = ${guard.statementTimeoutMs}`),
+    cachedCommand(`SET LOCAL lock_timeout = ${guard.lockTimeoutMs}`),
+  ];
+}
+
+/** Restores the encoding that our parser and decoder rely on. The server reports each change, so mostly this is empty. */
+export function utf8(connection: Connection, scope: "LOCAL" | "SESSION"): Step[] {
+  const isUtf8 = connection.parameters.get("client_encoding") === "UTF8";
+  return isUtf8 ? [] : [cachedCommand(`SET ${scope} client_encoding = 'UTF8'`)];
+}
+
+/** Throws for a statement that the server would read otherwise than our parser has. */
+export function checkStrings(connection: Connection, statements: readonly Pick<Statement, "sql" | "own">[]): void {
+  if (connection.parameters.get("standard_conforming_strings") !== "off") return;
+  for (const { sql, own } of statements) if (!own) refuseBackslashStrings(sql);
+}

@@ -1,0 +1,57 @@
+import type { Context } from "../../core/context.ts";
+import { errorFrame, Failure } from "../../protocol/errors.ts";
+import type { DryRunFilesRequest } from "../../protocol/families/checks.ts";
+import type { Frame } from "../../protocol/frames.ts";
+import { loadParser } from "../../sql/parser.ts";
+import { locationOf, refuseSharedParams } from "../../sql/script.ts";
+import type { Piece } from "../../sql/split.ts";
+import { withSuggestions } from "../query/suggestions.ts";
+import { Checker } from "./checker.ts";
+import { dryRunFrame } from "./dry-run.ts";
+import { faultIn, piecesIn, survey } from "./files.ts";
+import { loadInventory } from "./inventory.ts";
+import { Prober } from "./prober.ts";
+import type { Verdict } from "./verdicts.ts";
+
+/** Each look-up of near names costs a round trip, and so many faults mean the wrong database rather than typos. */
+const MAX_SUGGESTED = 20;
+
+/** Gives a frame for each statement, and goes on after a fault. The last frame carries the `summary`. */
+export async function dryRunFiles({ files, params = [] }: DryRunFilesRequest, context: Context): Promise<Frame> {
+  const { names, statements } = await survey(files);
+  refuseSharedParams(params, statements);
+  const prober = new Prober(context.session, context.guard);
+  const checker = new Checker(prober, await loadParser(), await loadInventory(names, prober));
+  const summary = { statements: 0, faults: 0, plan: 0, types: 0, syntax: 0 };
+  let held: Frame | undefined;
+
+  const report = async (verdict: Verdict, file: string, piece?: Piece): Promise<void> => {
+    if (held) await context.emit(held);
+    summary.statements++;
+    summary[verdict instanceof Error ? "faults" : verdict.checked]++;
+    if (!piece) held = { ...errorFrame(verdict), file };
+    else if (!(verdict instanceof Error)) held = { ...dryRunFrame(piece.sql, verdict), file, ...locationOf(piece) };
+    else {
+      const error = summary.faults > MAX_SUGGESTED ? verdict : await withSuggestions(verdict, piece.sql, context);
+      held = errorFrame(faultIn(file, piece, error));
+    }
+  };
+
+  try {
+    for (const { path, text } of files) {
+      for (const piece of piecesIn(text)) {
+        if (piece instanceof Error) await checker.abandonFile(piece, path, (verdict) => report(verdict, path));
+        else await checker.check(piece.sql, params, placeOf(path, piece), (verdict) => report(verdict, path, piece));
+      }
+      await checker.endFile();
+    }
+    await checker.flush();
+  } catch (error) {
+    if (held) await context.emit(held);
+    throw error;
+  }
+  if (!held) throw new Failure("invalid_request", "the file holds no SQL statement");
+  return Object.assign(held, { summary });
+}
+
+const placeOf = (path: string, { line }: Piece): string => (path === "-" ? `line ${line}` : `${path}:${line}`);

@@ -1,0 +1,164 @@
+import { withAvailableParts, withoutParts } from "../../db/optional-parts.ts";
+import { rowsOf } from "../../db/statement.ts";
+import type { LeftOut } from "../../protocol/frames.ts";
+import inventorySql from "./inventory.sql?raw";
+import type { Origin } from "./ledger.ts";
+import { isInSchema, type Kind, type Name, type Part } from "./names.ts";
+import type { Prober } from "./prober.ts";
+import { PATH_QUERY, searchPathOf } from "./settings.ts";
+import type { Creation } from "./subjects.ts";
+
+/** One object, as the statements so far would have left it. */
+export class Entry {
+  /** A relation's relkind. */
+  form: string | undefined;
+  /** The source of a function that may have side effects, or of a table's triggers. */
+  code: string | undefined;
+  /** The library of such a function, if it is written in C. */
+  library: string | undefined;
+  /** The server has it, under this name or another. */
+  isReal = false;
+  /** It may have columns that we can't name. */
+  isOpen = false;
+  /** The first statement to change its columns, keys or indexes. */
+  reshapedBy: Origin | undefined;
+  readonly changedColumns = new Map<string, Origin>();
+  readonly parts = new Set<string>();
+  /** Its partitions, heirs, indexes and owned sequences. */
+  readonly children = new Set<Entry>();
+  /** For a sequence, the table that it belongs to. */
+  owner: Entry | undefined;
+
+  constructor(
+    readonly kind: Kind,
+    public schema: string | undefined,
+    public name: string,
+  ) {}
+
+  get isAttachment(): boolean {
+    return /^[iIS]$/.test(this.form ?? "");
+  }
+
+  get columns(): string[] {
+    return [...this.parts].filter((key) => key.startsWith("column:")).map((key) => key.slice("column:".length));
+  }
+
+  /** A table or a view is a type too. */
+  is(kind: Kind): boolean {
+    return this.kind === kind || (kind === "type" && this.kind === "relation" && !this.isAttachment);
+  }
+
+  adopt(child: Entry): void {
+    this.children.add(child);
+    child.owner = this;
+  }
+
+  has(part: Part): boolean {
+    return this.parts.has(partKey(part));
+  }
+
+  /** Itself, and the tables that inherit from it at any depth. */
+  withHeirs(): Set<Entry> {
+    const family = new Set<Entry>([this]);
+    for (const member of family) for (const child of member.children) if (!child.isAttachment) family.add(child);
+    return family;
+  }
+}
+
+export const partKey = ({ kind, name }: Part): string => `${kind}:${name}`;
+
+interface InventoryRow {
+  readonly kind: Kind;
+  readonly schema: string | null;
+  readonly name: string;
+  readonly form: string | null;
+  readonly id: string | null;
+  readonly children: readonly string[] | null;
+  readonly parts: readonly string[] | null;
+  readonly code: string | null;
+  readonly library: string | null;
+}
+
+/** One round trip, however many names there are. */
+export async function loadInventory(names: ReadonlySet<string>, prober: Prober): Promise<Inventory> {
+  const params = [JSON.stringify([...names]), String(names.has("CreateExtensionStmt"))];
+  const { value, leftOut } = await withAvailableParts(inventorySql, (omitted) =>
+    prober.ask([{ sql: withoutParts(inventorySql, omitted), params, own: true, marksBadBytes: true }, PATH_QUERY]),
+  );
+  const [objects, path] = value;
+  return new Inventory(rowsOf<InventoryRow>(objects), searchPathOf(path), leftOut);
+}
+
+/** The objects that the statements of a dry run name. It follows their changes, which the server never sees. */
+export class Inventory {
+  readonly #byName = new Map<string, Entry[]>();
+
+  constructor(
+    rows: readonly InventoryRow[],
+    public searchPath: readonly string[],
+    readonly leftOut: readonly LeftOut[] = [],
+  ) {
+    const byId = new Map<string | null, Entry>();
+    for (const row of rows) {
+      const entry = this.add(new Entry(row.kind, row.schema ?? undefined, row.name));
+      entry.form = row.form ?? undefined;
+      entry.code = row.code ?? undefined;
+      entry.library = row.library ?? undefined;
+      entry.isReal = true;
+      for (const key of row.parts ?? []) entry.parts.add(key);
+      byId.set(row.id, entry);
+    }
+    for (const { id, children } of rows) {
+      for (const child of children ?? []) if (byId.has(child)) byId.get(id)?.adopt(byId.get(child) as Entry);
+    }
+  }
+
+  get entries(): Entry[] {
+    return [...this.#byName.values()].flat();
+  }
+
+  /** Where an object goes if its name has no schema. */
+  get currentSchema(): string | undefined {
+    return this.searchPath.find((name) => this.hasSchema(name));
+  }
+
+  /** Why the server couldn't list the objects of this kind. */
+  whyUnlisted(kind: string): string | undefined {
+    return this.leftOut.find(({ part }) => part === kind.replace(" ", "_"))?.reason;
+  }
+
+  hasSchema(name: string): boolean {
+    return name === "pg_temp" || this.find({ kind: "schema", name }) !== undefined;
+  }
+
+  /** Of every kind and in every schema. */
+  named(name: string): readonly Entry[] {
+    return this.#byName.get(name) ?? [];
+  }
+
+  /** Resolves a name as PostgreSQL does, except that a function's arguments play no part. */
+  find({ kind, schema, name }: Name): Entry | undefined {
+    const schemas = schema || !isInSchema(kind) ? [schema] : ["pg_temp", "pg_catalog", ...this.searchPath];
+    for (const each of schemas) {
+      const entry = this.named(name).find((entry) => entry.schema === each && entry.is(kind));
+      if (entry) return entry;
+    }
+    return undefined;
+  }
+
+  /** What already stands where a new object would go. */
+  occupant(created: Creation): Entry | undefined {
+    const schema = created.table ? this.find(created.table)?.schema : (created.schema ?? this.currentSchema);
+    return this.named(created.name).find((entry) => entry.is(created.kind) && (entry.schema ?? schema) === schema);
+  }
+
+  add(entry: Entry): Entry {
+    this.#byName.set(entry.name, [...this.named(entry.name), entry]);
+    return entry;
+  }
+
+  remove(entry: Entry): void {
+    const others = this.named(entry.name).filter((other) => other !== entry);
+    this.#byName.set(entry.name, others);
+  }
+}

@@ -1,0 +1,125 @@
+import type { SqlError } from "../../protocol/errors.ts";
+import type { Inventory } from "./inventory.ts";
+import type { Kind, Name, Part, PartKind } from "./names.ts";
+
+/** A statement of a dry run. */
+export interface Origin {
+  /** Rises through all the files. */
+  readonly order: number;
+  /** As `file:line`. */
+  readonly place: string;
+}
+
+/** What a dry run knows of the database, as the statements so far would have left it. */
+export interface Knowledge {
+  readonly inventory: Inventory;
+  readonly ledger: Ledger;
+}
+
+/** What a statement may have done that no name pins down. */
+export type Upheaval =
+  | Kind
+  | PartKind
+  | "anything"
+  | "privileges"
+  | "rows"
+  /** Operators or casts. */
+  | "operators"
+  /** Something is gone or has moved, and may have taken others with it. */
+  | "removal"
+  | "views lost"
+  | "columns lost";
+
+/** The errors that an upheaval can put right. */
+const CURES: Readonly<Record<string, Upheaval>> = {
+  "3F000": "schema",
+  "42501": "privileges",
+  "42704": "type",
+  "42725": "operators",
+  "42804": "operators",
+  "42846": "operators",
+  "42883": "operators",
+  "42P01": "relation",
+  "42P07": "removal",
+};
+
+/** Errors about what the database holds, rather than about the moment, as a timeout is. */
+const ABOUT_OBJECTS = /^(0A|2[23]|3F|42|55000|P0)/;
+const QUOTES_A_VALUE = /^22(?!023)/;
+const QUOTED = /["«»„“]\s?([^"«»„“”]*?)\s?["«»“”]/g;
+const GENERATED_NAME = /^(.+)_(pkey|key|fkey|check|excl|not_null|idx|seq|stat)\d*$/;
+/** PostgreSQL shortens a table's name to make a generated name fit, but never to less than this. */
+const SHORTEST_STEM = 20;
+
+/** Keeps the first statement to do each thing. */
+class FirstOrigins<Key> extends Map<Key, Origin> {
+  note(keys: Iterable<Key>, origin: Origin): void {
+    for (const key of keys) if (!this.has(key)) this.set(key, origin);
+  }
+}
+
+/** Where the server's view of the database is out of date, because a dry run doesn't run the earlier statements. */
+export class Ledger {
+  /** Objects that were created, dropped, renamed or redefined. */
+  readonly objects = new FirstOrigins<string>();
+  /** Parts that changed, and the objects that hold them. */
+  readonly parts = new FirstOrigins<string>();
+  /** Enum labels that were added or renamed. */
+  readonly labels = new FirstOrigins<string>();
+  /** Names in code that changes the schema in ways that we can't follow. */
+  readonly suspects = new FirstOrigins<string>();
+  readonly upheavals = new FirstOrigins<Upheaval>();
+
+  /** The statement that may have made something that the inventory lacks. */
+  mayHaveMade({ kind, name }: Name | Part): Origin | undefined {
+    return this.suspects.get(name) ?? this.#upheaval(kind) ?? this.#generated(name);
+  }
+
+  /** Nothing but rows has changed so far. */
+  get isBlank(): boolean {
+    const names = this.objects.size + this.parts.size + this.suspects.size;
+    return names === 0 && [...this.upheavals.keys()].every((upheaval) => upheaval === "rows");
+  }
+
+  /** Whether something that the inventory holds is sure to be there still. */
+  get isComplete(): boolean {
+    return this.#upheaval("removal") === undefined;
+  }
+
+  /** The statement before `origin` that may put this error right. */
+  excuse({ fields }: SqlError, origin: Origin): Origin | undefined {
+    if (!ABOUT_OBJECTS.test(fields.sqlstate)) return undefined;
+    const quoted = [...fields.message.matchAll(QUOTED)].flatMap(([, text = ""]) => [text, ...text.split(".")]);
+    const causes = [
+      this.upheavals.get("anything"),
+      this.upheavals.get(CURES[fields.sqlstate] ?? "anything"),
+      // An error with a context comes from a function that the planner called, which may read any table.
+      fields.context ? this.upheavals.get("rows") : undefined,
+      ...quoted.flatMap((text) =>
+        QUOTES_A_VALUE.test(fields.sqlstate)
+          ? [this.labels.get(text), this.suspects.get(text)]
+          : [this.#touching(text), this.#generated(text)],
+      ),
+    ];
+    return causes.find((cause) => cause && cause.order < origin.order);
+  }
+
+  #upheaval(kind: Upheaval): Origin | undefined {
+    return this.upheavals.get(kind) ?? this.upheavals.get("anything");
+  }
+
+  #touching(name: string): Origin | undefined {
+    return this.objects.get(name) ?? this.parts.get(name) ?? this.suspects.get(name);
+  }
+
+  /** PostgreSQL names keys, indexes and sequences after their table: `orders_pkey`, `orders_id_seq`. */
+  #generated(name: string): Origin | undefined {
+    const stem = GENERATED_NAME.exec(name)?.[1];
+    if (!stem) return undefined;
+    const words = stem.split("_");
+    const exact = words.map((_, index) => this.#touching(words.slice(0, index + 1).join("_"))).find(Boolean);
+    if (exact || Buffer.byteLength(name) < 60) return exact;
+    const start = stem.slice(0, SHORTEST_STEM);
+    return [...this.objects, ...this.parts, ...this.suspects].find(([known]) => known.startsWith(start))?.[1];
+  }
+}

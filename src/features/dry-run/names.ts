@@ -1,0 +1,100 @@
+// The vocabulary of a dry run's own look-ups, and how names are read from a statement's tree.
+import type { Node } from "libpg-query";
+import { as, kindOf, nodesOf } from "../../sql/parser.ts";
+
+/** Each is worded as PostgreSQL's errors word it. */
+export type Kind =
+  | "relation"
+  | "type"
+  | "function"
+  | "schema"
+  | "role"
+  | "extension"
+  | "available extension"
+  | "language"
+  | "collation"
+  | "access method"
+  | "operator class"
+  | "statistics object"
+  | "event trigger"
+  | "publication"
+  | "server"
+  | "tablespace"
+  | "database";
+
+export type PartKind = "column" | "constraint" | "trigger" | "policy" | "rule" | "enum label";
+
+/** Something that exists only inside a relation or a type. */
+export interface Part {
+  readonly kind: PartKind;
+  readonly name: string;
+  /** In UTF-8 bytes, where the parser gives one. */
+  readonly location?: number;
+  /** It stands in an expression as `table.name`. */
+  readonly mayBeCall?: boolean;
+}
+
+export interface Name {
+  readonly kind: Kind;
+  readonly schema?: string;
+  readonly name: string;
+  readonly location?: number;
+}
+
+/** An object that a statement names, or a part of one. */
+export interface Reference extends Name {
+  readonly part?: Part;
+}
+
+/** A tree node, read by field name. */
+export type Fields = Readonly<Record<string, unknown>>;
+
+export const fieldsOf = (node: Node): Fields => (node as Fields)[kindOf(node)] as Fields;
+
+export const isInSchema = (kind: Kind): boolean => /^(relation|type|function|collation|operator|statistics)/.test(kind);
+
+/** The pieces of a dotted name, in any of the shapes that the parser gives one. */
+export function piecesOf(value: unknown): string[] {
+  if (typeof value === "string") return [value];
+  if (Array.isArray(value)) return value.flatMap(piecesOf);
+  if (!value) return [];
+  const node = value as Fields;
+  if (node.relname) return piecesOf([node.schemaname, node.relname]);
+  const wrapped = node.String ?? node.List ?? node.RangeVar ?? node.TypeName ?? node.ObjectWithArgs ?? node.RoleSpec;
+  return piecesOf(wrapped ?? node.sval ?? node.items ?? node.names ?? node.objname ?? node.rolename);
+}
+
+export function nameOf(kind: Kind, value: unknown): Name {
+  const pieces = piecesOf(value);
+  return { kind, schema: pieces.at(-2), name: pieces.at(-1) ?? "", location: (value as Name | undefined)?.location };
+}
+
+/** From the parser's offsets to the characters that an error's position counts. */
+export function charactersBefore(location: number, sql: string): number {
+  return [...Buffer.from(sql).subarray(0, location).toString()].length;
+}
+
+const WORD = /"((?:[^"\n]|"")+)"|[\p{L}\p{N}_$]+/gu;
+
+/** Whatever could be a name in code that we don't parse, such as a DO block. */
+export function wordsOf(code: string): string[] {
+  return [...code.matchAll(WORD)].flatMap(([word, quoted]) =>
+    quoted ? [quoted.replaceAll('""', '"'), ...wordsOf(quoted)] : [word.replace(/[A-Z]+/g, (run) => run.toLowerCase())],
+  );
+}
+
+/** Every name in a tree, and some strings that are none. Constants, and so a file's data, are left out. */
+export function* stringsIn(tree: object): Generator<string> {
+  for (const node of nodesOf(tree)) {
+    const text = as("String", node)?.sval;
+    if (text) yield text;
+    for (const [field, value] of Object.entries(node)) {
+      if (typeof value === "string" && !/^(s|f|bs)val$/.test(field)) yield value;
+    }
+  }
+}
+
+/** The argument of the option with that name. */
+export function optionOf(options: readonly Node[] | undefined, name: string): Node | undefined {
+  return options?.map((node) => as("DefElem", node)).find((each) => each?.defname === name)?.arg;
+}

@@ -1,0 +1,113 @@
+// Puts the server's answers and our own review together, for a batch of statements.
+import type { Node } from "libpg-query";
+import { hasNullElements, textParams } from "../../db/params.ts";
+import { wrongParamCount } from "../../db/round-trip-error.ts";
+import type { Reply, Statement, TextParam } from "../../db/statement.ts";
+import { asKnownError, Failure, SqlError } from "../../protocol/errors.ts";
+import type { Depth } from "../../protocol/families/checks.ts";
+import type { Json } from "../../protocol/json.ts";
+import { EXPLAIN, plansWithoutRunning, shifted } from "../../sql/explainable.ts";
+import { as, type Parser } from "../../sql/parser.ts";
+import type { Ledger, Origin } from "./ledger.ts";
+import { charactersBefore } from "./names.ts";
+import type { Answer, Prober } from "./prober.ts";
+import type { Review } from "./review.ts";
+
+/** The text that the server is asked about, and how deep that goes. */
+export interface Question {
+  readonly sql: string;
+  readonly depth: Depth;
+  /** The characters of the statement that come before `sql`. */
+  readonly offset: number;
+}
+
+export interface Case {
+  readonly origin: Origin;
+  readonly question: Question;
+  readonly params: readonly Json[];
+  readonly review: Review;
+}
+
+export interface Pass {
+  readonly checked: Depth;
+  readonly unchecked?: string;
+  readonly values?: readonly TextParam[];
+  readonly described?: Reply;
+}
+
+export type Verdict = Pass | SqlError | Failure;
+
+export function questionAbout(statement: Node, sql: string, parser: Parser): Question {
+  if (plansWithoutRunning(statement)) return { sql, depth: "plan", offset: 0 };
+  const inner = as("ExplainStmt", statement)?.query;
+  if ("CallStmt" in statement || (inner && plansWithoutRunning(inner))) return { sql, depth: "types", offset: 0 };
+  const view = as("ViewStmt", statement);
+  return (
+    (view && viewQuery(sql, view.withCheckOption !== "NO_CHECK_OPTION", parser)) || { sql, depth: "syntax", offset: 0 }
+  );
+}
+
+/** Preparing DDL only parses it, but a view's query can be prepared on its own, unless it names the view itself. */
+function viewQuery(sql: string, hasCheckOption: boolean, parser: Parser): Question | undefined {
+  const tokens = parser.scan(sql).map((token) => ({ ...token, word: token.text.toLowerCase() }));
+  const start = tokens.find(({ word }, index) => /^(as|recursive)$/.test(word) && tokens[index - 1]?.word !== ".");
+  if (start?.word !== "as") return undefined;
+  const end = hasCheckOption ? tokens.findLast(({ word }) => word === "with")?.start : undefined;
+  const query = Buffer.from(sql).subarray(start.end, end).toString();
+  return { sql: query, depth: "types", offset: charactersBefore(start.end, sql) };
+}
+
+/** An error that the stand-in for a missing value may have caused. */
+const ABOUT_VALUES = /^(2[23]|P0)/;
+const NO_ROWS = { rows: "arrays", numbers: "exact", maxRows: 0, maxBytes: 0 } as const;
+
+export async function verdictsOn(cases: readonly Case[], prober: Prober, ledger: Ledger): Promise<Map<Case, Verdict>> {
+  const descriptions = await prober.askEach(cases, ({ question, review }) =>
+    review.outdatedBy && question.depth !== "syntax" ? undefined : { sql: question.sql, describeOnly: true },
+  );
+  const verdicts = new Map(cases.map((each) => [each, afterDescribing(each, descriptions.get(each), ledger)]));
+  const plans = await prober.askEach(cases, (each) => planOf(each, verdicts.get(each) as Verdict));
+  for (const [each, plan] of plans) verdicts.set(each, afterPlanning(each, verdicts.get(each) as Pass, plan, ledger));
+  return verdicts;
+}
+
+function afterDescribing(each: Case, answer: Answer | undefined, ledger: Ledger): Verdict {
+  const { question, review, params } = each;
+  if (answer instanceof Failure) return answer;
+  if (answer instanceof SqlError) {
+    const excuse = question.depth !== "syntax" && ledger.excuse(answer, each.origin);
+    return excuse ? byNames(review, excuse) : shifted(answer, question.offset);
+  }
+  if (!answer) return byNames(review, review.outdatedBy);
+  const expected = answer.paramTypes.length;
+  if (params.length > 0 && params.length !== expected) return wrongParamCount(expected, params.length);
+  if (question.depth === "syntax") return byNames(review);
+  try {
+    const described = question.offset === 0 ? answer : undefined;
+    return review.clash ?? { checked: "types", values: textParams(params, answer.params), described };
+  } catch (error) {
+    return asKnownError(error);
+  }
+}
+
+function byNames({ clash, missing, doubt }: Review, cause?: Origin): Verdict {
+  return clash ?? missing ?? { checked: "syntax", unchecked: doubt ?? (cause && dependsOn(cause)) };
+}
+
+export const dependsOn = ({ place }: Origin): string => `it depends on ${place}, which a dry run does not run`;
+
+/** Without values it is planned with nulls, which still shows a missing privilege. */
+function planOf({ question, params: given }: Case, verdict: Verdict): Statement | undefined {
+  if (question.depth !== "plan" || verdict instanceof Error || !verdict.described) return undefined;
+  const params = verdict.described.paramTypes.map((_, index) => verdict.values?.[index] ?? null);
+  return { sql: EXPLAIN + question.sql, params, bindsNullElements: hasNullElements(given), rows: NO_ROWS };
+}
+
+function afterPlanning(each: Case, pass: Pass, answer: Answer, ledger: Ledger): Verdict {
+  if (answer instanceof Failure) return answer;
+  const lacksValues = each.params.length !== pass.described?.paramTypes.length;
+  if (!(answer instanceof SqlError)) return lacksValues ? pass : { ...pass, checked: "plan" };
+  if (lacksValues && ABOUT_VALUES.test(answer.fields.sqlstate)) return pass;
+  const excuse = ledger.excuse(answer, each.origin);
+  return excuse ? { ...pass, unchecked: dependsOn(excuse) } : shifted(answer, -EXPLAIN.length);
+}

@@ -1,0 +1,89 @@
+import type { Node } from "libpg-query";
+import type { Context } from "../../core/context.ts";
+import { type Available, isUnavailable } from "../../db/optional-parts.ts";
+import { Failure } from "../../protocol/errors.ts";
+import type { ExplainRequest, PlanFrame } from "../../protocol/families/checks.ts";
+import type { ResultFrame } from "../../protocol/frames.ts";
+import { RawJson } from "../../protocol/json.ts";
+import { classify, parseOne } from "../../sql/classify.ts";
+import { EXPLAIN, EXPLAIN_ANALYZE, hasPlan, shifted } from "../../sql/explainable.ts";
+import { loadParser } from "../../sql/parser.ts";
+import { checkAccess } from "../query/admission.ts";
+import { runStatement } from "../query/query.ts";
+import { measuredFindings } from "./measured.ts";
+import { type Plan, stepsOf } from "./nodes.ts";
+import { isSuspectScan, scanFindings } from "./scans.ts";
+import { readTables, type Table, tablesByName } from "./tables.ts";
+
+const MAX_FINDINGS = 20;
+
+export async function explain({ sql, params, analyze }: ExplainRequest, context: Context): Promise<PlanFrame> {
+  const statement = await parseOne(sql);
+  if (!hasPlan(statement)) {
+    throw new Failure("unsupported_statement", "this kind of statement has no plan", {
+      hint: "Give a query or a row write, without EXPLAIN. Try DDL with --dry-run or --rehearse.",
+    });
+  }
+  const prefix = analyze ? EXPLAIN_ANALYZE : EXPLAIN;
+  const traits = await classify(prefix + sql);
+  checkAccess(traits, context);
+  // The findings need the whole plan, however small the reply must be.
+  const options = { ...context.options, stream_rows: false, inline_max_rows: 1, inline_max_bytes: Infinity };
+  const guard = analyze ? context.guard : { ...context.guard, access: "read" as const };
+  const running = runStatement({ sql: prefix + sql, params }, analyze ? traits : { assignsXid: true }, {
+    ...context,
+    options,
+    guard,
+  });
+  const frame = (await running.catch((error) => {
+    throw shifted(error, -prefix.length);
+  })) as ResultFrame;
+
+  const [row] = JSON.parse(frame.rows.toString()) as [Record<string, unknown[]>];
+  // A rule can turn a statement into none, or into several, of which the first is judged.
+  const plan = Object.values(row)[0]?.[0] as Plan | undefined;
+  return { ...capped(frame, context), ...(plan?.Plan ? await findingsOf(plan, statement, context) : { findings: [] }) };
+}
+
+async function findingsOf(
+  plan: Plan,
+  statement: Node,
+  context: Context,
+): Promise<Pick<PlanFrame, "findings" | "left_out">> {
+  const steps = stepsOf(plan);
+  const scanned = steps.filter(isSuspectScan).map(({ node }) => node["Relation Name"] as string);
+  const { value: tables, leftOut } = await tablesNamed(scanned, statement, context);
+  const findings = [...scanFindings(steps, tables, await loadParser()), ...measuredFindings(plan, steps)];
+  return { findings: findings.slice(0, MAX_FINDINGS), left_out: leftOut };
+}
+
+async function tablesNamed(
+  names: readonly string[],
+  statement: Node,
+  { session, guard }: Context,
+): Promise<Available<Map<string, Table>>> {
+  if (names.length === 0) return { value: new Map() };
+  try {
+    const { value, leftOut } = await readTables(
+      names,
+      async (query) => (await session.run({ ...guard, access: "read" }, [query]))[0],
+    );
+    return { value: tablesByName(value, statement), leftOut };
+  } catch (error) {
+    // The statement may have committed a write by now, so its reply must not turn into an error.
+    if (!isUnavailable(error)) return { value: new Map() };
+    return { value: new Map(), leftOut: [{ part: "tables", sqlstate: error.fields.sqlstate, reason: error.message }] };
+  }
+}
+
+function capped(frame: ResultFrame, { options }: Context): ResultFrame {
+  const limit = options.inline_max_bytes;
+  if ((frame.trace?.payload_bytes ?? 0) <= limit) return frame;
+  const empty = {
+    command_tag: "ROWS 0",
+    rows: new RawJson("[]"),
+    row_count: 0,
+    trace: { row_count: 0, payload_bytes: 0 },
+  };
+  return { ...frame, ...empty, truncated: true, truncated_at_bytes: limit };
+}

@@ -1,0 +1,48 @@
+// What the catalog adds to a plan: the size, columns and indexes of the tables that it scans.
+import type { Node, RangeVar } from "libpg-query";
+import { type Available, withAvailableParts, withoutParts } from "../../db/optional-parts.ts";
+import { type Reply, rowsOf, type Statement } from "../../db/statement.ts";
+import { nodesOf } from "../../sql/parser.ts";
+import tablesSql from "./tables.sql?raw";
+
+export interface Table {
+  readonly name: string;
+  readonly schema: string;
+  readonly is_visible: boolean;
+  readonly rows: number;
+  /** The table to put an index on, as SQL. */
+  readonly root: string;
+  /** CREATE INDEX CONCURRENTLY works on it. */
+  readonly concurrently: boolean;
+  readonly columns: readonly { readonly name: string; readonly quoted: string; readonly is_varchar: boolean }[] | null;
+  /** The keys of each index, as SQL. */
+  readonly indexes: readonly (readonly string[])[] | null;
+}
+
+export function readTables(
+  names: readonly string[],
+  read: (query: Statement) => Promise<Reply>,
+): Promise<Available<Reply>> {
+  const params = [JSON.stringify(names)];
+  return withAvailableParts(tablesSql, (omitted) =>
+    read({ sql: withoutParts(tablesSql, omitted), params, own: true, marksBadBytes: true }),
+  );
+}
+
+/** A plan names no schemas. Where several have a table of one name, the statement must settle which is meant. */
+export function tablesByName(reply: Reply, statement: Node): Map<string, Table> {
+  const tables = rowsOf<Table>(reply);
+  const mentions = ([...nodesOf(statement)] as RangeVar[]).filter(({ relname }) => relname);
+  const isNamed = (table: Table): boolean =>
+    mentions.some(
+      ({ schemaname, relname }) =>
+        relname === table.name && (schemaname ? schemaname === table.schema : table.is_visible),
+    );
+  const byName = new Map<string, Table>();
+  for (const name of new Set(tables.map((table) => table.name))) {
+    const namesakes = tables.filter((table) => table.name === name);
+    const [table, rival] = namesakes.length > 1 ? namesakes.filter(isNamed) : namesakes;
+    if (table && !rival) byName.set(name, table);
+  }
+  return byName;
+}

@@ -1,0 +1,35 @@
+import QueryStream from "pg-query-stream";
+import { walkRows } from "../../db/walk.ts";
+import type { AuditFilter } from "../../protocol/families/gate.ts";
+import { parseJson } from "../../protocol/json.ts";
+import type { GateClient } from "./client.ts";
+import { type Reply, styled } from "./replies.ts";
+
+/** `detail` comes as text, so that its numbers keep their digits. */
+const entries = (values?: boolean): string => `
+  select pg_catalog.to_json(e) as entry from (
+    select entry, at, actor, agent, proposal, verb, outcome, a.check, reason, approved_by, intent, sql, effect,
+           rows_written, digest ${values ? ", params, detail::pg_catalog.text, wide_detail" : ""}
+    from agent_gate_internal.audit a
+    where ($1::pg_catalog.text is null or agent operator(pg_catalog.=) $1)
+      and ($2::pg_catalog.text is null or outcome operator(pg_catalog.=) $2)
+      and ($3::pg_catalog.timestamptz is null or at operator(pg_catalog.>=) $3)
+      and ($4::pg_catalog.timestamptz is null or at operator(pg_catalog.<) $4)
+  ) e order by e.entry`;
+
+/** Hands each entry of the record to `take`, oldest first, a batch in memory at a time. Gives their number. */
+export function exportAudit(
+  gate: GateClient,
+  filter: AuditFilter,
+  take: (entry: Reply) => Promise<void> | undefined,
+): Promise<number> {
+  const { agent = null, outcome = null, since = null, until = null, values } = filter;
+  // An entry can hold a statement of 256 KiB and 2 MiB of values.
+  const rows = new QueryStream(entries(values), [agent, outcome, since, until], { batchSize: values ? 50 : 250 });
+  // The export lasts as long as its reader takes.
+  const guard = { ...gate.guard, statementTimeoutMs: 0 };
+  const walk = walkRows<{ entry: Reply }>(gate.session, guard, rows, ({ entry }) =>
+    take(values ? styled({ ...entry, detail: entry.detail && parseJson(String(entry.detail)) }, gate.numbers) : entry),
+  );
+  return gate.refusing(walk);
+}

@@ -1,0 +1,91 @@
+import { hasNullElements, textParams } from "../../db/params.ts";
+import type { Session } from "../../db/session.ts";
+import { type Guard, rowsOf, type TextParam } from "../../db/statement.ts";
+import { COMMON_TYPES, type PgType } from "../../db/values/types.ts";
+import { Failure } from "../../protocol/errors.ts";
+import type { Json } from "../../protocol/json.ts";
+import type { RowStyle } from "../../protocol/options.ts";
+import { type Audience, asRefusal, parseReply, type Reply } from "./replies.ts";
+import { FUNCTIONS_DIGEST, GATE_VERSION } from "./version.ts";
+
+export type Argument = string | number | boolean | readonly TextParam[] | undefined;
+
+/** The only kind of array that the gate's functions take. */
+const TEXT_ARRAY = COMMON_TYPES.get(1009) as PgType;
+
+/** Goes ahead of a call, in its round trip, and fails if the gate needs an upgrade. */
+const CHECK_VERSION = { sql: `select agent_gate.check_version(${GATE_VERSION}, '${FUNCTIONS_DIGEST}')` };
+
+/** Calls to the gate on one session, on behalf of one kind of caller. */
+export class GateClient {
+  constructor(
+    readonly session: Session,
+    readonly guard: Guard,
+    readonly audience: Audience,
+    readonly numbers: RowStyle["numbers"],
+  ) {}
+
+  /** Calls a function that only reads. An undefined argument takes its default. */
+  read(name: string, args: Readonly<Record<string, Argument>> = {}): Promise<Reply | Reply[]> {
+    return this.#call("read", name, args);
+  }
+
+  /** Calls a function that only reads, and that a gate of any version has. */
+  readAnyVersion(name: string): Promise<Reply | Reply[]> {
+    return this.#call("read", name, {}, []);
+  }
+
+  /** Calls a function and commits, whatever it answers: a refusal belongs in the record too. */
+  write(name: string, args: Readonly<Record<string, Argument>>): Promise<Reply> {
+    if (this.session.transaction?.access === "read") {
+      throw new Failure("invalid_request", `gate ${name} writes to the record, and the open transaction is read-only`, {
+        hint: "Send rollback first.",
+      });
+    }
+    return this.#call("write", name, args) as Promise<Reply>;
+  }
+
+  /** Runs our own statements in one transaction. */
+  async run(statements: readonly string[]): Promise<void> {
+    const sent = statements.map((sql) => ({ sql }));
+    await this.refusing(this.session.run(this.#guardFor("write"), sent));
+  }
+
+  async refusing<T>(work: Promise<T>): Promise<T> {
+    try {
+      return await work;
+    } catch (error) {
+      throw asRefusal(error, this.audience);
+    }
+  }
+
+  async #call(
+    access: Guard["access"],
+    name: string,
+    args: Record<string, Argument>,
+    checks = [CHECK_VERSION],
+  ): Promise<Reply | Reply[]> {
+    const given = Object.entries(args).filter(([, value]) => value !== undefined);
+    const list = given.map(([argument], index) => `${argument} => $${index + 1}`).join(", ");
+    const statement = {
+      sql: `select agent_gate.${name}(${list})::pg_catalog.text as reply`,
+      params: textParams(
+        given.map(([, value]) => value as Json),
+        given.map(() => TEXT_ARRAY),
+      ),
+      bindsNullElements: hasNullElements(given.map(([, value]) => value as Json)),
+    };
+    // A write's COMMIT goes in a round trip of its own, so that its fate can be learned if the connection drops.
+    const replies = await this.refusing(
+      this.session.transact(this.#guardFor(access), (tx) =>
+        tx[access === "read" ? "finish" : "send"]([...checks, statement]),
+      ),
+    );
+    const reply = replies[checks.length] as (typeof replies)[number];
+    return parseReply(String(rowsOf<{ reply: string }>(reply)[0]?.reply), this.numbers);
+  }
+
+  #guardFor(access: Guard["access"]): Guard {
+    return { ...this.guard, access, isolation: "read committed" };
+  }
+}

@@ -1,0 +1,36 @@
+import { type CatalogQuery, countOf } from "../../catalog/query.ts";
+import type { Context } from "../../core/context.ts";
+import { namesOf } from "../../db/optional-parts.ts";
+import type { Reply } from "../../db/statement.ts";
+import { INSPECT_SIGNATURES, type InspectAction, type InspectExtras } from "../../protocol/families/inspect.ts";
+import type { ResultEndFrame, ResultFrame } from "../../protocol/frames.ts";
+import { lookUp } from "./catalog.ts";
+
+export type Answer = (ResultFrame | ResultEndFrame) & InspectExtras;
+
+/** Adds the sentences that are there to say. */
+export function hinted(frame: Answer, sentences: readonly (string | false | undefined)[]): Answer {
+  const lacking = frame.left_out && `Left out, as this server doesn't allow it: ${namesOf(frame.left_out).join(", ")}.`;
+  return { ...frame, hint: [...sentences, lacking].filter(Boolean).join(" ") || undefined };
+}
+
+/** What a cap left out of a reply, and how to get it. Counting can take a round trip, which an uncut reply is spared. */
+export async function whatWasCut(
+  action: InspectAction,
+  query: CatalogQuery,
+  reply: Reply,
+  context: Context,
+  noun = "rows",
+): Promise<string | undefined> {
+  if (!reply.cappedBy) return undefined;
+  const [total] = query.isEager ? [reply] : await lookUp<{ count: number }>(context, countOf(query));
+  const { needs = [], takes = [] } = INSPECT_SIGNATURES[action];
+  const narrowing = [
+    takes.includes("like") && "--like PATTERN",
+    needs.includes("term") && "more words",
+    takes.includes("schema") && !needs.includes("name") && !needs.includes("from") && "--schema NAME",
+  ].filter(Boolean);
+  const narrow = narrowing.length > 0 ? `Narrow it with ${narrowing.join(" or ")}. ` : "";
+  const widen = `For all of them, raise --inline-max-${reply.cappedBy} or use --stream-rows.`;
+  return `These are the first ${reply.rowCount} of ${total?.count} ${noun}. ${narrow}${widen}`;
+}

@@ -1,0 +1,83 @@
+// The actions whose answer is the rows of one query.
+import { QUERIES } from "../../catalog/queries.ts";
+import { unknownSchema } from "../../catalog/unknown-name.ts";
+import type { Context } from "../../core/context.ts";
+import { rowsWanted, terminalFrame } from "../../core/results.ts";
+import { namesOf } from "../../db/optional-parts.ts";
+import { type Reply, rowsOf } from "../../db/statement.ts";
+import { SqlError } from "../../protocol/errors.ts";
+import {
+  DEFAULT_SCHEMA,
+  INSPECT_SIGNATURES,
+  type InspectAction,
+  type InspectRequest,
+} from "../../protocol/families/inspect.ts";
+import { type Answer, hinted, whatWasCut } from "./answer.ts";
+import { askForAvailable } from "./catalog.ts";
+import { withNearest } from "./suggest.ts";
+
+export type ListingAction = Exclude<InspectAction, "table" | "joins">;
+
+interface SchemaName {
+  readonly name: string;
+  readonly has_relations: boolean;
+}
+
+interface BlindSpots {
+  readonly sessions: number;
+  readonly is_activity_untracked: boolean;
+  readonly is_use_untracked: boolean;
+  readonly unreadable_sequences: number;
+  readonly unread_sequences: number;
+}
+
+const LEGEND = "? nullable; -> foreign key, to same-named columns unless listed; = spells a type out once";
+const ABOUT_THE_SERVER: readonly InspectAction[] = ["connections", "locks", "health"];
+/** Programs written for 0.6.3 expect no rows, not an error, from a schema that isn't there. */
+const LENIENT: readonly InspectAction[] = ["tables", "views"];
+const SCHEMAS_NAMED = 10;
+
+export async function listing(action: ListingAction, request: InspectRequest, context: Context): Promise<Answer> {
+  const isDefault =
+    INSPECT_SIGNATURES[action].takes?.includes("all_schemas") && !request.all_schemas && !request.schema;
+  const schema = isDefault ? DEFAULT_SCHEMA : request.schema;
+  const asked = { ...request, schema, options: undefined };
+  const query = { ...QUERIES[request.stats ? "indexStats" : action], asked, rows: rowsWanted(context) };
+  const beside = ABOUT_THE_SERVER.includes(action) ? [{ ...QUERIES.blindSpots, asked }] : [];
+  const { value, leftOut } = await askForAvailable(context, [QUERIES.schemaNames, ...beside, query]);
+  const [names, ...blindSpots] = value;
+  const reply = blindSpots.pop() as Reply;
+
+  const schemas = rowsOf<SchemaName>(names);
+  const isMissing = request.schema !== undefined && !schemas.some(({ name }) => name === schema);
+  if (isMissing && !LENIENT.includes(action)) {
+    const error = new SqlError({ sqlstate: "3F000", message: `schema "${schema}" does not exist` });
+    throw await withNearest(error, unknownSchema(request.schema), context);
+  }
+  const legend = action === "schema" ? LEGEND : undefined;
+  const frame = { ...terminalFrame(reply, context), legend, left_out: leftOut };
+  return hinted(frame, [
+    await whatWasCut(action, { ...query, omitted: namesOf(leftOut) }, reply, context),
+    isMissing && `There is no schema "${schema}".`,
+    (isMissing || (isDefault && (action === "schema" || reply.rowCount === 0))) && otherSchemas(schemas, schema),
+    ...blindSpots.flatMap(rowsOf<BlindSpots>).flatMap(unseen),
+  ]);
+}
+
+function otherSchemas(schemas: readonly SchemaName[], own?: string): string | undefined {
+  const others = schemas.filter(({ name, has_relations }) => has_relations && name !== own).map(({ name }) => name);
+  if (others.length === 0) return undefined;
+  const more = others.length > SCHEMAS_NAMED ? ` and ${others.length - SCHEMAS_NAMED} more` : "";
+  return `Other schemas: ${others.slice(0, SCHEMAS_NAMED).join(", ")}${more}. Use --schema NAME or --all-schemas.`;
+}
+
+function unseen({ sessions, unreadable_sequences, unread_sequences, ...spots }: BlindSpots): (string | false)[] {
+  return [
+    spots.is_activity_untracked && "track_activities is off, so sessions show neither statements nor transactions.",
+    spots.is_use_untracked && "track_counts is off, so unused indexes and dead rows can't be found.",
+    sessions > 0 && `This role can't see what ${sessions} other session(s) are doing: that takes pg_read_all_stats.`,
+    unreadable_sequences > 0 && `${unreadable_sequences} sequence(s) were not checked: that takes SELECT on them.`,
+    unread_sequences > 0 &&
+      `${unread_sequences} sequence(s) were not checked, to spare the lock table: narrow it with --schema or --like.`,
+  ];
+}

@@ -1,0 +1,25 @@
+import type { Table } from "../../catalog/joins.ts";
+import { readingsOf } from "../../catalog/names.ts";
+import { QUERIES } from "../../catalog/queries.ts";
+import { unknownRelation } from "../../catalog/unknown-name.ts";
+import type { Context } from "../../core/context.ts";
+import { SqlError } from "../../protocol/errors.ts";
+import { DEFAULT_SCHEMA, type RelationInfo } from "../../protocol/families/inspect.ts";
+import { lookUp } from "./catalog.ts";
+import { withNearest } from "./suggest.ts";
+
+type Relation = Table & RelationInfo;
+
+/** The relation that `[SCHEMA.]NAME` stands for. An unknown one gets the error that a query on it would get. */
+export async function relationNamed(text: string, schema: string | undefined, context: Context): Promise<Relation> {
+  const given = readingsOf(text);
+  const inSchema = given.map((reading) => ({ ...reading, schema: reading.schema ?? schema ?? DEFAULT_SCHEMA }));
+  // Our replies leave out a schema that is on the search path, and their names must be found again.
+  const readings = schema ? inSchema : [...inSchema, ...given];
+  const [found] = await lookUp<Relation>(context, { ...QUERIES.resolve, asked: { readings } });
+  if (found?.kind) return found;
+  if (found) throw new SqlError({ sqlstate: "42809", message: `${found.path} is not a table or a view` });
+  const [{ name, schema: meant = schema }] = given;
+  const message = `relation "${meant ?? DEFAULT_SCHEMA}.${name}" does not exist`;
+  throw await withNearest(new SqlError({ sqlstate: "42P01", message }), unknownRelation(name, meant), context);
+}

@@ -1,0 +1,20 @@
+import { type Candidate, nearest } from "../../catalog/nearest.ts";
+import { type UnknownName, unknownNameOf } from "../../catalog/unknown-name.ts";
+import type { Context } from "../../core/context.ts";
+import type { SqlError } from "../../protocol/errors.ts";
+import { lookUp } from "./catalog.ts";
+
+/** An error shouldn't be kept waiting for its suggestions. */
+const PATIENCE_MS = 2000;
+
+export async function suggestFor(error: SqlError, sql: string, context: Context): Promise<SqlError> {
+  const unknown = await unknownNameOf(error.fields, sql);
+  const guard = { ...context.guard, statementTimeoutMs: PATIENCE_MS };
+  return unknown ? withNearest(error, unknown, { ...context, guard }) : error;
+}
+
+export async function withNearest(error: SqlError, unknown: UnknownName, context: Context): Promise<SqlError> {
+  const { name, schema, among } = unknown;
+  const suggestions = nearest(name, Array.isArray(among) ? among : await lookUp<Candidate>(context, among), schema);
+  return suggestions.length > 0 ? error.with({ suggestions }) : error;
+}

@@ -1,0 +1,35 @@
+import { QUERIES } from "../../catalog/queries.ts";
+import type { Context } from "../../core/context.ts";
+import { inlineRows, resultFrame, rowsWanted, terminalFrame } from "../../core/results.ts";
+import { namesOf } from "../../db/optional-parts.ts";
+import type { Reply, RowsWanted } from "../../db/statement.ts";
+import type { InspectRequest } from "../../protocol/families/inspect.ts";
+import { type Answer, hinted, whatWasCut } from "./answer.ts";
+import { ask, askForAvailable } from "./catalog.ts";
+import { relationNamed } from "./relation.ts";
+
+export async function table(request: InspectRequest, context: Context): Promise<Answer> {
+  const { oid, schema, name, kind, comment } = await relationNamed(request.name as string, request.schema, context);
+  const asked = { relation: oid };
+  const columnsQuery = { ...QUERIES.columns, asked, rows: rowsWanted(context) };
+  const [columns] = await ask(context, [columnsQuery]);
+  const frame = { ...terminalFrame(columns, context), relation: { schema, name, kind, comment } };
+  if (columns.cappedBy || !request.full) {
+    return hinted(frame, [await whatWasCut("table", columnsQuery, columns, context, "columns")]);
+  }
+
+  const detailsQuery = { ...QUERIES.details, asked, rows: roomAfter(columns, context) };
+  const { value, leftOut } = await askForAvailable(context, [detailsQuery]);
+  const [details] = value;
+  const { truncated, truncated_at_rows, truncated_at_bytes } = resultFrame(details, context);
+  const full = { ...frame, details: details.json, truncated, truncated_at_rows, truncated_at_bytes };
+  const answered = { ...detailsQuery, omitted: namesOf(leftOut) };
+  return hinted({ ...full, left_out: leftOut }, [await whatWasCut("table", answered, details, context, "details")]);
+}
+
+/** The columns and the details share the caps. A stream has none. */
+function roomAfter(columns: Reply, context: Context): RowsWanted {
+  const rows = inlineRows(context);
+  if (context.options.stream_rows) return { ...rows, maxRows: Infinity, maxBytes: Infinity };
+  return { ...rows, maxRows: rows.maxRows - columns.rowCount, maxBytes: rows.maxBytes - columns.payloadBytes };
+}

@@ -1,0 +1,32 @@
+// What the three ways to write a plan have in common: its rows, its statement, or the steps of an undo.
+import type { Reply, Statement } from "../../../db/statement.ts";
+import type { Warning } from "../../../protocol/effect.ts";
+import { TALLY } from "../observe/counters.ts";
+import type { Observation, Observer } from "../observe/observer.ts";
+import type { Recorded } from "./changes.ts";
+
+export interface Circumstances {
+  readonly isRehearsal: boolean;
+  /** The transaction will be tried again if its observation is `contended`. */
+  readonly mayRetry: boolean;
+}
+
+export interface Method {
+  /** Sent in the same round trip as the pins. */
+  readonly statements: readonly Statement[];
+  /** Takes their replies, and does whatever is left. */
+  finish(replies: readonly Reply[], observer: Observer): Promise<Written>;
+}
+
+/** It has either `observation` or `recorded`. */
+export interface Written {
+  readonly observation?: Observation;
+  /** Where the counters prove the prediction. */
+  readonly recorded?: Recorded;
+  /** The rows of the main write, if the server counted them apart. */
+  readonly count?: number;
+  readonly warnings?: readonly Warning[];
+}
+
+/** Follows every write. Deferred triggers fire now, so that the commit writes nothing more. The last gives the tallies. */
+export const SETTLE_AND_COUNT = [{ sql: "set constraints all immediate" }, TALLY] as const;

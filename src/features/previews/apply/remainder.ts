@@ -1,0 +1,177 @@
+// What an undo has still to write, given what it and its triggers have written so far.
+import type { Warning } from "../../../protocol/effect.ts";
+import { type AnyBatch, differsIn, idOf, newValue, type Row } from "../batch.ts";
+import { identityOf, type Relation, reportedName, type StoredColumn } from "../catalog/table.ts";
+import { notRestored } from "../effect.ts";
+import { groupedBy } from "../grouped.ts";
+import { Ledger } from "../ledger.ts";
+import type { Observation } from "../observe/observer.ts";
+import { cellReader, type RowChange } from "../observe/search.ts";
+import type { Image } from "../observe/versions.ts";
+import type { Plan } from "../plan.ts";
+import { cannotUndo } from "../refusals.ts";
+import type { Cell } from "../sql-text.ts";
+import { batchOf } from "./actual.ts";
+import { joinMoves, knownKey, type Matches, matchExisting, matchNew, Unmatched } from "./matching.ts";
+
+const MOMENT_TYPE = /^(timestamp(tz)?|date)$/;
+/** A value without a zone may be from any. */
+const CLOCK_MARGIN_MS = 40 * 3600 * 1000;
+
+const isClockReading = ({ plain }: StoredColumn, cell: Cell | undefined): boolean =>
+  MOMENT_TYPE.test(plain.name) && Math.abs(Date.parse(cell ?? "") - Date.now()) < CLOCK_MARGIN_MS;
+
+const present = <T>(item: T | undefined): item is T => item !== undefined;
+
+export class Remainder {
+  readonly #goals: readonly AnyBatch[];
+  /** For each version that an update of ours made, the columns that it set. */
+  readonly #assigned = new Map<string, readonly string[]>();
+  /** The tables that we have inserted into. */
+  readonly #filled = new Set<string>();
+  /** The plan's rows that were appended by the apply's triggers: a table's OID, and a row's identity. */
+  readonly #appended: ReadonlySet<string>;
+  #stamps = new Set<string>();
+
+  constructor(readonly plan: Plan) {
+    this.#goals = new Ledger(plan.batches).outcome;
+    this.#appended = new Set(
+      plan.appended?.flatMap(({ oid, identities }) => identities.map((identity) => JSON.stringify([oid, identity]))),
+    );
+  }
+
+  /** The columns that were left as a trigger stamped them. */
+  get warnings(): Warning[] {
+    return [...this.#stamps].map((column) => notRestored(`${column}, which a trigger sets`));
+  }
+
+  /** The writes that are left, in the order to try them. `written` are those that led to the observation. */
+  after(observation: Observation, written: readonly AnyBatch[]): AnyBatch[] {
+    this.#refuseUnseen(observation);
+    this.#note(observation, written);
+    const unmatched = new Unmatched(observation.changes);
+    const matches: Matches = new Map();
+    const existing = this.#goals.filter(({ operation }) => operation !== "insert");
+    for (const batch of existing) matchExisting(matches, batch, unmatched);
+    for (const batch of existing) if (batch.operation === "update") joinMoves(matches, batch, unmatched);
+
+    // Each goes from a row as it is now to the row as it should be.
+    const fixes = [
+      ...existing.flatMap((batch) => this.#fixesFor(batch, matches)),
+      ...unmatched.rest
+        .filter(({ table, before }) => before && !this.#wasAppended(table, before))
+        .map(({ table, before, after }) => ({ table, before: after, after: before })),
+    ];
+    const inserts = [
+      ...this.#goals.filter(({ operation }) => operation === "insert"),
+      ...batchesOf(fixes.filter(({ before }) => !before)),
+    ];
+    for (const batch of inserts) matchNew(matches, batch, knownKey(batch) ?? batch.columns, unmatched);
+    // Without a key, a row that a trigger changed on its way in can't be told from its fellows.
+    for (const batch of inserts) {
+      if (!knownKey(batch) && this.#filled.has(batch.table.oid)) matchNew(matches, batch, [], unmatched);
+    }
+    const strays = unmatched.rest
+      .filter(({ table, before, after }) => !before && this.#isRestored(table, after as Image))
+      .map(({ table, after }) => ({ table, before: after }));
+
+    const corrections = [
+      ...fixes.filter(({ before }) => before),
+      ...inserts.flatMap((batch) => this.#fixesFor(batch, matches)),
+    ];
+    const mends = batchesOf([...strays, ...corrections.map((fix) => this.#lessStamps(fix)).filter(present)]);
+    const untouched = [...existing, ...inserts].map((batch) => {
+      const differs = differsIn(batch, batch.columns);
+      return { ...batch, rows: batch.rows.filter((row) => !matches.has(row) && differs(row)) };
+    });
+    return [...untouched, ...mends]
+      .filter(({ rows }) => rows.length > 0)
+      .sort((one, other) => turnOf(one) - turnOf(other));
+  }
+
+  /** For the planned rows that have been written, whether or not anything is amiss with them. */
+  #fixesFor(batch: AnyBatch, matches: Matches): RowChange[] {
+    const readers = new Map(batch.columns.map((name) => [name, newValue(batch, name)]));
+    return batch.rows.flatMap((row: Row): RowChange[] => {
+      const change = matches.get(row);
+      if (!change) return [];
+      const { table, before, after } = change;
+      if (batch.operation === "delete") return after ? [{ table, before: after }] : [];
+      const start = (before ?? after) as Image;
+      const cells = table.columns.map(({ name }, at) => {
+        const read = readers.get(name);
+        return read ? read(row) : (start.cells[at] ?? null);
+      });
+      return [{ table, before: after, after: { ...start, leaf: row.into ?? start.leaf, cells } }];
+    });
+  }
+
+  /** Leaves out what follows from other columns, and stamps that no write can keep off. Undefined if nothing is left. */
+  #lessStamps(fix: RowChange): RowChange | undefined {
+    const { table, before, after } = fix;
+    if (!before || !after) return fix;
+    const cells = table.columns.map((column, at) => {
+      const [now, wanted] = [before.cells[at] ?? null, after.cells[at] ?? null];
+      if (now === wanted || column.generated) return now;
+      const isAlwaysSet = table.stamped?.includes(column.name) ?? false;
+      const wasOverridden = this.#assigned.get(idOf(before))?.includes(column.name) ?? false;
+      const isStamp = isClockReading(column, now)
+        ? isAlwaysSet || wasOverridden
+        : isAlwaysSet && column.plain.name === "tsvector";
+      if (isStamp) this.#stamps.add(`${column.name} of ${reportedName(table)}`);
+      return isStamp ? now : wanted;
+    });
+    return cells.some((cell, at) => cell !== before.cells[at])
+      ? { table, before, after: { ...after, cells } }
+      : undefined;
+  }
+
+  #note({ changes }: Observation, written: readonly AnyBatch[]): void {
+    this.#stamps = new Set();
+    for (const { table, operation } of written) if (operation === "insert") this.#filled.add(table.oid);
+    const updates = written.filter(({ operation }) => operation === "update");
+    const assigned = groupedBy(updates, ({ table }) => reportedName(table));
+    for (const { table, after } of changes) {
+      if (!after || this.#assigned.has(idOf(after))) continue;
+      this.#assigned.set(idOf(after), assigned.get(reportedName(table))?.flatMap(({ written }) => written) ?? []);
+    }
+  }
+
+  /** Such a row didn't exist at first, so it has no state to go back to. */
+  #wasAppended(table: Relation, image: Image): boolean {
+    if (this.#appended.size === 0) return false;
+    const identity = identityOf(table).map((name) => cellReader(table, name)(image));
+    return this.#appended.has(JSON.stringify([table.oid, identity]));
+  }
+
+  /** The table is to end as it was. In any other, what triggers append stays. */
+  #isRestored(table: Relation, { leaf }: Image): boolean {
+    if (this.plan.appended?.some(({ oid }) => oid === table.oid)) return false;
+    return this.#goals.some(
+      (goal) =>
+        goal.table.oid === table.oid ||
+        reportedName(goal.table) === reportedName(table) ||
+        (goal.table.inherited && goal.rows.some((row) => row.leaf === leaf)),
+    );
+  }
+
+  #refuseUnseen({ unseen, uncounted: [uncounted], managed: [managed] }: Observation): void {
+    if (uncounted) throw cannotUndo(`not all of its rows can be counted: ${uncounted}`);
+    if (managed) throw cannotUndo(`it changes ${managed}, which an extension keeps for itself`);
+    const isRestored = (name: string): boolean => this.#goals.some(({ table }) => reportedName(table) === name);
+    const lost = unseen.find(({ table, operation }) => operation !== "insert" || isRestored(table));
+    if (lost) throw cannotUndo(`its triggers change rows of ${lost.table} that can't be seen`);
+  }
+}
+
+function batchesOf(fixes: readonly RowChange[]): AnyBatch[] {
+  const groups = groupedBy(fixes, ({ table, before, after }) => `${table.oid} ${!before} ${!after}`);
+  return [...groups.values()].map((group) => batchOf(group));
+}
+
+/** Keys are given up before they are taken. Counters and the like come last, once no other write can move them. */
+function turnOf({ operation, origin, reach }: AnyBatch): number {
+  if (reach) return 4;
+  if (operation === "update") return origin === 0 ? 0 : 3;
+  return operation === "delete" ? 1 : 2;
+}

@@ -1,0 +1,100 @@
+// From a write's own rows to a proposal's content. A statement and an undo both end here.
+
+import type { Session } from "../../db/session.ts";
+import type { Guard, TransactionScope } from "../../db/statement.ts";
+import type { Detail, Effect, Warning } from "../../protocol/effect.ts";
+import { Failure, INSUFFICIENT_PRIVILEGE, SqlError } from "../../protocol/errors.ts";
+import { Refusal, screenedUnit, type Wording } from "../../reach/screen.ts";
+import { type Batch, countRows } from "./batch.ts";
+import type { Catalog } from "./catalog/catalog.ts";
+import { trialOf } from "./checks/verdict.ts";
+import { detailOf, type Numbers, sampleOf } from "./detail.ts";
+import { effectOf } from "./effect.ts";
+import type { Ledger } from "./ledger.ts";
+import { type Plan, planOf } from "./plan.ts";
+import type { Question } from "./question.ts";
+import type { Attachment } from "./reach.ts";
+import type { Recheck } from "./recheck/recheck.ts";
+import { hiddenRows, sprung, unsupported } from "./refusals.ts";
+import type { Server } from "./server.ts";
+
+export interface Assessment {
+  readonly effect: Effect;
+  readonly detail: Detail;
+  readonly plan: Plan;
+}
+
+/** Where and how a preview reads. */
+export interface Reading {
+  readonly session: Session;
+  readonly guard: Guard;
+  readonly numbers: Numbers;
+}
+
+export interface Reached {
+  readonly server: Server;
+  readonly operation: Effect["operation"];
+  readonly ledger: Ledger;
+  readonly attachments: readonly Attachment[];
+  readonly probes: readonly Batch[];
+  readonly warnings: readonly Warning[];
+  readonly derivedSql?: string;
+  readonly recheck?: Question<Recheck>;
+}
+
+const PREVIEW: Wording = {
+  refusal: "a preview only reads, but this statement would do more:",
+  remedy: "You can also work the value out first, and pass it as a parameter.",
+};
+
+/** Runs `work` under the read guard, on one snapshot. */
+export function inSnapshot<T>({ session, guard }: Reading, work: (tx: TransactionScope) => Promise<T>): Promise<T> {
+  return screenedUnit(session, { ...guard, access: "read", isolation: "repeatable read" }, work, PREVIEW);
+}
+
+/** The last round trip of a preview: checks the constraints and fetches the detail. */
+export async function assess({ tx }: Catalog, reached: Reached, numbers: Numbers): Promise<Assessment> {
+  const { server, ledger } = reached;
+  const own = ledger.batches
+    .filter(({ reach }) => !reach)
+    .sort((one, other) => (one.origin ?? 0) - (other.origin ?? 0));
+  const trial = trialOf(ledger, reached.probes, reached.attachments, server.major);
+  const sample = sampleOf(own);
+  const checks = [...sample.statements, ...trial.statements];
+  const replies = await tx.finish([...checks, ...(reached.recheck?.statements ?? [])]);
+  const doubts = trial.verdict(replies.slice(sample.statements.length));
+  const effect = effectOf(ledger, reached.operation, [...reached.warnings, ...doubts]);
+  const detail = detailOf(sample.read(replies), countRows(own), effect.table, numbers, reached.derivedSql);
+  const recheck = reached.recheck?.answer(replies.slice(checks.length));
+  return { effect, detail, plan: { ...planOf(server, ledger, reached.attachments, doubts), recheck } };
+}
+
+const READ_ONLY = "25006";
+const INVALID_COLUMN_REFERENCE = "42P10";
+
+/**
+ * Explains an error from derived SQL. The server has accepted the statement itself, so an error of syntax or naming is
+ * a fault in its restatement, whereas an error of data is the one that the write would give.
+ */
+export function ofDerivedSql(thrown: unknown): unknown {
+  if (thrown instanceof Refusal) return thrown;
+  const error = sprung(thrown);
+  if (error instanceof Failure && error.code === "write_refused")
+    return unsupported("the statement calls a function that writes");
+  if (!(error instanceof SqlError)) return error;
+  const { sqlstate, message, context } = error.fields;
+  const secured = sqlstate === INSUFFICIENT_PRIVILEGE && /row-level security policy for table "(.*)"/.exec(message);
+  if (secured) return hiddenRows(secured[1] as string);
+  if (sqlstate === READ_ONLY) return unsupported(`a part of the statement writes, which a preview can't: ${message}`);
+  // The planner found something against our system columns, as that of a compressed hypertable does.
+  if (sqlstate === INVALID_COLUMN_REFERENCE && error.index !== undefined && !error.fields.position && !context) {
+    return unsupported(`the table's storage doesn't show row versions, so its rows can't be pinned: ${message}`).with({
+      hint: "Nothing was written. If it is compressed, decompress the rows first.",
+    });
+  }
+  const isOurs =
+    /^(42|0A|54011)/.test(sqlstate) && sqlstate !== INSUFFICIENT_PRIVILEGE && error.fields.position && !context;
+  return isOurs
+    ? unsupported(`the statement can't be restated as a read: ${message}`)
+    : error.with({ position: undefined });
+}

@@ -1,0 +1,32 @@
+// Whether a write may be kept. It is asked of a proposal's effect, and again if the apply really wrote something else.
+import { decide } from "../../proposals/policy.ts";
+import type { Effect } from "../../protocol/effect.ts";
+import { Failure } from "../../protocol/errors.ts";
+import type { Approval } from "../../protocol/families/previews.ts";
+import type { Policy } from "../../protocol/policy.ts";
+
+export interface Oversight {
+  readonly proposal: string;
+  readonly policies: readonly (Policy | string)[];
+  readonly environment?: string;
+  readonly approval?: Approval;
+}
+
+/** Throws if the effect may not be kept, approved or not. Otherwise gives the reason why it needs an approval, if it does. */
+export async function reasonToHold(effect: Effect, oversight: Oversight): Promise<string | undefined> {
+  const { proposal, policies, environment, approval } = oversight;
+  const { decision, because = "no reason was given" } = await decide(policies, effect, environment);
+  if (decision === "deny") {
+    throw new Failure("policy_denied", `the policy denies this write: ${because}`, { proposal, because });
+  }
+  const uncounted = effect.warnings.find(({ code }) => code === "uncounted")?.message;
+  if (uncounted && (policies.length > 0 || approval)) {
+    const code = policies.length > 0 ? "policy_denied" : "unsupported_statement";
+    throw new Failure(code, `no policy or approval can cover this write, since ${uncounted}`, {
+      proposal,
+      because: uncounted,
+      hint: "Nothing was written.",
+    });
+  }
+  return decision === "allow" ? undefined : because;
+}

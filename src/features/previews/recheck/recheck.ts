@@ -1,0 +1,52 @@
+// The apply's check that a statement which read other rows would still write what was previewed.
+import type { Statement, TextParam } from "../../../db/statement.ts";
+import { INSUFFICIENT_PRIVILEGE, SqlError } from "../../../protocol/errors.ts";
+import type { Plan } from "../plan.ts";
+import { sprung, stateChanged } from "../refusals.ts";
+import { type Settings, setLocally } from "../settings.ts";
+
+/** A read that gives nothing of use, or else ends the transaction with `state_changed`. */
+export interface Recheck {
+  readonly sql: string;
+  readonly params: readonly TextParam[];
+  readonly paramTypes: readonly number[];
+}
+
+const AS_IN_A_PREVIEW: Settings = {
+  transaction_read_only: "on",
+  row_security: "off",
+  // Either would vary the order of rows, and with it a sum of floats or an unordered LIMIT.
+  max_parallel_workers_per_gather: "0",
+  synchronize_seqscans: "off",
+};
+
+/** Runs a read of the statement's text, third, as the preview did. The transaction's own settings come back after it. */
+export function asPreviewed(read: Statement, settings: Settings): Statement[] {
+  return [
+    { sql: "savepoint afpsql_recheck" },
+    setLocally({ ...settings, ...AS_IN_A_PREVIEW }),
+    { ...read, bindsNullElements: true },
+    { sql: "rollback to afpsql_recheck" },
+    { sql: "release afpsql_recheck" },
+  ];
+}
+
+/**
+ * What to send before the writes. The transaction must be SERIALIZABLE: that keeps two applies from both passing when
+ * each writes what the other has read.
+ */
+export const recheckStatements = ({ recheck, statement }: Plan): Statement[] =>
+  recheck && statement ? asPreviewed(recheck, statement.settings) : [];
+
+/** Cardinality, data, constraints of domains, names that are gone, and exceptions that a function raises. */
+export const isFaultOfRead = ({ fields: { sqlstate } }: SqlError): boolean =>
+  /^(2[123]|42|3F|P0)/.test(sqlstate) && sqlstate !== INSUFFICIENT_PRIVILEGE;
+
+/** Explains an error of `recheckStatements`. The same read succeeded in the preview. */
+export function ofRecheck(thrown: unknown): unknown {
+  const error = sprung(thrown);
+  if (!(error instanceof SqlError)) return error;
+  const { sqlstate, message } = error.fields;
+  if (!isFaultOfRead(error)) return error.with({ position: undefined });
+  return stateChanged(`the statement would now fail: ${message}`).with({ sqlstate });
+}

@@ -1,0 +1,49 @@
+// The profile and environment under which a proposal is applied, and to which an approval is bound.
+import type { Destination } from "../../connect/target.ts";
+import { describeTerms } from "../../output/target.ts";
+import type { Proposal } from "../../proposals/store/format.ts";
+import type { Store } from "../../proposals/store/store.ts";
+import { Failure } from "../../protocol/errors.ts";
+import type { Approval, Terms } from "../../protocol/families/previews.ts";
+
+const FIELDS = ["profile", "environment"] as const;
+
+const contradicts = (terms: Terms, fixed: Terms): boolean =>
+  FIELDS.some((field) => fixed[field] !== undefined && fixed[field] !== terms[field]);
+
+function otherTerms(what: string, fixed: Terms, terms: Terms): Failure {
+  const message = `${what} for ${describeTerms(fixed)}, and this apply has ${describeTerms(terms)}`;
+  return new Failure("invalid_request", message, {
+    hint: "Nothing was written. Apply it there, or preview again here.",
+  });
+}
+
+/** Throws unless the apply is under the proposal's own profile and environment, where it names any. */
+export function termsOf(proposal: Proposal, destination: Destination, environment: string | undefined): Terms {
+  const isFixed = destination.policy !== undefined || destination.environment !== undefined;
+  if (isFixed && environment !== undefined && environment !== destination.environment) {
+    throw new Failure("invalid_request", "the environment comes from the profile, and can't be changed");
+  }
+  const terms = { profile: destination.profile, environment: destination.environment ?? environment };
+  if (contradicts(terms, proposal.terms)) throw otherTerms("the proposal was made", proposal.terms, terms);
+  return terms;
+}
+
+/** The approval that covers an apply under these terms. One that was shown fewer of them doesn't. */
+export function approvalOf(store: Store, { id }: Proposal, terms: Terms): Approval | undefined {
+  const found = store.find("approval", id);
+  if (!found) return undefined;
+  const { approved_by, reason, approved_at, terms: shown = terms } = found;
+  if (contradicts(terms, shown)) throw otherTerms("the proposal was approved", shown, terms);
+  return contradicts(shown, terms) ? undefined : { approved_by, reason, approved_at };
+}
+
+/** Notes the hold, so that the approver is shown its reason and terms, and gives the error that reports it. */
+export function hold(store: Store, id: string, terms: Terms, because = "no reason was given"): Failure {
+  store.save("hold", { id, because, terms });
+  return new Failure("approval_required", `the policy holds this write for a person's approval: ${because}`, {
+    proposal: id,
+    because,
+    hint: `Nothing was written. Ask a person to run "afpsql approve ${id}" at a terminal, then apply it again.`,
+  });
+}

@@ -1,0 +1,41 @@
+// What must hold before a user's statement is sent.
+
+import { type Context, writePermission } from "../../core/context.ts";
+import { Failure } from "../../protocol/errors.ts";
+import type { Traits } from "../../sql/classify.ts";
+import { writeRefused } from "../../sql/guard.ts";
+
+export function checkAccess(traits: Traits, context: Context): void {
+  const { access, trustedFunctions = [] } = context.guard;
+  // Only the catalog can tell whether a name means a trusted function, so that is left to the look at what it reaches.
+  if (access !== "read" || !traits.readRefusal || (traits.mayBeTrusted && trustedFunctions.length > 0)) return;
+  throw writeRefused(traits.readRefusal, writePermission(context));
+}
+
+/**
+ * The SQL to send. Behind a pooler, session state would pass to other clients: there a SET inside a transaction lasts
+ * only as long as that transaction, and anything else of the kind is refused.
+ */
+export async function confined(sql: string, traits: Traits, context: Context, inTransaction: boolean): Promise<string> {
+  if (!touchesSession(traits)) return sql;
+  const { signal } = context.guard;
+  if (!(await (await context.session.connection(signal)).backend.isShared(signal))) return sql;
+  const local = inTransaction && (await (await import("../../sql/local-set.ts")).asLocalSet(sql));
+  if (local) return local;
+  throw leavesState();
+}
+
+/** It leaves state in the backend, or takes away state that may be other clients'. */
+export function touchesSession({ leavesSessionState, kind }: Traits): boolean {
+  return leavesSessionState === true || /^(Discard|Deallocate|Unlisten)Stmt$/.test(kind ?? "");
+}
+
+export function leavesState(): Failure {
+  return new Failure(
+    "invalid_request",
+    "behind a pooler, this statement would change a session that other clients share",
+    {
+      hint: "Use SET inside a transaction or a SQL file, ON COMMIT DROP for temporary tables, or a direct connection.",
+    },
+  );
+}

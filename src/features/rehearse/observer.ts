@@ -1,0 +1,138 @@
+// What each statement of a rehearsal did, from the difference between two looks at the session.
+import { namesOf, withAvailableParts, withoutParts } from "../../db/optional-parts.ts";
+import { type Reply, rowsOf, type Statement } from "../../db/statement.ts";
+import type { RehearsalFrame, RehearsedLock, RowsTouched } from "../../protocol/families/checks.ts";
+import type { LeftOut } from "../../protocol/frames.ts";
+import type { Prober } from "../dry-run/prober.ts";
+import observeSql from "./observe.sql?raw";
+
+export function lookAtAll(leftOut: readonly LeftOut[] | undefined): Statement {
+  return {
+    sql: withoutParts(observeSql, namesOf(leftOut)),
+    params: ["true", null, null],
+    silent: true,
+    own: true,
+    marksBadBytes: true,
+  };
+}
+
+const UNCOUNTED: LeftOut = { part: "rows_touched", sqlstate: "55000", reason: "track_counts is off" };
+
+/** What this server can't show of a statement. Asked beforehand, since an error would end the rehearsal. */
+export async function unobservable(prober: Prober): Promise<readonly LeftOut[] | undefined> {
+  const { value, leftOut } = await withAvailableParts(observeSql, (omitted) =>
+    prober.ask([
+      { sql: "SHOW track_counts" },
+      { ...lookAtAll([]), sql: withoutParts(observeSql, omitted), params: ["false", null, null] },
+    ]),
+  );
+  const isCounting = rowsOf<{ track_counts: string }>(value[0])[0]?.track_counts === "on";
+  return isCounting || namesOf(leftOut).includes(UNCOUNTED.part) ? leftOut : [...(leftOut ?? []), UNCOUNTED];
+}
+
+interface Sighting {
+  readonly id: string;
+  readonly name: string | null;
+  /** The name without its schema or quotes. */
+  readonly word: string | null;
+  readonly form: string | null;
+  readonly file: string | null;
+  /** For an index. */
+  readonly table: string | null;
+  readonly modes: readonly string[] | null;
+  readonly inserted: number;
+  readonly updated: number;
+  readonly deleted: number;
+}
+
+/** From the weakest to the strongest, with what each keeps other sessions from doing. */
+const MODES = new Map<string, RehearsedLock["blocks"]>([
+  ["AccessShareLock", undefined],
+  ["RowShareLock", undefined],
+  ["RowExclusiveLock", undefined],
+  ["ShareUpdateExclusiveLock", undefined],
+  ["ShareLock", "writes"],
+  ["ShareRowExclusiveLock", "writes"],
+  ["ExclusiveLock", "writes"],
+  ["AccessExclusiveLock", "reads and writes"],
+]);
+
+const strongest = (modes: readonly string[]): string | undefined =>
+  [...MODES.keys()].findLast((mode) => modes.includes(mode));
+
+type Effects = Pick<RehearsalFrame, "locks" | "rewritten" | "rows_touched">;
+
+export class Observer {
+  readonly #last: Map<string, Sighting>;
+  /** Other sessions can't see what the rehearsal creates, so its locks on those block nobody. */
+  readonly #existed: ReadonlySet<string>;
+  readonly #lockedBy = new Map<string, number>();
+  /** The server's digest of the last look, which spares the next one all that has stayed the same. */
+  #marks: string | null = null;
+
+  constructor(
+    all: Reply,
+    readonly leftOut: readonly LeftOut[] | undefined,
+  ) {
+    this.#last = this.#read(all);
+    this.#existed = new Set(this.#last.keys());
+  }
+
+  /** The look to take after a statement that has these names in it. */
+  lookAfter(named: ReadonlySet<string>): Statement {
+    const ids = [...this.#lockedBy.keys()].filter((id) => named.has(this.#last.get(id)?.word ?? ""));
+    return { ...lookAtAll(this.leftOut), params: ["false", this.#marks, `{${ids}}`] };
+  }
+
+  /** `named` are the names in statement number `statement`, after which `locked` was taken. */
+  effectsOf(statement: number, named: ReadonlySet<string>, locked: Reply): Effects {
+    const effects = { locks: [] as RehearsedLock[], rewritten: [] as string[], rows_touched: [] as RowsTouched[] };
+    const sightings = this.#read(locked);
+    for (const seen of sightings.values()) {
+      const before = this.#last.get(seen.id);
+      const now = seen.name === null && before ? { ...before, modes: seen.modes } : seen;
+      // Made and dropped within one statement, as the new file of a rewrite is.
+      if (now.name === null) continue;
+      this.#last.set(now.id, now);
+
+      const isRewritten = /^[rm]$/.test(now.form ?? "") && before !== undefined && before.file !== now.file;
+      const rows = rowsTouched(now.name, now, before);
+      const isUsed = isRewritten || rows !== undefined || named.has(now.word ?? "") || named.has(before?.word ?? "");
+      const lock = this.#lockOn(now.name, now, before, statement);
+      if (isRewritten) effects.rewritten.push(now.name);
+      if (rows) effects.rows_touched.push(rows);
+      const table = now.table && (sightings.get(now.table) ?? this.#last.get(now.table));
+      const saysMore = !table || (lock?.blocks === "reads and writes" && !isShut(table));
+      if (lock && saysMore && (isUsed || lock.held_since === undefined)) effects.locks.push(lock);
+    }
+    return effects;
+  }
+
+  #read(look: Reply): Map<string, Sighting> {
+    const { marks = null, sightings } = rowsOf<{ marks: string | null; sightings: Sighting[] | null }>(look)[0] ?? {};
+    this.#marks = marks;
+    return new Map(sightings?.map((sighting) => [sighting.id, sighting]));
+  }
+
+  /** PostgreSQL doesn't show a lock being taken a second time, so one that is already held says since when. */
+  #lockOn(relation: string, now: Sighting, before: Sighting | undefined, statement: number): RehearsedLock | undefined {
+    const mode = strongest(now.modes ?? []);
+    if (!mode || (now.form === "S" && !MODES.get(mode))) return undefined;
+    const isNew = mode !== strongest(before?.modes ?? []);
+    if (isNew) this.#lockedBy.set(now.id, statement);
+    const blocks = this.#existed.has(now.id) ? MODES.get(mode) : undefined;
+    return { relation, mode, blocks, held_since: isNew ? undefined : this.#lockedBy.get(now.id) };
+  }
+}
+
+function isShut(table: Sighting): boolean {
+  return table.modes?.includes("AccessExclusiveLock") === true;
+}
+
+function rowsTouched(table: string, now: Sighting, before: Sighting | undefined): RowsTouched | undefined {
+  // TRUNCATE sets the counters back.
+  const more = (counter: keyof RowsTouched & keyof Sighting & `${string}ed`): number =>
+    Math.max(now[counter] - (before?.[counter] ?? 0), 0);
+  const rows = { table, inserted: more("inserted"), updated: more("updated"), deleted: more("deleted") };
+  return rows.inserted + rows.updated + rows.deleted > 0 ? rows : undefined;
+}

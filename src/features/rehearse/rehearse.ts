@@ -1,0 +1,135 @@
+import { type Context, requireWrite } from "../../core/context.ts";
+import { inlineRows, resultFrame } from "../../core/results.ts";
+import { bindParams, hasNullElements } from "../../db/params.ts";
+import { type Reply, rowsOf, type Statement, type TransactionScope } from "../../db/statement.ts";
+import { asKnownError, Failure } from "../../protocol/errors.ts";
+import type { RehearsalFrame, RehearseRequest } from "../../protocol/families/checks.ts";
+import type { LeftOut } from "../../protocol/frames.ts";
+import type { Json } from "../../protocol/json.ts";
+import { parseOne, refuseControl, traitsOf } from "../../sql/classify.ts";
+import { locationOf, readScript, refuseSharedParams, type Script, type ScriptStatement } from "../../sql/script.ts";
+import { applyChanges } from "../dry-run/changes.ts";
+import { Editor } from "../dry-run/editor.ts";
+import { faultIn, survey } from "../dry-run/files.ts";
+import { loadInventory } from "../dry-run/inventory.ts";
+import { Ledger } from "../dry-run/ledger.ts";
+import { stringsIn } from "../dry-run/names.ts";
+import { Prober } from "../dry-run/prober.ts";
+import { withSuggestions } from "../query/suggestions.ts";
+import { whyIrreversible } from "./irreversible.ts";
+import { lookAtAll, Observer, unobservable } from "./observer.ts";
+
+const CLOCK: Statement = {
+  sql: "select extract(epoch from pg_catalog.clock_timestamp()) as s",
+  silent: true,
+};
+
+/** Gives a frame for each statement. The last comes after the rollback. */
+export async function rehearse({ file, params = [] }: RehearseRequest, context: Context): Promise<RehearsalFrame> {
+  requireWrite(context, "--rehearse, which runs the statements,");
+  if (file.path === undefined) refuseControl(traitsOf(await parseOne(file.text)));
+  const script = await readScript(file.text).catch((error) => {
+    throw asKnownError(error).with({ file: file.path });
+  });
+  if (script.body.length === 0) throw new Failure("invalid_request", "the file holds nothing to rehearse");
+  refuseSharedParams(params, script.body.length);
+  const prober = new Prober(context.session, context.guard);
+  await refuseIrreversible(script, file, prober);
+  const leftOut = await unobservable(prober);
+
+  let current: ScriptStatement | undefined;
+  const runAll = async (tx: TransactionScope): Promise<RehearsalFrame> => {
+    if (script.readOnly) await tx.send([{ sql: "SET TRANSACTION READ ONLY" }]);
+    const stage = new Stage(tx, params, leftOut, context);
+    let frame: RehearsalFrame | undefined;
+    for (current of script.body) {
+      if (frame) await context.emit(frame);
+      frame = { ...(await stage.run(current)), file: file.path, ...locationOf(current) };
+    }
+    current = undefined;
+    // A commit would check these, and there will be none.
+    await tx.finish([{ sql: "SET CONSTRAINTS ALL IMMEDIATE" }]).catch(async (error) => {
+      await context.emit(frame as RehearsalFrame);
+      throw error;
+    });
+    return { ...(frame as RehearsalFrame), rolled_back: true };
+  };
+
+  try {
+    return await context.session.transact(
+      { ...context.guard, access: "rehearse", isolation: script.isolation },
+      runAll,
+    );
+  } catch (error) {
+    if (!current) throw asKnownError(error).with({ file: file.path });
+    throw faultIn(file.path, current, await withSuggestions(error, current.sql, context));
+  }
+}
+
+async function refuseIrreversible({ body }: Script, file: RehearseRequest["file"], prober: Prober): Promise<void> {
+  const { names } = await survey([file]);
+  const inventory = await loadInventory(names, prober);
+  const editor = new Editor({ inventory, ledger: new Ledger() }, { order: 0, place: "the file" });
+  for (const piece of body) {
+    const statement = await parseOne(piece.sql);
+    const why = whyIrreversible(statement, piece.traits, editor);
+    if (why) {
+      const message = `line ${piece.line}: this statement can't be rolled back: ${why}`;
+      const hint = "Nothing has run. Rehearse the file without it.";
+      throw faultIn(file.path, piece, new Failure("invalid_request", message, { hint }));
+    }
+    // A later statement may call a function that this one creates.
+    applyChanges(statement, editor);
+  }
+}
+
+/** Runs statements one round trip each, with a look at the session after every one. */
+class Stage {
+  #observer: Observer | undefined;
+
+  constructor(
+    readonly tx: TransactionScope,
+    readonly params: readonly Json[],
+    readonly leftOut: readonly LeftOut[] | undefined,
+    readonly context: Context,
+  ) {}
+
+  async run({ sql, traits, statement: number }: ScriptStatement): Promise<RehearsalFrame> {
+    const { tx, leftOut, context } = this;
+    const params = await bindParams(tx, { sql, params: this.params });
+    const statement = {
+      sql,
+      params,
+      bindsNullElements: hasNullElements(this.params),
+      rows: { ...inlineRows(context), maxRows: 0 },
+    };
+    const frameOf = (reply: Reply, seconds: number): RehearsalFrame => {
+      const { rows_affected, notices } = resultFrame(reply, context);
+      const command = reply.tag.replace(/( \d+)+$/, "");
+      const duration_ms = Math.round(seconds * 1e4) / 10;
+      return {
+        code: "rehearsal",
+        sql,
+        command,
+        duration_ms,
+        rows_affected,
+        locks: [],
+        rewritten: [],
+        rows_touched: [],
+        notices,
+      };
+    };
+    // SET TRANSACTION must come before any query, ours included.
+    if (traits.kind === "VariableSetStmt") return frameOf((await tx.send([statement]))[0], 0);
+
+    this.#observer ??= new Observer((await tx.send([lookAtAll(leftOut)]))[0], leftOut);
+    const named = new Set(stringsIn(await parseOne(sql)));
+    const [start, reply, end, locked] = await tx.send([CLOCK, statement, CLOCK, this.#observer.lookAfter(named)]);
+    const effects = this.#observer.effectsOf(number, named, locked);
+    // TRUNCATE gives a table a new file too, but copies nothing.
+    const rewritten = traits.kind === "TruncateStmt" ? [] : effects.rewritten;
+    return { ...frameOf(reply, secondsOf(end) - secondsOf(start)), ...effects, rewritten, left_out: leftOut };
+  }
+}
+
+const secondsOf = (clock: Reply): number => rowsOf<{ s: number }>(clock)[0]?.s ?? 0;

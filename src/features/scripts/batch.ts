@@ -1,0 +1,184 @@
+// Statements as psql runs them: with no transaction but those that the script itself opens.
+import type { TransactionStmt } from "libpg-query";
+import { type Context, writePermission } from "../../core/context.ts";
+import { controlResult, exactly, resultFrame, rowsWanted, terminalFrame } from "../../core/results.ts";
+import type { Isolation } from "../../core/sql-inputs.ts";
+import { runAutocommit } from "../../db/autocommit.ts";
+import type { Connection } from "../../db/connection.ts";
+import type { Reply, Statement, TextParam } from "../../db/statement.ts";
+import type { Boundary } from "../../db/steps.ts";
+import type { SqlError } from "../../protocol/errors.ts";
+import type { Frame, Location } from "../../protocol/frames.ts";
+import { screenedUnit } from "../../reach/screen.ts";
+import { writeRefused } from "../../sql/guard.ts";
+import { located, type ScriptStatement } from "../../sql/script.ts";
+import { modeOf } from "../../sql/settings.ts";
+import { runStatement } from "../query/query.ts";
+import { chosenGuard, runStandalone } from "../query/standalone.ts";
+import { withSuggestions } from "../query/suggestions.ts";
+import { boundaryOf, WRAPPABLE } from "./boundaries.ts";
+import type { PooledSettings } from "./pooled-settings.ts";
+
+export interface PsqlStatement extends ScriptStatement {
+  /** Absent for a command's only statement. */
+  readonly place?: Location;
+  /** What our parser says. The server must see the statement all the same, or its transaction would not fail. */
+  readonly syntaxError?: SqlError;
+}
+
+/** What psql sends in one message. Its statements share an implicit transaction, and an error skips the rest. */
+export type Batch = readonly PsqlStatement[];
+
+/** What the batches of one script have in common. */
+export interface Shared {
+  readonly settings?: PooledSettings;
+  /** The parameters. */
+  readonly values: readonly TextParam[];
+  /** There are several statements, and each takes as many of the values as it needs. */
+  readonly areShared: boolean;
+}
+
+const OPENS = /^TRANS_STMT_(BEGIN|START)$/;
+const ENDS = /^TRANS_STMT_(COMMIT|ROLLBACK|PREPARE)$/;
+const NESTED_BEGIN = "25001";
+
+/** Emits a frame for each statement but the last, whose frame comes after the commit. The batch must not be empty. */
+export async function runBatch(batch: Batch, shared: Shared, context: Context): Promise<Frame> {
+  const connection = await context.session.connection(context.guard.signal);
+  const runner = new Runner(connection, context, shared, batch.length > 1);
+  let current = batch[0] as PsqlStatement;
+  let frame: Frame | undefined;
+  try {
+    for (current of batch) if (current.syntaxError) await runner.checkSyntax(current);
+    for (current of batch) {
+      if (frame) await context.emit(frame);
+      frame = { ...(await runner.run(current)), ...current.place };
+    }
+    await runner.endImplicit("COMMIT");
+    return frame as Frame;
+  } catch (thrown) {
+    // Whatever keeps this from being sent also ends the script, and the session rolls back as it closes.
+    await runner.endImplicit("ROLLBACK").catch(() => {});
+    throw await explained(thrown, current, connection, context);
+  }
+}
+
+/** A statement's error, with its place and any suggestions. */
+export async function explained(
+  thrown: unknown,
+  statement: PsqlStatement,
+  connection: Connection,
+  context: Context,
+): Promise<unknown> {
+  // Looking names up takes a transaction of its own, which would end the script's.
+  const error = connection.status === "I" ? await withSuggestions(thrown, statement.sql, context) : thrown;
+  return statement.place ? located(error, statement).with(statement.place) : error;
+}
+
+class Runner {
+  /** The open transaction is ours: it stands in for the one that the server puts around a batch. */
+  #isImplicit = false;
+
+  constructor(
+    readonly connection: Connection,
+    readonly context: Context,
+    readonly shared: Shared,
+    readonly isCompound: boolean,
+  ) {}
+
+  async checkSyntax({ sql, syntaxError }: PsqlStatement): Promise<void> {
+    if (this.context.guard.access === "read") throw syntaxError;
+    await this.#send({ sql, describeOnly: true }, WRAPPABLE);
+  }
+
+  run(statement: PsqlStatement): Promise<Frame> {
+    return this.context.guard.access === "write" ? this.#write(statement) : this.#read(statement);
+  }
+
+  async endImplicit(sql: "COMMIT" | "ROLLBACK"): Promise<void> {
+    if (!this.#isImplicit || this.connection.status === "I") return;
+    await this.#send({ sql }, { ends: sql === "COMMIT" ? "commit" : "rollback" });
+    this.#isImplicit = false;
+    this.shared.settings?.endTransaction(sql === "COMMIT");
+  }
+
+  async #write(statement: PsqlStatement): Promise<Frame> {
+    const {
+      connection,
+      shared: { settings },
+    } = this;
+    const { control } = statement.traits;
+    if (connection.status === "I") {
+      settings?.endTransaction(false);
+      this.#isImplicit = !control && (this.isCompound || settings?.needsTransaction(statement) === true);
+      if (this.#isImplicit) await this.#send({ sql: "BEGIN" }, { opens: "keeps" });
+    }
+    const sql = (await settings?.before(statement)) ?? statement.sql;
+    const frame = await (control ? this.#control(sql, control) : this.#execute({ ...statement, sql }));
+    settings?.after(statement);
+    return frame;
+  }
+
+  async #execute({ sql, traits, place }: PsqlStatement): Promise<Frame> {
+    const { context, connection } = this;
+    const params = await this.#paramsFor(() => this.#send({ sql, describeOnly: true }, WRAPPABLE));
+    if (traits.standalone && connection.status === "I") return runStandalone({ sql, params }, context);
+    return terminalFrame(
+      await this.#send(
+        { sql, params, rows: rowsWanted(context, false, place), ...exactly(traits, context) },
+        boundaryOf(sql, traits),
+      ),
+      context,
+    );
+  }
+
+  async #control(sql: string, control: TransactionStmt): Promise<Frame> {
+    const kind = control.kind ?? "";
+    // An implicit transaction has no savepoints and no chain: the server refuses them there as it does outside any.
+    if (control.chain || /SAVEPOINT|RELEASE|ROLLBACK_TO/.test(kind)) await this.endImplicit("ROLLBACK");
+    const wasImplicit = this.#isImplicit;
+    const reply = await this.#send({ sql }, boundaryOf(sql, { control }));
+    this.#isImplicit = false;
+    if (ENDS.test(kind)) this.shared.settings?.endTransaction(reply.tag !== "ROLLBACK");
+    const notices = wasImplicit ? reply.notices.filter(({ sqlstate }) => sqlstate !== NESTED_BEGIN) : reply.notices;
+    const frame = resultFrame({ ...reply, notices }, this.context);
+    if (OPENS.test(kind)) return { ...frame, command_tag: "BEGIN" };
+    return /^(COMMIT|ROLLBACK)$/.test(reply.tag) ? { ...frame, command_tag: reply.tag } : frame;
+  }
+
+  /** Under a read permission the guard applies, and a transaction is one of the kind that pipe mode opens. */
+  async #read({ sql, traits, place }: PsqlStatement): Promise<Frame> {
+    const { session, guard } = this.context;
+    const { kind = "", options = [], chain } = traits.control ?? {};
+    if (OPENS.test(kind)) {
+      const isolation = modeOf(options, "transaction_isolation") as Isolation | undefined;
+      if (!session.transaction) await session.begin("read", isolation, guard.signal);
+      return controlResult("BEGIN");
+    }
+    if (kind === "TRANS_STMT_COMMIT" && !chain) {
+      if (session.transaction) await session.commit(session.transaction, guard.statementTimeoutMs, guard.signal);
+      return controlResult("COMMIT");
+    }
+    if (kind === "TRANS_STMT_ROLLBACK" && !chain) {
+      await session.rollback();
+      return controlResult("ROLLBACK");
+    }
+    if (traits.control) {
+      throw writeRefused("savepoints, chained and prepared transactions are not reads", writePermission(this.context));
+    }
+    const params = await this.#paramsFor(
+      async () => (await screenedUnit(session, guard, (tx) => tx.finish([{ sql, describeOnly: true }])))[0],
+    );
+    return runStatement({ sql, params }, traits, this.context, place);
+  }
+
+  async #paramsFor(describe: () => Promise<Reply>): Promise<readonly TextParam[]> {
+    const { values, areShared } = this.shared;
+    return areShared && values.length > 0 ? values.slice(0, (await describe()).paramTypes.length) : values;
+  }
+
+  /** Like psql, it sets no timeout unless someone chose one. */
+  #send(statement: Statement, boundary: Boundary): Promise<Reply> {
+    return runAutocommit(this.connection, chosenGuard(this.context), statement, boundary);
+  }
+}

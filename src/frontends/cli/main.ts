@@ -1,0 +1,42 @@
+import { CommanderError } from "commander";
+import { errorFrame } from "../../protocol/errors.ts";
+import { commandsFirst, onlyOwnOptions, usageError } from "./argv.ts";
+import { Cli } from "./cli.ts";
+import { buildProgram } from "./program.ts";
+
+export async function main(args: readonly string[], readOnly: boolean): Promise<void> {
+  const cli = new Cli(readOnly);
+  // A fault of ours is still one frame, not a stack trace. Exiting rolls back whatever is open.
+  process.once("uncaughtException", (error) => void cli.print(errorFrame(error)).finally(() => process.exit(1)));
+  try {
+    const psqlArgs = withoutPsqlMode(args);
+    await (psqlArgs ? (await import("../psql/run.ts")).runPsql(psqlArgs, cli) : runCommand(args, cli));
+  } catch (error) {
+    await cli.print(errorFrame(error));
+  }
+  await cli.close();
+}
+
+async function runCommand(args: readonly string[], cli: Cli): Promise<void> {
+  const program = buildProgram(cli);
+  // A plain query starts sooner without them.
+  if (!onlyOwnOptions(program, args)) (await import("./commands/index.ts")).addCommands(program, cli);
+  const ordered = commandsFirst(program, args);
+  // Before parsing, since a usage error is no JSON-RPC either.
+  if (ordered[0] === "mcp") cli.reserveStdout();
+  try {
+    await program.parseAsync(ordered, { from: "user" });
+  } catch (error) {
+    if (!(error instanceof CommanderError)) throw error;
+    // Commander also throws after it has printed help or the version.
+    if (error.exitCode === 0) return;
+    await cli.useFormat(program.opts().output);
+    throw usageError(error);
+  }
+}
+
+/** psql's arguments follow other rules than ours, so the mode is found before any parsing. */
+function withoutPsqlMode(args: readonly string[]): string[] | undefined {
+  const index = args.findIndex((arg, at) => arg === "--mode=psql" || (arg === "--mode" && args[at + 1] === "psql"));
+  return index < 0 ? undefined : args.toSpliced(index, args[index] === "--mode" ? 2 : 1);
+}

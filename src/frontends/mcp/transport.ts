@@ -1,0 +1,102 @@
+import type { Readable, Writable } from "node:stream";
+import {
+  INVALID_REQUEST,
+  type JSONRPCMessage,
+  ProtocolError,
+  type RequestId,
+  type Transport,
+} from "@modelcontextprotocol/server";
+import { encodeJson } from "../../protocol/json.ts";
+import { MAX_LINE_BYTES, tooLarge } from "../../protocol/limits.ts";
+import { decodeText } from "../../protocol/text.ts";
+import { LineSplitter } from "../pipe/lines.ts";
+import { Outline } from "../pipe/outline.ts";
+import { batchIds, messageOf, ONE_MESSAGE } from "./message.ts";
+
+/** How long requests may still run after the end of input, before they are cancelled. */
+const GRACE_MS = 1000;
+
+/** MCP's stdio binding. The SDK's own reads with JSON.parse, which would round the numbers in a tool's arguments. */
+export class ExactStdioTransport implements Transport {
+  onmessage?: (message: JSONRPCMessage) => void;
+  /** The SDK's listener; `whenClosed` is ours. */
+  onclose?: () => void;
+  whenClosed?: (value: unknown) => void;
+  readonly #unanswered = new Set<RequestId | undefined>();
+  #hasEnded = false;
+
+  constructor(
+    readonly input: Readable,
+    readonly output: Writable,
+  ) {}
+
+  async start(): Promise<void> {
+    const lines = new LineSplitter(
+      MAX_LINE_BYTES,
+      (line) => this.#receive(line),
+      (outline) => this.#refuse(tooLarge("the message", MAX_LINE_BYTES), outline),
+    );
+    const end = (): void => {
+      lines.endLine();
+      this.#hasEnded = true;
+      setTimeout(() => this.close(), GRACE_MS).unref();
+      this.#closeIfDone();
+    };
+    this.input.on("data", (chunk: Buffer) => lines.push(chunk));
+    this.input.on("end", end).on("error", end);
+  }
+
+  async send(message: JSONRPCMessage): Promise<void> {
+    this.output.write(`${JSON.stringify(message)}\n`);
+    if (!("method" in message)) this.#unanswered.delete(message.id);
+    this.#closeIfDone();
+  }
+
+  async close(): Promise<void> {
+    this.input.destroy();
+    this.onclose?.();
+    this.whenClosed?.(undefined);
+  }
+
+  #closeIfDone(): void {
+    if (this.#hasEnded && this.#unanswered.size === 0) void this.close();
+  }
+
+  #receive(line: Buffer): void {
+    let message: JSONRPCMessage;
+    try {
+      const text = decodeText(line, "the message");
+      if (text.trim() === "") return;
+      const ids = batchIds(text);
+      if (ids) {
+        this.#refuseBatch(ids);
+        return;
+      }
+      message = messageOf(text);
+    } catch (error) {
+      this.#refuse(error as Error, new Outline().push(line));
+      return;
+    }
+    if ("method" in message) {
+      if ("id" in message) this.#unanswered.add(message.id);
+      else if (message.method === "notifications/cancelled") {
+        this.#unanswered.delete(message.params?.requestId as RequestId);
+      }
+    }
+    this.onmessage?.(message);
+  }
+
+  #refuseBatch(ids: readonly unknown[]): void {
+    const replies = ids.map((id) => ({ jsonrpc: "2.0", id, error: { code: INVALID_REQUEST, message: ONE_MESSAGE } }));
+    if (replies.length > 0) this.output.write(`${JSON.stringify(replies)}\n`);
+  }
+
+  #refuse(error: Error, { fields: { id, method } }: Outline): void {
+    // A notification gets no reply, even when it is wrong.
+    if (id === undefined && String(method).startsWith("notifications/")) return;
+    const code = error instanceof ProtocolError ? error.code : INVALID_REQUEST;
+    this.output.write(
+      `${encodeJson({ jsonrpc: "2.0", id: id ?? undefined, error: { code, message: error.message } })}\n`,
+    );
+  }
+}
