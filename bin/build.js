@@ -32,12 +32,19 @@ const deferUnused = {
 const plainQueriesOnly = {
   name: "plain-queries-only",
   setup(bundler) {
-    const loadsFeature = /src\/(executors\/\w+\/index|cli\/commands\/\w+)\.ts$/;
+    const loadsCommand = /\/(features\/(?!query\/)[\w-]+|core)\/[\w-]*commands\.ts$/;
+    const isFrontEnd = /\/(psql\/run|pipe\/serve|subcommands|terminal)\.ts$/;
     bundler.onResolve({ filter: /^\./ }, ({ kind, importer, path }) => {
-      const isFeature = loadsFeature.test(importer.replaceAll(sep, "/")) || /\/(psql\/run|pipe\/serve)\.ts$/.test(path);
-      return kind === "dynamic-import" && isFeature ? { external: true } : undefined;
+      const isUnreached = loadsCommand.test(importer.replaceAll(sep, "/")) || isFrontEnd.test(path);
+      return kind === "dynamic-import" && isUnreached ? { external: true } : undefined;
     });
   },
+};
+
+const withoutExecutors = {
+  name: "without-executors",
+  setup: (bundler) =>
+    bundler.onResolve({ filter: /./ }, ({ kind }) => (kind === "dynamic-import" ? { external: true } : undefined)),
 };
 
 /** bin/launch.cjs chooses among these. Packages not listed stay outside, and load when a feature asks for them. */
@@ -99,6 +106,16 @@ await build({
   splitting: true,
   packages: "external",
 });
+
+const { outputFiles } = await build({
+  ...shared,
+  entryPoints: ["src/frontends/cli/launch-words.ts"],
+  format: "esm",
+  plugins: [withoutExecutors],
+  write: false,
+});
+const { LAUNCH_WORDS } = await import(`data:text/javascript,${encodeURIComponent(outputFiles[0].text)}`);
+writeFileSync(join(root, "dist/words.json"), JSON.stringify(LAUNCH_WORDS));
 
 const declarationsOnly = ["--noEmit", "false", "--noCheck", "--declaration", "--emitDeclarationOnly"];
 // Through Node, since on Windows npm's link to it is a batch file.

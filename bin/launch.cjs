@@ -4,26 +4,8 @@ const { createRequire } = require("node:module");
 const path = require("node:path");
 const { Script } = require("node:vm");
 
-/**
- * The first of these words among the arguments picks the bundle, and a cache that holds just the functions that such
- * work runs. "query" can only run statements, so whatever else takes --sql or --sql-file must be listed before it.
- */
-const WORDS = {
-  server: ["mcp", "pipe"],
-  cli: [
-    "--help",
-    "inspect",
-    "preview",
-    "apply",
-    "gate",
-    "psql",
-    "--dry-run",
-    "--explain",
-    "--explain-analyze",
-    "--rehearse",
-  ],
-  query: ["--sql-file", "--sql"],
-};
+/** The first of these words among the arguments picks the bundle, and a cache that holds just what such work runs. */
+const WORDS = JSON.parse(fs.readFileSync(path.join(__dirname, "..", "dist", "words.json"), "utf8"));
 
 module.exports = function launch(readOnly) {
   const args = process.argv.slice(2);

@@ -4,12 +4,12 @@ import { expect, test } from "vitest";
 
 /** From the top. A folder may import only from itself and from the layers below it. */
 const LAYERS = [
-  ["cli", "index.ts"],
-  ["mcp", "library"],
-  ["pipe"],
-  ["executors"],
-  ["gate", "checks"],
-  ["catalog", "plans", "effects"],
+  ["index.ts"],
+  ["frontends"],
+  ["features"],
+  ["proposals"],
+  ["core"],
+  ["catalog"],
   ["reach"],
   ["db"],
   ["connect"],
@@ -41,7 +41,14 @@ test("imports go down the layers", () => {
 });
 
 test("every source file is reached from an entry point", () => {
-  const reached = new Set(["cli/main.ts", "index.ts", "connect/demo/worker.ts", "cli/reference.ts", "bundler.d.ts"]);
+  const reached = new Set([
+    "frontends/cli/main.ts",
+    "index.ts",
+    "connect/demo/worker.ts",
+    "frontends/cli/reference.ts",
+    "frontends/cli/launch-words.ts",
+    "bundler.d.ts",
+  ]);
   for (const file of reached) if (file.endsWith(".ts")) for (const target of importsOf(file)) reached.add(target);
   expect(files.filter((file) => !reached.has(file))).toEqual([]);
 });

@@ -2,21 +2,24 @@ import type { Destination } from "../connect/target.ts";
 import type { Session } from "../db/session.ts";
 import { Failure } from "../protocol/errors.ts";
 import { type Access, type Permission, permissionFor } from "../protocol/options.ts";
-import type { Request } from "./sql-inputs.ts";
+import { type Command, wordsOf } from "./command.ts";
+import { type Context, requireWrite } from "./context.ts";
+import type { Request } from "./request.ts";
 
-/** What a destination with a policy lets through with a write permission. Only apply can keep a write. */
-const UNDER_POLICY: readonly string[] = ["preview", "undo", "review", "approve", "inspect", "session_info", "apply"];
+export function requirePermission(command: Command, context: Context): void {
+  if (command.permission === "required") requireWrite(context, wordsOf(command));
+}
 
 /** A request's access: what it asks for, else its transaction's, else the front end's default. */
 export function accessOf(
-  request: Request,
+  { command, options }: Partial<Request>,
   fallback: Permission | undefined,
   session: Session,
   destination: Destination,
 ): Access {
   const { transaction } = session;
-  const permission = request.options?.permission ?? (transaction ? undefined : fallback);
-  if (!permission) return transaction?.access ?? "read";
+  const permission = options?.permission ?? (transaction ? undefined : fallback);
+  if (!permission) return (command?.permission && transaction?.access) || "read";
 
   const { transport } = session.target;
   const access = permission.endsWith("write") ? "write" : "read";
@@ -34,7 +37,7 @@ export function accessOf(
       hint: `Use the permission "${permissionFor(transport, access)}".`,
     });
   }
-  if (access === "write" && destination.policy && !UNDER_POLICY.includes(request.code)) {
+  if (access === "write" && destination.policy && command?.permission && !command.underPolicy) {
     throw new Failure("policy_denied", "this profile has a policy, so it takes writes only through preview and apply", {
       hint: "Run preview with the statement, then apply the proposal.",
     });
@@ -44,5 +47,5 @@ export function accessOf(
       hint: `Send rollback, then begin with the permission "${permission}".`,
     });
   }
-  return access;
+  return command && !command.permission ? "read" : access;
 }

@@ -2,12 +2,21 @@ import type { Destination } from "../connect/target.ts";
 import type { Session } from "../db/session.ts";
 import type { Guard } from "../db/statement.ts";
 import type { Emit } from "../output/emitter.ts";
+import type { Log } from "../output/log.ts";
 import { Failure } from "../protocol/errors.ts";
-import type { Frame } from "../protocol/frames.ts";
 import { type Access, type Options, type Permission, permissionFor } from "../protocol/options.ts";
+import type { Origin } from "./request.ts";
 
-/** Everything that an executor knows besides its request. */
-export interface Context {
+/** What a command that uses no database knows besides its inputs. */
+export interface LocalContext extends Origin {
+  readonly signal?: AbortSignal;
+  /** Writes a frame ahead of the terminal one. */
+  readonly emit: Emit;
+}
+
+/** Everything that an executor knows besides its inputs. */
+export interface Context extends LocalContext {
+  readonly log?: Log;
   readonly sessionName: string;
   readonly session: Session;
   /** The session on the read connection, if the destination has one. */
@@ -16,18 +25,13 @@ export interface Context {
   /** The profile's own ceiling. `destination.ceiling` is that of afpsql-readonly too. */
   readonly profileCeiling?: Access;
   readonly options: Options;
+  /** The request itself names its permission, rather than taking the front end's. */
+  readonly isPermissionAsked: boolean;
   /** The options that someone chose, without the built-in defaults. */
   readonly chosen: Partial<Options>;
   /** The request's access, timeouts and cancel signal. */
   readonly guard: Guard & { readonly access: Access };
-  /** Writes a frame ahead of the terminal one. */
-  readonly emit: Emit;
 }
-
-/** Each executor returns its request's terminal frame, or throws a Failure or a SqlError. */
-export type Executors<R extends { readonly code: string }> = {
-  readonly [Code in R["code"]]: (request: R & { readonly code: Code }, context: Context) => Promise<Frame>;
-};
 
 export function writePermission({ session }: Context): Permission {
   return permissionFor(session.target.transport, "write");

@@ -74,7 +74,14 @@ export function resultFrame(reply: Reply, { options }: Context): ResultFrame {
     truncated_at_rows: reply.cappedBy === "rows" ? options.inline_max_rows : undefined,
     truncated_at_bytes: reply.cappedBy === "bytes" ? options.inline_max_bytes : undefined,
     stopped: reply.stopped || undefined,
+    hint: options.brief ? howToGetMore(reply.rowCount) : undefined,
   };
+}
+
+function howToGetMore(rowCount: number): string {
+  if (rowCount === 0)
+    return "The first row alone is too large. Select fewer columns, or read a long value in parts with substr.";
+  return `Only the first ${rowCount} rows fit. Filter, aggregate, or page with ORDER BY and OFFSET.`;
 }
 
 /** For a statement sent with `rowsWanted`. One that returns no rows has no stream, and gives a plain `result`. */

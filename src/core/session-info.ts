@@ -1,12 +1,11 @@
 import { ownQuery } from "../db/own-query.ts";
-import type { Frame, SessionInfoFrame } from "../protocol/frames.ts";
+import type { SessionInfoFrame } from "../protocol/frames.ts";
 import { permissionFor } from "../protocol/options.ts";
 import type { Context } from "./context.ts";
-import type { SessionInfoRequest } from "./sql-inputs.ts";
 
 type Identity = Pick<SessionInfoFrame, "database" | "user" | "host" | "port" | "server_version">;
 
-export async function sessionInfo(_request: SessionInfoRequest, context: Context): Promise<Frame> {
+export async function sessionInfo(_inputs: object, context: Context): Promise<SessionInfoFrame> {
   const { session, options } = context;
   const { transport, endpoint } = session.target;
   return {

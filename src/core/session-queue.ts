@@ -1,22 +1,22 @@
 import { resolveDestination } from "../connect/destination.ts";
 import type { Destination } from "../connect/target.ts";
 import { Session } from "../db/session.ts";
-import { dispatch } from "../features/query/dispatch.ts";
 import type { Emit } from "../output/emitter.ts";
 import type { Log } from "../output/log.ts";
 import type { ConnectionFlags } from "../protocol/connection-flags.ts";
-import { asKnownError, cancelled, errorFrame } from "../protocol/errors.ts";
+import { asKnownError, cancelled, errorFrame, type Failure } from "../protocol/errors.ts";
 import type { Frame } from "../protocol/frames.ts";
 import { DEFAULT_OPTIONS, type Options, overlay } from "../protocol/options.ts";
-import { accessOf } from "./access.ts";
-import type { Context } from "./context.ts";
-import type { Request } from "./sql-inputs.ts";
+import { accessOf, requirePermission } from "./access.ts";
+import type { Command } from "./command.ts";
+import type { Context, LocalContext } from "./context.ts";
+import { logOutcome } from "./outcome-log.ts";
+import type { Origin, Request, Values } from "./request.ts";
+import { begin } from "./session-commands.ts";
 
-/** What a front end fixes for all of its queues. */
+/** What a front end fixes for all of its sessions. */
 export interface Host {
-  readonly env: NodeJS.ProcessEnv;
-  /** Refuses every write permission, as afpsql-readonly does. */
-  readonly readOnly?: boolean;
+  readonly origin: Origin;
   /** The process ends after one command. */
   readonly isOneShot?: boolean;
   readonly log?: Log;
@@ -34,9 +34,27 @@ export interface Call {
   readonly emit?: Emit;
   /** Asked when the request's turn comes. A returned promise holds it back, so that replies don't pile up unread. */
   readonly room?: () => Promise<void> | undefined;
+  /** The request only reads, whatever its permission. */
+  readonly readsOnly?: boolean;
+  /** The request ends with this when its turn comes. */
+  readonly refusal?: Failure;
 }
 
+/** What a session's flags and profile come to. */
+export type SessionTerms = Pick<Context, "destination" | "profileCeiling" | "options" | "guard">;
+
 type Opened = Pick<Context, "session" | "readSession" | "destination" | "profileCeiling">;
+type Executor = (inputs: Values, context: LocalContext) => Promise<Frame> | Frame;
+
+const executors = new Map<Command, Executor>();
+
+async function loadExecutor(command: Command): Promise<Executor> {
+  const execute = (await command.load()) as Executor;
+  executors.set(command, execute);
+  return execute;
+}
+
+const ignore: Emit = () => undefined;
 
 /** A named session and its queue: every front end sends its requests through one, and they run in order. */
 export class SessionQueue {
@@ -56,21 +74,34 @@ export class SessionQueue {
 
   /** Resolves with the terminal frame, and never rejects. */
   run(request: Request, call: Call = {}): Promise<Frame> {
-    return this.perform(request, call, (context) => dispatch(request, context));
-  }
-
-  /** As `run`, with `execute` in place of the request's executor. */
-  perform(request: Request, call: Call, execute: (context: Context) => Promise<Frame>): Promise<Frame> {
     return new Promise((resolve) => {
+      const end = (frame: Frame): void => {
+        logOutcome(this.host.log, frame, this.name, call.id);
+        resolve(frame);
+      };
       // Only a queued request can be cancelled here. Once it has started, the server's answer decides.
-      const cancel = (): void => resolve(this.#logged(errorFrame(cancelled()), call));
+      const cancel = (): void => end(errorFrame(cancelled()));
       if (call.signal?.aborted) return cancel();
       call.signal?.addEventListener("abort", cancel);
       this.#enqueue(async () => {
         await call.room?.();
         call.signal?.removeEventListener("abort", cancel);
-        if (!call.signal?.aborted) resolve(this.#logged(await this.#execute(request, call, execute), call));
+        if (!call.signal?.aborted) end(await this.#execute(request, call));
       });
+    });
+  }
+
+  /** Throws if the flags, the profile or the permission in `defaults` are refused. It doesn't connect. */
+  terms(defaults?: Partial<Options>): Promise<SessionTerms> {
+    return this.#enqueue(async () => this.#termsOf(await this.#open(), {}, { defaults }));
+  }
+
+  /** As `terms`, and connects now rather than for the first request. */
+  connect(defaults?: Partial<Options>): Promise<void> {
+    return this.#enqueue(async () => {
+      const opened = await this.#open();
+      this.#termsOf(opened, {}, { defaults });
+      await opened.session.connection();
     });
   }
 
@@ -100,34 +131,59 @@ export class SessionQueue {
   }
 
   /** Finishes queued work, then rolls back what is still open. */
-  close(): Promise<unknown> {
+  close(): Promise<void> {
     return this.#enqueue(() => this.#disconnect());
   }
 
-  #enqueue(task: () => Promise<void>): Promise<unknown> {
-    this.#tail = this.#tail.then(task);
-    return this.#tail;
+  #enqueue<T>(task: () => Promise<T>): Promise<T> {
+    const done = this.#tail.then(task, task);
+    this.#tail = done;
+    return done;
   }
 
-  async #execute(request: Request, call: Call, execute: (context: Context) => Promise<Frame>): Promise<Frame> {
+  async #execute(request: Request, call: Call): Promise<Frame> {
+    const { command, inputs, caller, store } = request;
+    const { signal, emit = ignore } = call;
     try {
-      this.#opened ??= await this.#open();
-      const { session, destination } = this.#opened;
-      const chosen = overlay<Partial<Options>>({}, destination.limits, call.defaults, request.options);
-      const options = { ...DEFAULT_OPTIONS, ...this.host.builtIn, ...chosen };
-      const guard = {
-        access: accessOf(request, call.defaults?.permission, session, destination),
-        statementTimeoutMs: options.statement_timeout_ms,
-        lockTimeoutMs: options.lock_timeout_ms,
-        signal: call.signal,
-        trustedFunctions: destination.trustedFunctions,
+      if (call.refusal) throw call.refusal;
+      const execute = executors.get(command) ?? (await loadExecutor(command));
+      if (command.local) return await execute(inputs, { caller, store, signal, emit });
+      const opened = this.#opened ?? (await this.#open());
+      const { name: sessionName, host } = this;
+      const context: Context = {
+        caller,
+        store,
+        signal,
+        emit,
+        sessionName,
+        log: host.log,
+        ...this.#termsOf(opened, request, call),
       };
-      const emit = call.emit ?? (() => undefined);
-      return await execute({ sessionName: this.name, ...this.#opened, options, chosen, guard, emit });
+      requirePermission(command, context);
+      return await execute(inputs, context);
     } catch (error) {
-      if (request.code === "begin") this.#failBegin(asKnownError(error).message);
+      if (command === begin) this.#failBegin(asKnownError(error).message);
       return errorFrame(error);
     }
+  }
+
+  #termsOf(
+    opened: Opened,
+    request: Partial<Request>,
+    call: Call,
+  ): Opened & SessionTerms & Pick<Context, "chosen" | "isPermissionAsked"> {
+    const { session, destination } = opened;
+    const chosen = overlay<Partial<Options>>({}, destination.limits, call.defaults, request.options);
+    const options = { ...DEFAULT_OPTIONS, ...this.host.builtIn, ...chosen };
+    const access = accessOf(request, call.defaults?.permission, session, destination);
+    const guard = {
+      access: call.readsOnly ? "read" : access,
+      statementTimeoutMs: options.statement_timeout_ms,
+      lockTimeoutMs: options.lock_timeout_ms,
+      signal: call.signal,
+      trustedFunctions: destination.trustedFunctions,
+    };
+    return { ...opened, chosen, options, guard, isPermissionAsked: request.options?.permission !== undefined };
   }
 
   #failBegin(why: string): void {
@@ -137,33 +193,26 @@ export class SessionQueue {
   }
 
   async #open(): Promise<Opened> {
-    const resolved = await resolveDestination(this.#flags, this.host.env, this.host.readOnly);
-    const destination: Destination = this.host.readOnly ? { ...resolved, ceiling: "read" } : resolved;
+    if (this.#opened) return this.#opened;
+    const { origin, log } = this.host;
+    const resolved = await resolveDestination(this.#flags, origin.caller.env, origin.caller.readOnly);
+    const destination: Destination = origin.caller.readOnly ? { ...resolved, ceiling: "read" } : resolved;
     const { target, readTarget } = destination;
-    this.host.log?.write("transport.selected", { session: this.name, transport_kind: target.transport });
+    log?.write("transport.selected", { session: this.name, transport_kind: target.transport });
     if (target.libpqVariables.length > 0) {
-      this.host.log?.write("connect.libpq_env_fallback", { session: this.name, variables: target.libpqVariables });
+      log?.write("connect.libpq_env_fallback", { session: this.name, variables: target.libpqVariables });
     }
     const session = new Session(target, this.host.isOneShot);
     if (this.#lostTransaction) session.loseTransaction(this.#lostTransaction);
     this.#lostTransaction = undefined;
     const readSession = readTarget && new Session(readTarget);
-    return { destination, profileCeiling: resolved.ceiling, session, readSession };
+    this.#opened = { destination, profileCeiling: resolved.ceiling, session, readSession };
+    return this.#opened;
   }
 
   async #disconnect(): Promise<void> {
     await this.#opened?.session.close();
     await this.#opened?.readSession?.close();
     this.#opened = undefined;
-  }
-
-  #logged(frame: Frame, { id }: Call): Frame {
-    const { log } = this.host;
-    if (!log?.categories.length) return frame;
-    const source = { request_id: id, session: this.name };
-    if (frame.code === "error") log.write("query.error", { ...source, error_code: frame.error_code });
-    else if (frame.code === "sql_error") log.write("query.sql_error", { ...source, sqlstate: frame.sqlstate });
-    else if ("command_tag" in frame) log.write("query.result", { ...source, command_tag: frame.command_tag });
-    return frame;
   }
 }

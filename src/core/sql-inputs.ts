@@ -1,61 +1,16 @@
-import type { CheckRequest } from "../protocol/families/checks.ts";
-import type { GateRequest } from "../protocol/families/gate.ts";
-import type { InspectRequest } from "../protocol/families/inspect.ts";
-import type { PreviewRequest } from "../protocol/families/previews.ts";
-import type { Json } from "../protocol/json.ts";
-import type { Options } from "../protocol/options.ts";
+// From SQL_INPUTS to what an executor runs.
+import { Failure } from "../protocol/errors.ts";
+import type { SqlFile, SqlInput } from "../protocol/sql-source.ts";
+import type { SqlInputs } from "./inputs.ts";
 
-export interface BaseRequest {
-  /** Overrides the session's defaults for this request. */
-  readonly options?: Partial<Options>;
+export function oneFile([file, another]: readonly SqlFile[] = []): SqlFile {
+  if (file && !another) return file;
+  throw new Failure("invalid_request", "--sql-file was given more than once", {
+    hint: "Only --dry-run takes several files. Join them to run them in one transaction.",
+  });
 }
 
-/** One statement and its parameters. A string parameter reaches PostgreSQL as it is. */
-export interface SqlInput {
-  readonly sql: string;
-  readonly params?: readonly Json[];
+/** For a command that takes one statement, which may be all that a file holds. */
+export function oneStatement({ sql, sql_file, params }: SqlInputs): SqlInput {
+  return { sql: sql ?? oneFile(sql_file).text, params };
 }
-
-export interface SqlFile {
-  readonly path: string;
-  readonly text: string;
-}
-
-export interface QueryRequest extends BaseRequest, SqlInput {
-  readonly code: "query";
-}
-
-/** A file of statements, run in one transaction. */
-export interface ScriptRequest extends BaseRequest {
-  readonly code: "script";
-  readonly file: SqlFile;
-  readonly params?: readonly Json[];
-}
-
-export const ISOLATION_LEVELS = ["read committed", "repeatable read", "serializable"] as const;
-export type Isolation = (typeof ISOLATION_LEVELS)[number];
-
-export interface BeginRequest extends BaseRequest {
-  readonly code: "begin";
-  readonly read_only?: boolean;
-  readonly isolation?: Isolation;
-}
-
-export interface EndRequest extends BaseRequest {
-  readonly code: "commit" | "rollback";
-}
-
-export interface SessionInfoRequest extends BaseRequest {
-  readonly code: "session_info";
-}
-
-export type Request =
-  | QueryRequest
-  | ScriptRequest
-  | BeginRequest
-  | EndRequest
-  | SessionInfoRequest
-  | CheckRequest
-  | InspectRequest
-  | PreviewRequest
-  | GateRequest;

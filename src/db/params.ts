@@ -1,7 +1,7 @@
-import type { SqlInput } from "../core/sql-inputs.ts";
 import { Failure } from "../protocol/errors.ts";
 import { encodeJson, type Json } from "../protocol/json.ts";
 import { MAX_PARAMS } from "../protocol/limits.ts";
+import type { SqlInput } from "../protocol/sql-source.ts";
 import { wrongParamCount } from "./round-trip-error.ts";
 import type { TextParam, TransactionScope } from "./statement.ts";
 import type { PgType } from "./values/types.ts";

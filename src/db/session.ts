@@ -1,7 +1,6 @@
 import type { Target } from "../connect/target.ts";
-import type { Isolation } from "../core/sql-inputs.ts";
 import { Failure } from "../protocol/errors.ts";
-import type { Access } from "../protocol/options.ts";
+import type { Access, Isolation } from "../protocol/options.ts";
 import { Connection, type Owner } from "./connection.ts";
 import { HOUSEKEEPING_MS } from "./own-query.ts";
 import { roundTripError, StatementMode } from "./round-trip-error.ts";

@@ -1,7 +1,6 @@
-import type { Isolation } from "../core/sql-inputs.ts";
 import type { Notice } from "../protocol/frames.ts";
 import type { RawJson } from "../protocol/json.ts";
-import type { Access, RowStyle } from "../protocol/options.ts";
+import type { Access, Isolation, RowStyle } from "../protocol/options.ts";
 import type { PgType } from "./values/types.ts";
 
 export type TextParam = string | null;

@@ -1,7 +1,6 @@
 // The commands that go around a caller's statements.
 
-import type { Isolation } from "../core/sql-inputs.ts";
-import type { Access } from "../protocol/options.ts";
+import type { Access, Isolation } from "../protocol/options.ts";
 import { refuseBackslashStrings } from "../sql/strings.ts";
 import type { Connection } from "./connection.ts";
 import type { Guard, Statement } from "./statement.ts";

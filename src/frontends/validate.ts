@@ -23,7 +23,7 @@ function withoutNulls(fields: Fields): Fields {
   const present: Record<string, unknown> = Object.create(null);
   for (const name in fields) {
     const value = fields[name];
-    if (value !== null) present[name] = name === "options" && isObject(value) ? withoutNulls(value) : value;
+    if (value != null) present[name] = value;
   }
   return present;
 }

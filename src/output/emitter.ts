@@ -1,12 +1,12 @@
 import type { Writable } from "node:stream";
-import type { Request } from "../core/sql-inputs.ts";
 import { asKnownError, errorFrame, Failure } from "../protocol/errors.ts";
 import type { Frame } from "../protocol/frames.ts";
+import type { SqlSource } from "../protocol/sql-source.ts";
 import { renderJson } from "./json.ts";
 import type { Envelope, OutputFrame, Renderer } from "./renderer.ts";
 
 /** A returned promise means that the reader is behind; it resolves when there is room again. */
-export type Emit = (frame: Frame) => Promise<void> | undefined;
+export type Emit = (frame: Frame, source?: SqlSource) => Promise<void> | undefined;
 
 /** One request's share of the output. After `finish` it writes nothing, so there is exactly one terminal frame. */
 export interface Responder {
@@ -42,13 +42,13 @@ export class Emitter {
   }
 
   /** `onError` learns of the error frame that stands in for a terminal one that can't be rendered. */
-  open(envelope: Envelope = {}, request?: Request, onError?: (frame: Frame) => void): Responder {
+  open(envelope: Envelope = {}, source?: SqlSource, onError?: (frame: Frame) => void): Responder {
     const started = clockMs();
     let finished = false;
-    const emit: Emit = (frame) => {
+    const emit: Emit = (frame, own = source) => {
       if (finished) return undefined;
       const trace = { duration_ms: Math.round(clockMs() - started), ...frame.trace };
-      return this.write(Object.assign({ code: frame.code }, envelope, frame, { trace }), request);
+      return this.write(Object.assign({ code: frame.code }, envelope, frame, { trace }), own);
     };
     const finish: Emit = (frame) => {
       try {
@@ -64,9 +64,9 @@ export class Emitter {
     return { emit, finish };
   }
 
-  write(frame: OutputFrame, request?: Request): Promise<void> | undefined {
+  write(frame: OutputFrame, source?: SqlSource): Promise<void> | undefined {
     if (this.isClosed) return undefined;
-    const rendered = this.#rendered(frame, request);
+    const rendered = this.#rendered(frame, source);
     if (typeof rendered === "string") this.out.write(rendered);
     else {
       this.out.cork();
@@ -77,9 +77,9 @@ export class Emitter {
     return this.#drained;
   }
 
-  #rendered(frame: OutputFrame, request?: Request): ReturnType<Renderer> {
+  #rendered(frame: OutputFrame, source?: SqlSource): ReturnType<Renderer> {
     try {
-      return this.render(frame, request);
+      return this.render(frame, source);
     } catch (error) {
       throw new Failure(
         "result_too_large",

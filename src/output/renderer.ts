@@ -1,5 +1,5 @@
-import type { Request } from "../core/sql-inputs.ts";
 import type { Frame } from "../protocol/frames.ts";
+import type { SqlSource } from "../protocol/sql-source.ts";
 
 export interface LogFrame {
   readonly code: "log";
@@ -15,5 +15,5 @@ export interface Envelope {
 
 export type OutputFrame = (Frame | LogFrame) & Envelope;
 
-/** Writes one frame, with its final newline. `request` is what the frame answers, for showing a place in its SQL. */
-export type Renderer = (frame: OutputFrame, request?: Request) => string | readonly (string | Uint8Array)[];
+/** Writes one frame, with its final newline. `source` is for showing the place of an error. */
+export type Renderer = (frame: OutputFrame, source?: SqlSource) => string | readonly (string | Uint8Array)[];

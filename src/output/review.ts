@@ -1,7 +1,7 @@
 // A proposal as an approver reads it. All of its text is the agent's or the data's, and none is trusted.
 import stringWidth from "string-width";
 import type { DetailRow, Effect } from "../protocol/effect.ts";
-import type { ReviewFrame } from "../protocol/families/previews.ts";
+import type { Review } from "../protocol/families/previews.ts";
 import { type ChangeKind, changeGroups } from "./change-kinds.ts";
 import { headingLine, reachLines, rowCount, rowLines, rowName } from "./diff.ts";
 import { describeAddress } from "./target.ts";
@@ -20,7 +20,7 @@ const LABEL_WIDTH = 12;
 const BAR = "│ ";
 const WRAP = "↪ ";
 
-export function renderReview(review: ReviewFrame, screen: Screen): string {
+export function renderReview(review: Review, screen: Screen): string {
   const { target, terms, statements, undoes, because, effect, rows, expires_at } = review;
   return [
     ...labelled("Database", target && describeAddress(target), screen),

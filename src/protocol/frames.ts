@@ -125,16 +125,32 @@ export interface ControlFrame extends BaseFrame {
   readonly [field: string]: unknown;
 }
 
-export type Frame =
-  | ResultFrame
-  | ResultStartFrame
-  | ResultRowsFrame
-  | ResultEndFrame
-  | SqlErrorFrame
-  | ErrorFrame
-  | SessionInfoFrame
-  | ControlFrame
-  | CheckFrame
-  | PreviewFrame
-  | GateFrame
-  | HousekeepingFrame;
+/** Ends a request whose every reply has been emitted. The command line doesn't print it. */
+export interface DoneFrame extends BaseFrame {
+  readonly code: "done";
+  /** The errors that were emitted have passed, and are not how the request ended. */
+  readonly recovered?: true;
+}
+
+/** Every kind of frame. A feature adds its own, by `declare module`. */
+export interface Frames {
+  readonly result: ResultFrame | ResultStartFrame | ResultRowsFrame | ResultEndFrame;
+  readonly error: SqlErrorFrame | ErrorFrame;
+  readonly session: SessionInfoFrame | ControlFrame | DoneFrame;
+  readonly checks: CheckFrame;
+  readonly previews: PreviewFrame;
+  readonly gate: GateFrame;
+  readonly housekeeping: HousekeepingFrame;
+}
+
+export type Frame = Frames[keyof Frames];
+
+export const isError = (frame: Frame): frame is Frames["error"] => frame.code === "error" || frame.code === "sql_error";
+
+const READ_ONLY_TRANSACTION = "25006";
+
+/** The read guard or the server stopped a write under a read permission. */
+export function isRefusedWrite(frame: Frame): boolean {
+  if (frame.code === "sql_error") return frame.sqlstate === READ_ONLY_TRANSACTION;
+  return frame.code === "error" && frame.error_code === "write_refused";
+}

@@ -17,3 +17,7 @@ export const MAX_SETTING = 2 ** 31 - 1;
 export function tooLarge(what: string, limitBytes: number, hint?: string): Failure {
   return new Failure("invalid_request", `${what} is larger than the limit of ${limitBytes / MIB} MiB`, { hint });
 }
+
+/** The longest that a proposal can wait to be applied. */
+export const MAX_TTL_MS = 7 * 24 * 3600 * 1000;
+export const DEFAULT_TTL_MS = 300_000;

@@ -3,6 +3,9 @@ export type Permission = (typeof PERMISSIONS)[number];
 export type Access = "read" | "write";
 export type TransportKind = "direct" | "ssh" | "container";
 
+export const ISOLATION_LEVELS = ["read committed", "repeatable read", "serializable"] as const;
+export type Isolation = (typeof ISOLATION_LEVELS)[number];
+
 export const ROW_SHAPES = ["objects", "arrays"] as const;
 export const NUMBER_STYLES = ["exact", "string"] as const;
 
@@ -24,6 +27,8 @@ export interface RowStyle {
 export interface Options extends Limits, RowStyle {
   readonly permission?: Permission;
   readonly stream_rows: boolean;
+  /** The reader pays for each token: leave out what it can't act on, and say how to get what was cut. */
+  readonly brief?: boolean;
 }
 
 export const DEFAULT_OPTIONS: Options = {

@@ -1,3 +1,4 @@
+import { createReadStream, readFileSync, statSync } from "node:fs";
 import { Failure } from "./errors.ts";
 import { MAX_FILE_BYTES, tooLarge } from "./limits.ts";
 
@@ -30,6 +31,19 @@ export async function readText(source: AsyncIterable<Buffer>, what: string): Pro
 }
 
 export async function readTextFile(path: string, what: string = path): Promise<string> {
-  const { createReadStream } = await import("node:fs");
   return readText(createReadStream(path), what);
+}
+
+/** For a regular file, whose size is known before it is read. */
+export function readTextFileSync(path: string): string {
+  let bytes: Buffer | undefined;
+  try {
+    const stats = statSync(path);
+    if (!stats.isFile()) throw new Error("it is not a file");
+    if (stats.size <= MAX_FILE_BYTES) bytes = readFileSync(path);
+  } catch (error) {
+    throw new Failure("invalid_request", `cannot read ${path}: ${(error as Error).message}`);
+  }
+  if (!bytes) throw tooLarge(path, MAX_FILE_BYTES);
+  return decodeText(bytes, path);
 }

@@ -33,7 +33,7 @@ export class Refusal extends Failure {
 }
 
 /** As `session.scope`. Under a read permission, each statement that is not our own is refused for what it would reach. */
-export function screenedUnit<T>(
+export function screenedScope<T>(
   session: Session,
   guard: Guard,
   work: (tx: TransactionScope) => Promise<T>,
@@ -48,7 +48,7 @@ export function screenedUnit<T>(
   const run = (looksFirst: boolean): Promise<T> =>
     session.transact(guard, async (tx) => {
       const terms = { judge, wording, looksFirst, connection: await session.connection() };
-      return work(new ScreenedUnit(tx, terms, session.transaction !== undefined));
+      return work(new ScreenedScope(tx, terms, session.transaction !== undefined));
     });
   return run(false).catch((error) => (error instanceof HungUp ? run(true) : Promise.reject(error)));
 }
@@ -74,7 +74,7 @@ const MAX_ATTEMPTS = 5;
 
 type Send = (statements: readonly Statement[]) => Promise<Reply[]>;
 
-class ScreenedUnit implements TransactionScope {
+class ScreenedScope implements TransactionScope {
   constructor(
     readonly tx: TransactionScope,
     readonly terms: Terms,

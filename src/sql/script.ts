@@ -1,6 +1,6 @@
-import type { Isolation } from "../core/sql-inputs.ts";
 import { asKnownError, Failure, type SqlError } from "../protocol/errors.ts";
 import type { Location } from "../protocol/frames.ts";
+import type { Isolation } from "../protocol/options.ts";
 import { classify, type Traits } from "./classify.ts";
 import { modeOf, readOnlyMode } from "./settings.ts";
 import { locate, type Piece, splitStatements } from "./split.ts";

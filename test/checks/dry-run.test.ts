@@ -164,7 +164,7 @@ describe("files", () => {
   });
 
   test("values go to a file's only statement", async () => {
-    const files = (text) => ({ code: "dry_run_files", files: [{ path: "f", text }], params: ["1"] });
+    const files = (text) => ({ code: "dry_run", sql_file: [{ path: "f", text }], params: ["1"] });
     expect((await send(files("begin; select $1::int; commit")))[1]).toMatchObject({ params: ["1"], checked: "plan" });
     expect(await send(files("select $1::int; select $1::int"))).toMatchObject([{ error_code: "invalid_params" }]);
   });

@@ -24,7 +24,8 @@ const db = useDatabase(`
 `);
 const run = commandLine(db);
 const send = useQueue(db);
-const explain = async (sql, rest = {}) => JSON.parse(encodeJson((await send({ code: "explain", sql, ...rest }))[0]));
+const explain = async (sql, { analyze, ...rest } = {}) =>
+  JSON.parse(encodeJson((await send({ code: analyze ? "explain_analyze" : "explain", sql, ...rest }))[0]));
 const analyze = (sql, rest = {}) => explain(sql, { analyze: true, ...rest });
 /** Which node is hot depends on the machine's speed. */
 const steady = ({ findings }) => findings.filter(({ code }) => code !== "hot_node");

@@ -6,8 +6,7 @@ import { VALID } from "./valid-migrations.ts";
 
 const db = useDatabase(SCHEMA);
 const send = useQueue(db);
-const dryRun = (statements) =>
-  send({ code: "dry_run_files", files: [{ path: "m.sql", text: statements.join(";\n") }] });
+const dryRun = (statements) => send({ code: "dry_run", sql_file: [{ path: "m.sql", text: statements.join(";\n") }] });
 
 /** The error of the first statement that fails when they are really run, with its number. */
 async function reallyRun(statements) {

@@ -11,7 +11,7 @@ const send = useQueue(db);
 const rehearse = (statements, options = {}) =>
   send({
     code: "rehearse",
-    file: { path: "m.sql", text: statements.join(";\n") },
+    sql_file: [{ path: "m.sql", text: statements.join(";\n") }],
     options: { permission: "write", ...options },
   });
 

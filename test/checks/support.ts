@@ -1,6 +1,6 @@
 import { afterAll } from "vitest";
-import { SessionQueue } from "../../src/core/session-queue.ts";
 import { afpsql, tempFile } from "../support/afpsql.ts";
+import { openQueue } from "../support/in-process.ts";
 
 export const SCHEMA = `
   create type mood as enum ('sad', 'fine');
@@ -38,11 +38,7 @@ export const isFault = (frame) => frame.code !== "dry_run";
 
 /** Sends requests from within the test's process, for tables of cases too long to start the binary for each. */
 export function useQueue(db) {
-  const queue = new SessionQueue("default", { dsn_secret: db.dsn }, { env: {} });
+  const { queue, send } = openQueue(db.dsn);
   afterAll(() => queue.close());
-  return async (request) => {
-    const frames = [];
-    frames.push(await queue.run(request, { emit: (frame) => void frames.push(frame) }));
-    return frames;
-  };
+  return ({ code, action, options, ...inputs }) => send(action ? `${code} ${action}` : code, inputs, options);
 }

@@ -1,12 +1,12 @@
 import { expect, test } from "vitest";
-import { addCommands } from "../../src/frontends/cli/commands/index.ts";
 import { buildProgram } from "../../src/frontends/cli/program.ts";
 import { reference } from "../../src/frontends/cli/reference.ts";
+import { addSubcommands } from "../../src/frontends/cli/subcommands.ts";
 
 globalThis.AFPSQL_VERSION = "";
-const cli = { readOnly: false };
+const cli = { origin: { caller: {} } };
 const program = buildProgram(cli);
-addCommands(program, cli);
+addSubcommands(program, cli);
 const page = reference(program);
 
 test("docs/flags.md is current; if not, run this file with --update", async () => {

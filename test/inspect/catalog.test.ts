@@ -1,5 +1,5 @@
 import { describe, expect, onTestFinished, test } from "vitest";
-import { INSPECT_ACTIONS } from "../../src/protocol/families/inspect.ts";
+import { INSPECT_COMMANDS } from "../../src/features/inspect/commands.ts";
 import { openPipe } from "../support/afpsql.ts";
 import { connect } from "../support/database.ts";
 import { startProxy } from "../support/proxy.ts";
@@ -267,7 +267,7 @@ describe("every action", () => {
     const pipe = openPipe(["--dsn-secret", db.readerDsn]);
     await pipe.send({ code: "begin" });
     await pipe.query("set search_path = archive, public");
-    for (const action of INSPECT_ACTIONS) {
+    for (const action of INSPECT_COMMANDS.map(({ name }) => name)) {
       const frame = await pipe.send({ code: "inspect", action, ...NEEDED[action], options: { rows: "arrays" } });
       expect(frame, action).toMatchObject({ code: "result" });
       expect(frame.rows.every(Array.isArray), action).toBe(true);

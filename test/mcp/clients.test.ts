@@ -30,7 +30,7 @@ function expectPortable(schema) {
 
 test("every tool's schema is one that Claude, Gemini and OpenAI accept", async () => {
   const tools = Object.values(await (await openAgent()).tools());
-  expect(tools).toHaveLength(5);
+  expect(tools).toHaveLength(6);
   for (const { name, description, inputSchema } of tools) {
     expect(name).toMatch(/^[a-z]\w{0,63}$/);
     expect(description.length).toBeLessThanOrEqual(1024);
@@ -69,7 +69,7 @@ test("an empty value that has a meaning keeps it", async () => {
   const params = ["", null, [], {}, "[1]"];
   const sql = "select $1::text, $2::text, $3::int[], $4::json, $5::text";
   expect((await mcp.query(sql, { params })).rows).toEqual([params]);
-  expect((await mcp.query("")).error).toContain("no statement");
+  expect((await mcp.query("")).error).toContain("no SQL");
 });
 
 test("a threshold that is filled in as zero stays at its default", async () => {

@@ -50,10 +50,10 @@ test("the gate is announced when a database that was down comes back", async () 
   expect(await mcp.tools()).toHaveProperty("gate");
 });
 
-test("the list of all five tools stays small", async () => {
+test("the list of all tools stays small", async () => {
   const mcp = await openMcp(["--dsn-secret", (await gate.agent()).dsn, "--permission", "write"]);
   const tools = Object.values(await mcp.tools());
-  expect(tools).toHaveLength(5);
+  expect(tools).toHaveLength(6);
   // Such JSON takes about four bytes a token.
   expect(JSON.stringify(tools).length).toBeLessThan(3300);
 });

@@ -2,12 +2,11 @@
 import { createInterface } from "node:readline";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { SessionQueue } from "../../src/core/session-queue.ts";
-import { batchesOf } from "../../src/features/scripts/batches.ts";
-import { Script } from "../../src/features/scripts/run.ts";
 import { parseArguments } from "../../src/frontends/psql/arguments.ts";
-import { afpsql, cleanEnv, start, tempFile } from "../support/afpsql.ts";
+import { readSqlFile } from "../../src/frontends/sql-files.ts";
+import { afpsql, start, tempFile } from "../support/afpsql.ts";
 import { useDatabase } from "../support/database.ts";
+import { openQueue } from "../support/in-process.ts";
 import { startProxy } from "../support/proxy.ts";
 import { realPsql } from "./oracle.ts";
 
@@ -38,13 +37,11 @@ async function throughBinary(args) {
 
 /** Spares each generated script the start of a process. */
 async function inProcess(args) {
-  const invocation = parseArguments(args);
-  const frames = [];
-  const keep = (frame) => void frames.push(frame);
-  const queue = new SessionQueue("default", { dsn_secret: db.dsn }, { env: cleanEnv() });
-  const cli = { queue, defaults: { permission: "write" }, shutdown: {} };
-  const script = new Script(cli, { open: () => ({ emit: keep, finish: keep }) }, invocation);
-  await script.run((await Promise.all(invocation.actions.map(batchesOf))).flat(), []);
+  const { actions, singleTransaction, stopOnError } = parseArguments(args);
+  const sources = actions.map(({ command, file }) => (file ? readSqlFile(file) : { path: "", text: command }));
+  const inputs = { sources, single_transaction: singleTransaction, stop_on_error: stopOnError };
+  const { queue, send } = openQueue(db.dsn);
+  const frames = await send("psql_script", inputs, { permission: "write" });
   await queue.close();
   return frames;
 }

@@ -1,6 +1,6 @@
 // Our own SQL depends on no setting, search path or encoding.
 import { beforeAll, describe, expect, test } from "vitest";
-import { INSPECT_ACTIONS } from "../../src/protocol/families/inspect.ts";
+import { INSPECT_COMMANDS } from "../../src/features/inspect/commands.ts";
 import { commandLine, sqlFile, useQueue } from "../checks/support.ts";
 import { inspector, LIBRARY } from "../inspect/fixture.ts";
 import { afpsql, openPipe } from "../support/afpsql.ts";
@@ -8,6 +8,7 @@ import { useDatabase } from "../support/database.ts";
 import { asOptions, UNUSUAL_SETTINGS, useHostileDatabase } from "../support/hostile.ts";
 
 const NEEDED = { table: { name: "book", full: true }, search: { term: "book" }, joins: { from: "copy", to: "author" } };
+const INSPECT_ACTIONS = INSPECT_COMMANDS.map(({ name }) => name);
 const ABOUT_THE_SERVER = ["connections", "locks", "databases", "database", "health"];
 const BIG = `create table big as select n as id, n as "Other", date '2024-03-05' + n as day from generate_series(1, 20000) n;
   create index on big (id); analyze big`;

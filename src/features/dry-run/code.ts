@@ -1,8 +1,8 @@
 // Code inside a statement that we don't parse: DO blocks and the bodies of functions.
 import type { Node } from "libpg-query";
 import { callsIn } from "../../sql/calls.ts";
-import { hasPlan } from "../../sql/explainable.ts";
 import { as, kindOf, nodesOf } from "../../sql/parser.ts";
+import { hasPlan } from "./explainable.ts";
 import type { Entry, Inventory } from "./inventory.ts";
 import { fieldsOf, nameOf, optionOf, piecesOf, stringsIn, wordsOf } from "./names.ts";
 import { relationInConstant } from "./references.ts";

@@ -1,14 +1,16 @@
 import type { Context } from "../../core/context.ts";
 import { errorFrame, Failure } from "../../protocol/errors.ts";
-import type { DryRunFilesRequest } from "../../protocol/families/checks.ts";
-import type { Frame } from "../../protocol/frames.ts";
+import type { DryRunFrame } from "../../protocol/families/checks.ts";
+import type { Frames } from "../../protocol/frames.ts";
+import type { Json } from "../../protocol/json.ts";
+import type { SqlFile } from "../../protocol/sql-source.ts";
 import { loadParser } from "../../sql/parser.ts";
 import { locationOf, refuseSharedParams } from "../../sql/script.ts";
 import type { Piece } from "../../sql/split.ts";
 import { withSuggestions } from "../query/suggestions.ts";
 import { Checker } from "./checker.ts";
-import { dryRunFrame } from "./dry-run.ts";
 import { faultIn, piecesIn, survey } from "./files.ts";
+import { dryRunFrame } from "./frame.ts";
 import { loadInventory } from "./inventory.ts";
 import { Prober } from "./prober.ts";
 import type { Verdict } from "./verdicts.ts";
@@ -17,13 +19,17 @@ import type { Verdict } from "./verdicts.ts";
 const MAX_SUGGESTED = 20;
 
 /** Gives a frame for each statement, and goes on after a fault. The last frame carries the `summary`. */
-export async function dryRunFiles({ files, params = [] }: DryRunFilesRequest, context: Context): Promise<Frame> {
+export async function dryRunFiles(
+  files: readonly SqlFile[],
+  params: readonly Json[],
+  context: Context,
+): Promise<DryRunFrame | Frames["error"]> {
   const { names, statements } = await survey(files);
   refuseSharedParams(params, statements);
   const prober = new Prober(context.session, context.guard);
   const checker = new Checker(prober, await loadParser(), await loadInventory(names, prober));
   const summary = { statements: 0, faults: 0, plan: 0, types: 0, syntax: 0 };
-  let held: Frame | undefined;
+  let held: DryRunFrame | Frames["error"] | undefined;
 
   const report = async (verdict: Verdict, file: string, piece?: Piece): Promise<void> => {
     if (held) await context.emit(held);

@@ -1,17 +1,24 @@
 import type { Context } from "../../core/context.ts";
-import { columnInfo } from "../../core/results.ts";
-import type { DryRunFrame, DryRunRequest } from "../../protocol/families/checks.ts";
+import type { SqlInputs } from "../../core/inputs.ts";
+import type { DryRunFrame } from "../../protocol/families/checks.ts";
+import type { Frames } from "../../protocol/frames.ts";
 import { parseOne, refuseControl, traitsOf } from "../../sql/classify.ts";
-import { isQuery } from "../../sql/explainable.ts";
 import { loadParser } from "../../sql/parser.ts";
 import { withSuggestions } from "../query/suggestions.ts";
 import { Checker } from "./checker.ts";
 import { namesIn } from "./code.ts";
+import { dryRunFiles } from "./dry-run-files.ts";
+import { isQuery } from "./explainable.ts";
+import { dryRunFrame } from "./frame.ts";
 import { Inventory, loadInventory } from "./inventory.ts";
 import { Prober } from "./prober.ts";
-import type { Pass, Verdict } from "./verdicts.ts";
+import type { Verdict } from "./verdicts.ts";
 
-export async function dryRun({ sql, params = [] }: DryRunRequest, context: Context): Promise<DryRunFrame> {
+export async function dryRun(
+  { sql, sql_file = [], params = [] }: SqlInputs,
+  context: Context,
+): Promise<DryRunFrame | Frames["error"]> {
+  if (sql === undefined) return dryRunFiles(sql_file, params, context);
   const statement = await parseOne(sql);
   refuseControl(traitsOf(statement));
   const prober = new Prober(context.session, context.guard);
@@ -26,16 +33,4 @@ export async function dryRun({ sql, params = [] }: DryRunRequest, context: Conte
   const [verdict] = verdicts as [Verdict];
   if (verdict instanceof Error) throw await withSuggestions(verdict, sql, context);
   return dryRunFrame(sql, verdict);
-}
-
-export function dryRunFrame(sql: string, { checked, unchecked, values = [], described }: Pass): DryRunFrame {
-  return {
-    code: "dry_run",
-    sql,
-    params: values,
-    param_types: (described?.params ?? []).map((type) => type.name),
-    columns: columnInfo(described?.columns),
-    checked,
-    unchecked,
-  };
 }

@@ -1,5 +1,5 @@
-import type { SqlFile } from "../../core/sql-inputs.ts";
 import { asKnownError, type Failure, type SqlError } from "../../protocol/errors.ts";
+import type { SqlFile } from "../../protocol/sql-source.ts";
 import { parseOne } from "../../sql/classify.ts";
 import { located } from "../../sql/script.ts";
 import { locate, type Piece, splitStatements } from "../../sql/split.ts";

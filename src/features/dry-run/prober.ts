@@ -1,7 +1,7 @@
 import type { Session } from "../../db/session.ts";
 import type { Guard, Replies, Reply, Statement } from "../../db/statement.ts";
 import { SqlError } from "../../protocol/errors.ts";
-import { Refusal, screenedUnit, type Wording } from "../../reach/screen.ts";
+import { Refusal, screenedScope, type Wording } from "../../reach/screen.ts";
 import { PATH_QUERY, type Setting, searchPathOf } from "./settings.ts";
 
 const DRY_RUN: Wording = {
@@ -39,7 +39,7 @@ export class Prober {
   /** For a user's statements: even parsing and planning them can run functions. */
   #askScreened(statements: readonly Statement[]): Promise<Reply[]> {
     const prelude = this.settings.flatMap(({ replay }) => replay ?? []);
-    return screenedUnit(
+    return screenedScope(
       this.session,
       this.#reading,
       async (tx) => {

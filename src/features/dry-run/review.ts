@@ -1,8 +1,8 @@
 // Judges a statement without the server, before its own changes reach the inventory.
 import type { Node } from "libpg-query";
 import { SqlError } from "../../protocol/errors.ts";
-import { isQuery } from "../../sql/explainable.ts";
 import { as, nodesOf, type Parser } from "../../sql/parser.ts";
+import { isQuery } from "./explainable.ts";
 import type { Entry } from "./inventory.ts";
 import type { Knowledge, Origin } from "./ledger.ts";
 import {

@@ -1,13 +1,16 @@
 import type { Node } from "libpg-query";
 import type { Context } from "../../core/context.ts";
+import type { SqlInputs } from "../../core/inputs.ts";
+import { oneStatement } from "../../core/sql-inputs.ts";
 import { type Available, isUnavailable } from "../../db/optional-parts.ts";
 import { Failure } from "../../protocol/errors.ts";
-import type { ExplainRequest, PlanFrame } from "../../protocol/families/checks.ts";
+import type { PlanFrame } from "../../protocol/families/checks.ts";
 import type { ResultFrame } from "../../protocol/frames.ts";
 import { RawJson } from "../../protocol/json.ts";
+import type { SqlInput } from "../../protocol/sql-source.ts";
 import { classify, parseOne } from "../../sql/classify.ts";
-import { EXPLAIN, EXPLAIN_ANALYZE, hasPlan, shifted } from "../../sql/explainable.ts";
 import { loadParser } from "../../sql/parser.ts";
+import { EXPLAIN, EXPLAIN_ANALYZE, hasPlan, shifted } from "../dry-run/explainable.ts";
 import { checkAccess } from "../query/admission.ts";
 import { runStatement } from "../query/query.ts";
 import { measuredFindings } from "./measured.ts";
@@ -17,7 +20,14 @@ import { readTables, type Table, tablesByName } from "./tables.ts";
 
 const MAX_FINDINGS = 20;
 
-export async function explain({ sql, params, analyze }: ExplainRequest, context: Context): Promise<PlanFrame> {
+export const explain = (inputs: SqlInputs, context: Context): Promise<PlanFrame> =>
+  planOf(oneStatement(inputs), false, context);
+
+/** Runs the statement, as a query would: a write needs the write permission, and is kept. */
+export const explainAnalyze = (inputs: SqlInputs, context: Context): Promise<PlanFrame> =>
+  planOf(oneStatement(inputs), true, context);
+
+async function planOf({ sql, params }: SqlInput, analyze: boolean, context: Context): Promise<PlanFrame> {
   const statement = await parseOne(sql);
   if (!hasPlan(statement)) {
     throw new Failure("unsupported_statement", "this kind of statement has no plan", {
@@ -79,11 +89,14 @@ async function tablesNamed(
 function capped(frame: ResultFrame, { options }: Context): ResultFrame {
   const limit = options.inline_max_bytes;
   if ((frame.trace?.payload_bytes ?? 0) <= limit) return frame;
+  const hint = options.brief
+    ? "The plan is too large to show; the findings cover all of it. Explain a part of the query."
+    : undefined;
   const empty = {
     command_tag: "ROWS 0",
     rows: new RawJson("[]"),
     row_count: 0,
     trace: { row_count: 0, payload_bytes: 0 },
   };
-  return { ...frame, ...empty, truncated: true, truncated_at_bytes: limit };
+  return { ...frame, ...empty, truncated: true, truncated_at_bytes: limit, hint };
 }

@@ -1,5 +1,4 @@
 import { type Context, requireWrite } from "../../core/context.ts";
-import type { BaseRequest } from "../../core/sql-inputs.ts";
 import { Failure } from "../../protocol/errors.ts";
 import type { AdministratorAction } from "../../protocol/families/gate.ts";
 import { GateClient } from "./client.ts";
@@ -8,13 +7,13 @@ import { GATE_VERSION } from "./version.ts";
 
 const scripts = (): Promise<typeof import("./scripts.ts")> => import("./scripts.ts");
 
-export async function administer(request: AdministratorAction & BaseRequest, context: Context): Promise<Reply> {
+export async function administer(request: AdministratorAction, context: Context): Promise<Reply> {
   const gate = new GateClient(context.session, context.guard, "administrator", context.options.numbers);
   if (request.action === "status") return status(gate);
   if (request.action === "install" && request.print) return { sql: (await scripts()).installScript() };
 
-  requireWrite(context, `gate ${request.action.replaceAll("_", "-")}`);
   if (request.action === "install") {
+    requireWrite(context, "gate install");
     await gate.run((await scripts()).installStatements());
     return { installed: true, version: GATE_VERSION };
   }
@@ -23,7 +22,7 @@ export async function administer(request: AdministratorAction & BaseRequest, con
     await gate.run((await scripts()).uninstallStatements(drop_record));
     return { installed: false, record_kept: !drop_record };
   }
-  const { code: _code, options: _options, action, ...fields } = { code: "gate", ...request };
+  const { action, ...fields } = request;
   return gate.write(action, Object.fromEntries(Object.entries(fields).map(([name, value]) => [`p_${name}`, value])));
 }
 

@@ -1,19 +1,23 @@
 import type { Context } from "../../core/context.ts";
-import type { GateFrame, GateRequest } from "../../protocol/families/gate.ts";
+import type { SqlInputs } from "../../core/inputs.ts";
+import { oneFile } from "../../core/sql-inputs.ts";
+import type { GateAction, GateReplyFrame } from "../../protocol/families/gate.ts";
 import { checkOperatorRuns } from "../../sql/split.ts";
 import { administer } from "./administrator.ts";
 import { act } from "./agent.ts";
 import { oversee } from "./approver.ts";
 import type { Reply } from "./replies.ts";
 
-export async function gate(request: GateRequest, context: Context): Promise<GateFrame> {
-  const { action } = request;
+export async function gate(action: GateAction["action"], inputs: object, context: Context): Promise<GateReplyFrame> {
+  const { sql_file, ...fields } = inputs as SqlInputs;
+  const statement = sql_file && { sql: oneFile(sql_file).text };
+  const request = { action, ...fields, ...statement } as GateAction;
   if ("sql" in request) checkOperatorRuns(request.sql);
   const reply = await perform(request, context);
   return { code: "gate", action, ...(Array.isArray(reply) ? { [action]: reply } : reply) };
 }
 
-function perform(request: GateRequest, context: Context): Promise<Reply | Reply[]> {
+function perform(request: GateAction, context: Context): Promise<Reply | Reply[]> {
   switch (request.action) {
     case "whoami":
     case "discover":

@@ -1,69 +1,63 @@
-import type { Cli } from "../../frontends/cli/cli.ts";
+import type { Terminal } from "../../core/caller.ts";
+import type { Context } from "../../core/context.ts";
 import { printable } from "../../output/terminal.ts";
-import { hasTerminal, type Reviewer, withReviewer } from "../../proposals/reviewer.ts";
+import { askAbout } from "../../proposals/reviewer.ts";
 import type { Detail, DetailRow } from "../../protocol/effect.ts";
-import { Failure } from "../../protocol/errors.ts";
-import type { ApproverAction } from "../../protocol/families/gate.ts";
-import type { Frame } from "../../protocol/frames.ts";
+import { asKnownError, Failure } from "../../protocol/errors.ts";
+import type { GateReplyFrame } from "../../protocol/families/gate.ts";
 import { eachPending, refuseReadOnly } from "./each-pending.ts";
+import { gate } from "./gate.ts";
 import { renderProposal, summaryOf } from "./proposal-view.ts";
 import type { Pending } from "./replies.ts";
 
 const NO_ROWS: Detail = { rows: [], truncated: false };
 
-/** The conversation is on stderr. stdout gets one frame at the end, with what was decided. */
-export async function review(cli: Cli): Promise<void> {
-  refuseReadOnly(cli, "review");
-  if (!hasTerminal()) {
+type Choice = { readonly action: "approve" | "deny"; readonly reason?: string } | "skip" | "quit";
+
+/** The frame at the end says what was decided. */
+export async function review(_inputs: object, context: Context): Promise<GateReplyFrame> {
+  refuseReadOnly(context, "review");
+  if (!context.caller.terminal) {
     throw new Failure("invalid_request", "gate review needs a terminal", {
       hint: "A script can use gate pending, gate rows, gate approve and gate deny.",
     });
   }
   const done = { approved: [] as number[], denied: [] as number[], skipped: [] as number[] };
-  let unread: Frame | undefined;
-
-  const unlisted = await withReviewer(cli, (reviewer) =>
-    eachPending(cli, false, async (pending, target) => {
+  await context.caller.terminal(async (terminal) => {
+    for await (const [pending, target] of eachPending(context, false)) {
       const { proposal } = pending;
-      const stored = pending.detail && (await cli.ask({ code: "gate", action: "rows", proposal }));
-      if (stored && stored.code !== "gate") {
-        unread = stored;
-        return "stop";
+      const detail = pending.detail ? ((await gate("rows", { proposal }, context)).detail as Detail) : NO_ROWS;
+      terminal.dropTyped();
+      terminal.say(`\n${renderProposal(pending, target, detail, terminal.screen)}\n`);
+      const choice = await choose(pending, detail.rows, terminal);
+      if (choice === "quit") break;
+      let outcome: keyof typeof done = "skipped";
+      try {
+        if (choice !== "skip") {
+          const reply = await gate(choice.action, { proposal, reason: choice.reason }, context);
+          outcome = reply.outcome as "approved" | "denied";
+        }
+        terminal.say(`Proposal ${proposal} ${outcome}.\n`);
+      } catch (error) {
+        terminal.say(`Proposal ${proposal} was not decided: ${printable(asKnownError(error).message)}.\n`);
       }
-      const detail = stored ? (stored.detail as Detail) : NO_ROWS;
-      reviewer.dropTyped();
-      reviewer.say(`\n${renderProposal(pending, target, detail, reviewer.screen)}\n`);
-      const choice = await choose(pending, detail.rows, reviewer);
-      if (choice === "stop") return choice;
-      const frame = choice && (await cli.ask({ code: "gate", ...choice }));
-      const outcome = frame?.code === "gate" ? (frame.outcome as "approved" | "denied") : "skipped";
       done[outcome].push(proposal);
-      const problem = frame?.code === "error" ? frame.error : frame?.code === "sql_error" ? frame.message : undefined;
-      reviewer.say(`Proposal ${proposal} ${problem ? `was not decided: ${printable(problem)}` : outcome}.\n`);
-      return undefined;
-    }),
-  );
-
-  const failure = unlisted ?? unread;
-  const counts = Object.entries(done).map(([name, proposals]) => `${proposals.length} ${name}`);
-  if (!failure) process.stderr.write(`\n${counts.join(", ")}.\n`);
-  await cli.print(failure ?? { code: "gate", action: "review", ...done });
+    }
+    const counts = Object.entries(done).map(([name, proposals]) => `${proposals.length} ${name}`);
+    terminal.say(`\n${counts.join(", ")}.\n`);
+  });
+  return { code: "gate", action: "review", ...done };
 }
 
-async function choose(
-  pending: Pending,
-  rows: readonly DetailRow[],
-  { ask, askAbout }: Reviewer,
-): Promise<ApproverAction | "stop" | undefined> {
-  const { proposal } = pending;
+async function choose(pending: Pending, rows: readonly DetailRow[], terminal: Terminal): Promise<Choice> {
   for (;;) {
-    const answer = await askAbout(rows, `${summaryOf(pending)}\n[a]pprove, [d]eny, [s]kip or [q]uit? `);
+    const answer = await askAbout(terminal, rows, `${summaryOf(pending)}\n[a]pprove, [d]eny, [s]kip or [q]uit? `);
     const word = answer?.toLowerCase() ?? "quit";
     const means = (choice: string): boolean => word === choice || word === choice[0];
-    if (means("quit")) return "stop";
-    if (means("skip")) return undefined;
-    if (means("approve")) return { action: "approve", proposal };
-    const reason = means("deny") ? await ask("Reason, which the agent will see: ") : undefined;
-    if (reason) return { action: "deny", proposal, reason };
+    if (means("quit")) return "quit";
+    if (means("skip")) return "skip";
+    if (means("approve")) return { action: "approve" };
+    const reason = means("deny") ? await terminal.ask("Reason, which the agent will see: ") : undefined;
+    if (reason) return { action: "deny", reason };
   }
 }

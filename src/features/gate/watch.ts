@@ -1,53 +1,64 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Cli } from "../../frontends/cli/cli.ts";
+import type { Context } from "../../core/context.ts";
+import type { ValuesOf } from "../../core/inputs.ts";
 import { decide } from "../../proposals/policy.ts";
 import { loadPolicyFile } from "../../proposals/policy-file.ts";
-import type { Frame } from "../../protocol/frames.ts";
+import { errorFrame, Failure } from "../../protocol/errors.ts";
+import type { DoneFrame } from "../../protocol/frames.ts";
 import type { Decision } from "../../protocol/policy.ts";
+import type { WATCH_INPUTS } from "./approver-commands.ts";
 import { eachPending, refuseReadOnly } from "./each-pending.ts";
+import { gate } from "./gate.ts";
 import type { Pending } from "./replies.ts";
 
-interface WatchOptions {
-  readonly policy: string;
-  readonly environment?: string;
-  readonly once?: boolean;
-}
+type Watching = ValuesOf<typeof WATCH_INPUTS>;
 
 const POLL_MS = 500;
 const RETRY_MS = 2000;
 const ACTIONS = { allow: "approve", deny: "deny", admin_approval: "hold" } as const;
 
-/** Judges each new proposal once, and prints the decision. It outlasts a restart of the server. */
-export async function watch(options: WatchOptions, cli: Cli): Promise<void> {
-  refuseReadOnly(cli, "watch");
-  await loadPolicyFile(options.policy);
-  const { signal } = cli.shutdown;
+const hasCode = (error: unknown, ...codes: string[]): boolean => error instanceof Failure && codes.includes(error.code);
+
+/** Judges each new proposal once, and emits the decision. It outlasts a restart of the server. */
+export async function watch(inputs: Watching, context: Context): Promise<DoneFrame> {
+  refuseReadOnly(context, "watch");
+  if (typeof inputs.policy === "string") await loadPolicyFile(inputs.policy);
+  const { signal, emit } = context;
   let hasConnected = false;
+  let recovered = false;
 
-  while (!signal.aborted) {
-    let decided: Frame | undefined;
-    const failure = await eachPending(cli, true, async (pending) => {
-      const { decision, because = "no reason was given" } = await judge(pending, options);
-      const reason = `policy${options.environment ? ` (${options.environment})` : ""}: ${because}`;
-      decided = await cli.send({ code: "gate", action: ACTIONS[decision], proposal: pending.proposal, reason });
-      return hasCode(decided, "invalid_request") ? "stop" : undefined;
-    });
-    if (failure && signal.aborted) return;
-    if (failure) await cli.print(failure);
-    if (options.once || hasCode(decided, "invalid_request")) return;
-    hasConnected ||= !failure || decided !== undefined;
-    if (failure && (!hasConnected || hasCode(failure, "gate_refused"))) return;
-    // A failure that it has outlasted is not how it ends.
-    if (!failure) process.exitCode = 0;
-    await sleep(failure ? RETRY_MS : POLL_MS, undefined, { signal }).catch(() => {});
+  while (!signal?.aborted) {
+    try {
+      for await (const [pending] of eachPending(context, true)) {
+        hasConnected = true;
+        await emit(
+          await judge(pending, inputs, context).catch((error) =>
+            hasCode(error, "invalid_request") ? Promise.reject(error) : errorFrame(error),
+          ),
+        );
+      }
+      if (inputs.once) break;
+      [hasConnected, recovered] = [true, true];
+    } catch (error) {
+      if (signal?.aborted) break;
+      if (inputs.once || !hasConnected || hasCode(error, "invalid_request", "gate_refused")) throw error;
+      recovered = false;
+      await emit(errorFrame(error));
+    }
+    await sleep(recovered ? POLL_MS : RETRY_MS, undefined, { signal }).catch(() => {});
   }
+  return { code: "done", recovered: recovered || undefined };
 }
 
-async function judge({ effect }: Pending, { policy, environment }: WatchOptions): Promise<Decision> {
-  if (effect.kind === "postgres.write") return decide([policy], effect, environment);
-  return { decision: "admin_approval", because: `a policy has no rule for ${effect.command}` };
-}
-
-function hasCode(frame: Frame | undefined, code: string): boolean {
-  return frame?.code === "error" && frame.error_code === code;
+async function judge(
+  { proposal, effect }: Pending,
+  { policy, environment }: Watching,
+  context: Context,
+): ReturnType<typeof gate> {
+  const { decision, because = "no reason was given" }: Decision =
+    effect.kind === "postgres.write"
+      ? await decide([policy], effect, environment)
+      : { decision: "admin_approval", because: `a policy has no rule for ${effect.command}` };
+  const reason = `policy${environment ? ` (${environment})` : ""}: ${because}`;
+  return gate(ACTIONS[decision], { proposal, reason }, context);
 }

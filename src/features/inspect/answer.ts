@@ -2,9 +2,10 @@ import { type CatalogQuery, countOf } from "../../catalog/query.ts";
 import type { Context } from "../../core/context.ts";
 import { namesOf } from "../../db/optional-parts.ts";
 import type { Reply } from "../../db/statement.ts";
-import { INSPECT_SIGNATURES, type InspectAction, type InspectExtras } from "../../protocol/families/inspect.ts";
+import type { InspectExtras } from "../../protocol/families/inspect.ts";
 import type { ResultEndFrame, ResultFrame } from "../../protocol/frames.ts";
 import { lookUp } from "./catalog.ts";
+import type { InspectRequest } from "./commands.ts";
 
 export type Answer = (ResultFrame | ResultEndFrame) & InspectExtras;
 
@@ -16,19 +17,22 @@ export function hinted(frame: Answer, sentences: readonly (string | false | unde
 
 /** What a cap left out of a reply, and how to get it. Counting can take a round trip, which an uncut reply is spared. */
 export async function whatWasCut(
-  action: InspectAction,
+  { takes }: InspectRequest,
   query: CatalogQuery,
   reply: Reply,
   context: Context,
   noun = "rows",
 ): Promise<string | undefined> {
   if (!reply.cappedBy) return undefined;
+  if (context.options.brief) {
+    const narrowers = takes.filter((name) => name === "like" || name === "schema");
+    return `Not all of it fits. ${narrowers.length > 0 ? `Narrow it with ${narrowers.join(" or ")}.` : "Query pg_catalog for the rest."}`;
+  }
   const [total] = query.isEager ? [reply] : await lookUp<{ count: number }>(context, countOf(query));
-  const { needs = [], takes = [] } = INSPECT_SIGNATURES[action];
   const narrowing = [
     takes.includes("like") && "--like PATTERN",
-    needs.includes("term") && "more words",
-    takes.includes("schema") && !needs.includes("name") && !needs.includes("from") && "--schema NAME",
+    takes.includes("term") && "more words",
+    takes.includes("schema") && !takes.includes("name") && !takes.includes("from") && "--schema NAME",
   ].filter(Boolean);
   const narrow = narrowing.length > 0 ? `Narrow it with ${narrowing.join(" or ")}. ` : "";
   const widen = `For all of them, raise --inline-max-${reply.cappedBy} or use --stream-rows.`;

@@ -2,9 +2,9 @@ import { type ForeignKey, joinPaths, MAX_PATHS } from "../../catalog/joins.ts";
 import { QUERIES } from "../../catalog/queries.ts";
 import type { Context } from "../../core/context.ts";
 import { rowsWanted, terminalFrame } from "../../core/results.ts";
-import type { InspectRequest } from "../../protocol/families/inspect.ts";
 import { type Answer, hinted, whatWasCut } from "./answer.ts";
 import { ask, lookUp } from "./catalog.ts";
+import type { InspectRequest } from "./commands.ts";
 import { relationNamed } from "./relation.ts";
 
 export async function joins(request: InspectRequest, context: Context): Promise<Answer> {
@@ -14,7 +14,7 @@ export async function joins(request: InspectRequest, context: Context): Promise<
   const query = { ...QUERIES.joins, asked: { paths: paths.slice(0, MAX_PATHS) }, rows: rowsWanted(context) };
   const [reply] = await ask(context, [query]);
   return hinted(terminalFrame(reply, context), [
-    await whatWasCut("joins", query, reply, context, "paths"),
+    await whatWasCut(request, query, reply, context, "paths"),
     paths.length === 0 && `No foreign keys lead from the ${from.kind} ${from.path} to the ${to.kind} ${to.path}.`,
     paths.length > MAX_PATHS && `More than ${MAX_PATHS} paths are as short. Ask for each half, by a table in between.`,
   ]);

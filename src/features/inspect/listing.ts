@@ -1,4 +1,5 @@
 // The actions whose answer is the rows of one query.
+
 import { QUERIES } from "../../catalog/queries.ts";
 import { unknownSchema } from "../../catalog/unknown-name.ts";
 import type { Context } from "../../core/context.ts";
@@ -6,17 +7,11 @@ import { rowsWanted, terminalFrame } from "../../core/results.ts";
 import { namesOf } from "../../db/optional-parts.ts";
 import { type Reply, rowsOf } from "../../db/statement.ts";
 import { SqlError } from "../../protocol/errors.ts";
-import {
-  DEFAULT_SCHEMA,
-  INSPECT_SIGNATURES,
-  type InspectAction,
-  type InspectRequest,
-} from "../../protocol/families/inspect.ts";
+import { DEFAULT_SCHEMA } from "../../protocol/families/inspect.ts";
 import { type Answer, hinted, whatWasCut } from "./answer.ts";
 import { askForAvailable } from "./catalog.ts";
+import type { InspectRequest } from "./commands.ts";
 import { withNearest } from "./suggest.ts";
-
-export type ListingAction = Exclude<InspectAction, "table" | "joins">;
 
 interface SchemaName {
   readonly name: string;
@@ -32,17 +27,21 @@ interface BlindSpots {
 }
 
 const LEGEND = "? nullable; -> foreign key, to same-named columns unless listed; = spells a type out once";
-const ABOUT_THE_SERVER: readonly InspectAction[] = ["connections", "locks", "health"];
+const ABOUT_THE_SERVER = ["connections", "locks", "health"];
 /** Programs written for 0.6.3 expect no rows, not an error, from a schema that isn't there. */
-const LENIENT: readonly InspectAction[] = ["tables", "views"];
+const LENIENT = ["tables", "views"];
 const SCHEMAS_NAMED = 10;
 
-export async function listing(action: ListingAction, request: InspectRequest, context: Context): Promise<Answer> {
-  const isDefault =
-    INSPECT_SIGNATURES[action].takes?.includes("all_schemas") && !request.all_schemas && !request.schema;
+export async function listing(request: InspectRequest, context: Context): Promise<Answer> {
+  const { action, takes, ...inputs } = request;
+  const isDefault = takes.includes("all_schemas") && !request.all_schemas && !request.schema;
   const schema = isDefault ? DEFAULT_SCHEMA : request.schema;
-  const asked = { ...request, schema, options: undefined };
-  const query = { ...QUERIES[request.stats ? "indexStats" : action], asked, rows: rowsWanted(context) };
+  const asked = { ...inputs, action, schema };
+  const query = {
+    ...QUERIES[request.stats ? "indexStats" : (action as keyof typeof QUERIES)],
+    asked,
+    rows: rowsWanted(context),
+  };
   const beside = ABOUT_THE_SERVER.includes(action) ? [{ ...QUERIES.blindSpots, asked }] : [];
   const { value, leftOut } = await askForAvailable(context, [QUERIES.schemaNames, ...beside, query]);
   const [names, ...blindSpots] = value;
@@ -57,7 +56,7 @@ export async function listing(action: ListingAction, request: InspectRequest, co
   const legend = action === "schema" ? LEGEND : undefined;
   const frame = { ...terminalFrame(reply, context), legend, left_out: leftOut };
   return hinted(frame, [
-    await whatWasCut(action, { ...query, omitted: namesOf(leftOut) }, reply, context),
+    await whatWasCut(request, { ...query, omitted: namesOf(leftOut) }, reply, context),
     isMissing && `There is no schema "${schema}".`,
     (isMissing || (isDefault && (action === "schema" || reply.rowCount === 0))) && otherSchemas(schemas, schema),
     ...blindSpots.flatMap(rowsOf<BlindSpots>).flatMap(unseen),

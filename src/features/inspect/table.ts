@@ -3,9 +3,9 @@ import type { Context } from "../../core/context.ts";
 import { inlineRows, resultFrame, rowsWanted, terminalFrame } from "../../core/results.ts";
 import { namesOf } from "../../db/optional-parts.ts";
 import type { Reply, RowsWanted } from "../../db/statement.ts";
-import type { InspectRequest } from "../../protocol/families/inspect.ts";
 import { type Answer, hinted, whatWasCut } from "./answer.ts";
 import { ask, askForAvailable } from "./catalog.ts";
+import type { InspectRequest } from "./commands.ts";
 import { relationNamed } from "./relation.ts";
 
 export async function table(request: InspectRequest, context: Context): Promise<Answer> {
@@ -15,7 +15,7 @@ export async function table(request: InspectRequest, context: Context): Promise<
   const [columns] = await ask(context, [columnsQuery]);
   const frame = { ...terminalFrame(columns, context), relation: { schema, name, kind, comment } };
   if (columns.cappedBy || !request.full) {
-    return hinted(frame, [await whatWasCut("table", columnsQuery, columns, context, "columns")]);
+    return hinted(frame, [await whatWasCut(request, columnsQuery, columns, context, "columns")]);
   }
 
   const detailsQuery = { ...QUERIES.details, asked, rows: roomAfter(columns, context) };
@@ -24,7 +24,7 @@ export async function table(request: InspectRequest, context: Context): Promise<
   const { truncated, truncated_at_rows, truncated_at_bytes } = resultFrame(details, context);
   const full = { ...frame, details: details.json, truncated, truncated_at_rows, truncated_at_bytes };
   const answered = { ...detailsQuery, omitted: namesOf(leftOut) };
-  return hinted({ ...full, left_out: leftOut }, [await whatWasCut("table", answered, details, context, "details")]);
+  return hinted({ ...full, left_out: leftOut }, [await whatWasCut(request, answered, details, context, "details")]);
 }
 
 /** The columns and the details share the caps. A stream has none. */

@@ -2,15 +2,10 @@ import { readFileSync, rmdirSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { homeFolder } from "../../connect/files.ts";
 import { xdgFolder } from "../../connect/state-folder.ts";
+import type { ValuesOf } from "../../core/inputs.ts";
 import { AGENTS, type Agent, type Chore, type Scope, type SkillFrame } from "../../protocol/families/housekeeping.ts";
+import type { SKILL_INPUTS } from "./commands.ts";
 import { tend } from "./managed-file.ts";
-
-export interface SkillOptions {
-  readonly agent: Agent | "all";
-  readonly scope: Scope;
-  readonly skillsDir?: string;
-  readonly force?: boolean;
-}
 
 const SKILL = join("afpsql", "SKILL.md");
 
@@ -27,8 +22,8 @@ function foldersOf(scope: Scope, env: NodeJS.ProcessEnv): Readonly<Record<Agent,
   };
 }
 
-export function tendSkill(chore: Chore, options: SkillOptions, env: NodeJS.ProcessEnv): SkillFrame {
-  const { agent: chosen, scope, skillsDir, force } = options;
+export function tendSkill(chore: Chore, inputs: ValuesOf<typeof SKILL_INPUTS>, env: NodeJS.ProcessEnv): SkillFrame {
+  const { agent: chosen, scope, skills_dir: skillsDir, force } = inputs;
   const folders = foldersOf(scope, env);
   const places = skillsDir
     ? [{ agent: chosen, path: resolve(skillsDir, SKILL) }]

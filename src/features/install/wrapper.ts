@@ -2,10 +2,15 @@ import { accessSync, constants, realpathSync, statSync } from "node:fs";
 import { delimiter, dirname, join, resolve } from "node:path";
 import { homeFolder } from "../../connect/files.ts";
 import { shellLine } from "../../connect/transports/words.ts";
+import type { Caller } from "../../core/caller.ts";
+import { Failure } from "../../protocol/errors.ts";
 import type { Chore, FileStatus, WrapperFrame } from "../../protocol/families/housekeeping.ts";
 import { tend } from "./managed-file.ts";
 
-export function tendWrapper(chore: Chore, binDir: string | undefined, env: NodeJS.ProcessEnv): WrapperFrame {
+export function tendWrapper(chore: Chore, binDir: string | undefined, { env, readOnly }: Caller): WrapperFrame {
+  if (readOnly && chore === "install") {
+    throw new Failure("invalid_request", "afpsql-readonly can't install the wrapper, since psql mode may write");
+  }
   const path = resolve(binDir ?? join(homeFolder(env), ".local", "bin"), "psql");
   // By full path, so that it also works where PATH is bare, as under cron.
   const command = shellLine([process.execPath, join(import.meta.dirname, "..", "bin", "afpsql.cjs")]);

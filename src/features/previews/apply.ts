@@ -1,9 +1,9 @@
-import { type Context, requireWrite } from "../../core/context.ts";
+import type { Context } from "../../core/context.ts";
 import type { Proposal } from "../../proposals/store/format.ts";
 import { newId } from "../../proposals/store/store.ts";
 import type { Effect } from "../../protocol/effect.ts";
 import { Failure } from "../../protocol/errors.ts";
-import type { ApplyRequest, ReceiptFrame } from "../../protocol/families/previews.ts";
+import type { ReceiptFrame } from "../../protocol/families/previews.ts";
 import { actualEffect } from "./apply/actual-effect.ts";
 import { withAttempts } from "./apply/attempts.ts";
 import { listedKeys } from "./apply/changes.ts";
@@ -11,6 +11,7 @@ import type { EarlierRun } from "./apply/rehearse.ts";
 import { type Outcome, type Run, runPlan } from "./apply/run.ts";
 import { isAsShown } from "./apply/shown.ts";
 import { type Oversight, reasonToHold } from "./clearance.ts";
+import type { ApplyInputs } from "./commands.ts";
 import { commitOnce, type TakeClaim } from "./commit.ts";
 import type { Plan } from "./plan.ts";
 import { stateChanged, unsupported } from "./refusals.ts";
@@ -35,22 +36,21 @@ class NotKept extends Error {
 
 const NOT_APPROVED = "the apply wrote other rows or values than were approved";
 
-export async function apply(request: ApplyRequest, context: Context): Promise<ReceiptFrame> {
-  requireWrite(context, "apply");
+export async function apply(inputs: ApplyInputs, context: Context): Promise<ReceiptFrame> {
   const { session, guard, destination } = context;
   if (session.transaction) {
     throw new Failure("invalid_request", "apply commits a transaction of its own, so it can't run inside another", {
       hint: "Send commit or rollback first.",
     });
   }
-  const store = openStore();
-  const proposal = store.load("proposal", request.proposal);
+  const store = openStore(context);
+  const proposal = store.load("proposal", inputs.proposal);
   await settle(store, context, claimedBy(proposal));
   refuseApplied(store, claimedBy(proposal));
   refuseExpired(proposal);
-  const terms = termsOf(proposal, destination, request.environment);
+  const terms = termsOf(proposal, destination, inputs.environment);
   const approval = approvalOf(store, proposal, terms);
-  const policies = [destination.policy, request.policy].filter((policy) => policy !== undefined);
+  const policies = [destination.policy, inputs.policy].filter((policy) => policy !== undefined);
   const oversight = { proposal: proposal.id, policies, environment: terms.environment, approval };
   const held = await reasonToHold(proposal.effect, oversight);
   refuseExpired(proposal);

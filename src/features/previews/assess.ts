@@ -4,7 +4,7 @@ import type { Session } from "../../db/session.ts";
 import type { Guard, TransactionScope } from "../../db/statement.ts";
 import type { Detail, Effect, Warning } from "../../protocol/effect.ts";
 import { Failure, INSUFFICIENT_PRIVILEGE, SqlError } from "../../protocol/errors.ts";
-import { Refusal, screenedUnit, type Wording } from "../../reach/screen.ts";
+import { Refusal, screenedScope, type Wording } from "../../reach/screen.ts";
 import { type Batch, countRows } from "./batch.ts";
 import type { Catalog } from "./catalog/catalog.ts";
 import { trialOf } from "./checks/verdict.ts";
@@ -49,7 +49,7 @@ const PREVIEW: Wording = {
 
 /** Runs `work` under the read guard, on one snapshot. */
 export function inSnapshot<T>({ session, guard }: Reading, work: (tx: TransactionScope) => Promise<T>): Promise<T> {
-  return screenedUnit(session, { ...guard, access: "read", isolation: "repeatable read" }, work, PREVIEW);
+  return screenedScope(session, { ...guard, access: "read", isolation: "repeatable read" }, work, PREVIEW);
 }
 
 /** The last round trip of a preview: checks the constraints and fetches the detail. */

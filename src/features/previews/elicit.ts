@@ -1,75 +1,63 @@
-// Asks the person behind the client about a held write. The model can't answer: the reply is no argument of a tool.
-
-import { randomUUID } from "node:crypto";
-import { acceptedContent, inputRequired } from "@modelcontextprotocol/server";
-import { operatorName } from "../../connect/files.ts";
-import type { Question, ToolCall } from "../../frontends/mcp/tools/tool.ts";
+// Asks the person behind an MCP client about a held write, and applies it if they agree.
+import type { QuestionFrame } from "../../core/caller.ts";
+import type { Context } from "../../core/context.ts";
 import { PAGE_ROWS, renderPage, renderReview } from "../../output/review.ts";
-import type { ApproveRequest, ReviewFrame, Terms } from "../../protocol/families/previews.ts";
+import { Failure } from "../../protocol/errors.ts";
+import type { ReceiptFrame, Terms } from "../../protocol/families/previews.ts";
+import { apply } from "./apply.ts";
+import { recordApproval, reviewOf } from "./approve.ts";
+import type { ApplyInputs } from "./commands.ts";
 
 const SCREEN = { width: 100, colour: false };
 const MIN_PAGE_ROWS = 100;
 /** The SDK ends a call after eight questions, and the first shows only the summary. */
 const MAX_PAGES = 6;
 
-/** An open question. An answer counts once, and only for what was shown. */
-interface Asked {
-  readonly token: string;
+/** What the person has been shown. The proposal is a new one if the apply saw more than the first one showed. */
+interface Shown {
   readonly proposal: string;
   readonly terms: Terms;
-  /** How many of the rows the person has been shown. */
-  readonly shown: number;
+  readonly rows: number;
 }
 
-/** By the id that the call gave. The question is about another if the apply saw more than that one showed. */
-const asked = new Map<string, Asked>();
-
-export type Answer = { readonly proposal: string } & (
-  | { readonly choice: "approve"; readonly approval: Pick<ApproveRequest, "approved_by" | "reason" | "terms"> }
-  | { readonly choice: "read"; readonly from: number }
-  | { readonly choice: "decline" }
-);
-
-/** An empty capability stands for forms, as it did before there were other modes. */
-export function canAsk({ client }: ToolCall): boolean {
-  const elicitation = client?.elicitation;
-  return elicitation !== undefined && (elicitation.form !== undefined || elicitation.url === undefined);
+export async function applyOrAsk(inputs: ApplyInputs, context: Context): Promise<ReceiptFrame | QuestionFrame> {
+  const { form } = context.caller;
+  if (!form?.answer) {
+    return apply(inputs, context).catch((error) => {
+      if (!form || !(error instanceof Failure && error.code === "approval_required")) throw error;
+      return questionAbout(String(error.fields.proposal), context);
+    });
+  }
+  const { proposal, terms, rows } = form.answer.state as Shown;
+  const { approve, show_rows, reason } = form.answer.fields;
+  if (show_rows === true) return questionAbout(proposal, context, rows);
+  if (approve !== true) {
+    throw new Failure("approval_required", "the person did not approve this write", {
+      proposal,
+      hint: "Nothing was written. Ask them what they want instead.",
+    });
+  }
+  recordApproval(proposal, terms, String(reason || "approved in an MCP client"), context);
+  return apply({ ...inputs, proposal }, context);
 }
 
 /** `from` is the first row of the page that the person has asked for. */
-export function ask(given: string, review: ReviewFrame, from?: number): Question {
+function questionAbout(id: string, context: Context, from?: number): QuestionFrame {
+  const review = reviewOf(id, context);
   const { proposal, terms, rows } = review;
   const pageRows = Math.max(MIN_PAGE_ROWS, Math.ceil(rows.length / MAX_PAGES));
   const shown = from === undefined ? (rows.length > PAGE_ROWS ? 0 : rows.length) : from + pageRows;
-  const token = randomUUID();
-  asked.set(given, { token, proposal, terms, shown });
-
   const page = from === undefined ? "" : `\n${renderPage(rows, from, pageRows, false)}`;
   const more = `Show rows ${shown + 1} to ${Math.min(shown + pageRows, rows.length)} of ${rows.length} first`;
-  const approval = inputRequired.elicit({
+  return {
+    code: "question",
     message: `A write needs your approval.\n\n${renderReview(review, SCREEN)}${page}`,
-    requestedSchema: {
-      type: "object",
-      properties: {
-        approve: { type: "boolean", title: "Apply this change", default: false },
-        ...(shown < rows.length && { show_rows: { type: "boolean", title: more, default: false } }),
-        reason: { type: "string", title: "Reason, for the receipt" },
-      },
-      required: ["approve"],
+    fields: {
+      approve: { type: "boolean", title: "Apply this change" },
+      ...(shown < rows.length && { show_rows: { type: "boolean", title: more } }),
+      reason: { type: "string", title: "Reason, for the receipt" },
     },
-  });
-  return { code: "question", result: inputRequired({ inputRequests: { approval }, requestState: token }) };
-}
-
-/** Undefined if the call answers no question of ours. */
-export function answerOf(call: ToolCall, given: string): Answer | undefined {
-  const question = asked.get(given);
-  if (!question || question.token !== call.requestState()) return undefined;
-  asked.delete(given);
-  const { proposal } = question;
-  const { approve, show_rows, reason } = acceptedContent(call.inputResponses, "approval") ?? {};
-  if (show_rows === true) return { proposal, choice: "read", from: question.shown };
-  if (approve !== true) return { proposal, choice: "decline" };
-  const approval = { approved_by: operatorName(), reason: String(reason || "approved in an MCP client") };
-  return { proposal, choice: "approve", approval: { ...approval, terms: question.terms } };
+    required: ["approve"],
+    state: { proposal, terms, rows: shown } satisfies Shown,
+  };
 }

@@ -1,11 +1,11 @@
 // Finds out, by reading only, exactly what a statement would change.
 
-import type { SqlInput } from "../../core/sql-inputs.ts";
 import { textParams } from "../../db/params.ts";
 import { wrongParamCount } from "../../db/round-trip-error.ts";
 import { type Reply, rowsOf, type Statement } from "../../db/statement.ts";
 import type { Effect } from "../../protocol/effect.ts";
 import { Failure, SqlError } from "../../protocol/errors.ts";
+import type { SqlInput } from "../../protocol/sql-source.ts";
 import { parseOne } from "../../sql/classify.ts";
 import { as } from "../../sql/parser.ts";
 import { type Assessment, assess, inSnapshot, ofDerivedSql, type Reading } from "./assess.ts";

@@ -3,8 +3,8 @@
 import type { Context } from "../../core/context.ts";
 import type { Proposal } from "../../proposals/store/format.ts";
 import { newId, type Store } from "../../proposals/store/store.ts";
-import { DEFAULT_TTL_MS } from "../../protocol/families/previews.ts";
 import { encodeJson } from "../../protocol/json.ts";
+import { DEFAULT_TTL_MS } from "../../protocol/limits.ts";
 import { type EarlierRun, rehearse } from "./apply/rehearse.ts";
 import type { Run } from "./apply/run.ts";
 import { proposalFrame } from "./stored.ts";

@@ -1,4 +1,4 @@
-import { stateFolder } from "../../connect/state-folder.ts";
+import type { Origin } from "../../core/request.ts";
 import type { Proposal } from "../../proposals/store/format.ts";
 import { Store } from "../../proposals/store/store.ts";
 import type { Detail } from "../../protocol/effect.ts";
@@ -7,7 +7,7 @@ import type { ProposalFrame } from "../../protocol/families/previews.ts";
 import { parseJson } from "../../protocol/json.ts";
 import { refuseApplied } from "./settle.ts";
 
-export const openStore = (): Store => new Store(stateFolder(process.env));
+export const openStore = ({ store }: Origin): Store => new Store(store());
 
 export function proposalFrame({ id, expires_at, target, effect, detail }: Proposal): ProposalFrame {
   const parsed = parseJson(detail) as unknown as Detail;

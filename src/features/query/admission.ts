@@ -5,7 +5,13 @@ import { Failure } from "../../protocol/errors.ts";
 import type { Traits } from "../../sql/classify.ts";
 import { writeRefused } from "../../sql/guard.ts";
 
+export const STATELESS_HINT = "Each call runs in a transaction of its own, and leaves nothing behind.";
+
 export function checkAccess(traits: Traits, context: Context): void {
+  // SET and PREPARE would outlast the rollback, and a SET could undo the operator's role or limits.
+  if (context.caller.stateless && (traits.kind === "VariableSetStmt" || traits.kind === "PrepareStmt")) {
+    throw new Failure("invalid_request", "SET, RESET and PREPARE are not available", { hint: STATELESS_HINT });
+  }
   const { access, trustedFunctions = [] } = context.guard;
   // Only the catalog can tell whether a name means a trusted function, so that is left to the look at what it reaches.
   if (access !== "read" || !traits.readRefusal || (traits.mayBeTrusted && trustedFunctions.length > 0)) return;

@@ -1,12 +1,14 @@
 import type { Context } from "../../core/context.ts";
+import type { SqlInputs } from "../../core/inputs.ts";
 import { exactly, rowsWanted, terminalFrame } from "../../core/results.ts";
-import type { QueryRequest, SqlInput } from "../../core/sql-inputs.ts";
+import { oneFile } from "../../core/sql-inputs.ts";
 import { bindParams, checkParamCount, hasNullElements } from "../../db/params.ts";
 import type { Reply, TransactionScope } from "../../db/statement.ts";
-import { SqlError } from "../../protocol/errors.ts";
+import { Failure, SqlError } from "../../protocol/errors.ts";
 import type { Frame, Location } from "../../protocol/frames.ts";
+import type { SqlInput } from "../../protocol/sql-source.ts";
 import { classify, refuseControl, type Traits } from "../../sql/classify.ts";
-import { checkAccess, confined } from "./admission.ts";
+import { checkAccess, confined, STATELESS_HINT } from "./admission.ts";
 import { withSuggestions } from "./suggestions.ts";
 
 const ACTIVE_SQL_TRANSACTION = "25001";
@@ -17,11 +19,17 @@ const SOMETIMES_STANDALONE = /^(Reindex|Cluster|\w+Subscription)Stmt$/;
 /** A select of constants, such as a health check. It saves loading the code that follows names. */
 const NAMES_NOTHING = /^\s*select\s(?:[\s\d,;]|'\w*'|\b(?:as \w+|true|false|null)\b){0,100}$/i;
 
-export async function query(request: QueryRequest, context: Context): Promise<Frame> {
-  checkParamCount(request.params);
-  const traits = await classify(request.sql);
-  refuseControl(traits);
-  return runStatement(request, traits, context);
+export async function query({ sql, sql_file, params }: SqlInputs, context: Context): Promise<Frame> {
+  checkParamCount(params);
+  if (sql === undefined) return (await import("./sql-file.ts")).runSqlFile(oneFile(sql_file), params, context);
+  let traits: Traits;
+  try {
+    traits = await classify(sql);
+    refuseControl(traits);
+  } catch (error) {
+    throw context.caller.stateless && error instanceof Failure ? error.with({ hint: STATELESS_HINT }) : error;
+  }
+  return runStatement({ sql, params }, traits, context);
 }
 
 /** Runs one statement in a transaction of its own, or under a savepoint of the explicit one. */
@@ -59,7 +67,7 @@ async function runGuarded(input: SqlInput, traits: Traits, context: Context, at?
     ]);
   const [reply] =
     isRead && !NAMES_NOTHING.test(sql)
-      ? await (await import("../../reach/screen.ts")).screenedUnit(session, guard, work)
+      ? await (await import("../../reach/screen.ts")).screenedScope(session, guard, work)
       : await session.transact(guard, work);
   if (traits.leavesSessionState && sql === input.sql) session.holdsState = true;
   return reply;

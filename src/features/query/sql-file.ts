@@ -1,12 +1,14 @@
 import type { Context } from "../../core/context.ts";
 import { controlResult, exactly, rowsWanted, terminalFrame } from "../../core/results.ts";
-import type { ScriptRequest } from "../../core/sql-inputs.ts";
 import { textParams } from "../../db/params.ts";
 import type { Reply, Statement, TransactionScope } from "../../db/statement.ts";
 import { Failure, SqlError } from "../../protocol/errors.ts";
 import type { Frame } from "../../protocol/frames.ts";
 import type { Json } from "../../protocol/json.ts";
-import { screenedUnit } from "../../reach/screen.ts";
+import type { SqlFile } from "../../protocol/sql-source.ts";
+import { screenedScope } from "../../reach/screen.ts";
+import { callsIn } from "../../sql/calls.ts";
+import { parseOne } from "../../sql/classify.ts";
 import {
   located,
   locationOf,
@@ -16,14 +18,21 @@ import {
   type Script,
   type ScriptStatement,
 } from "../../sql/script.ts";
-import { checkAccess, confined } from "./admission.ts";
+import { checkAccess, confined, STATELESS_HINT } from "./admission.ts";
 import { runStatement } from "./query.ts";
 import { withSuggestions } from "./suggestions.ts";
 
 /** Gives one frame per statement. The last comes after the commit, so it speaks for the whole file. */
-export async function script({ file, params = [] }: ScriptRequest, context: Context): Promise<Frame> {
+export async function runSqlFile(file: SqlFile, given: readonly Json[] | undefined, context: Context): Promise<Frame> {
   const parsed = await readScript(file.text);
   const { body } = parsed;
+  const params = given ?? [];
+  if (parsed.begin && context.session.transaction) {
+    throw new Failure(
+      "invalid_request",
+      "the file has a BEGIN and COMMIT of its own, so it can't run inside a transaction",
+    );
+  }
   refuseSharedParams(params, body.length);
   const [only] = body;
   if (only && body.length === 1 && !parsed.begin) {
@@ -75,7 +84,7 @@ async function runTogether(parsed: Script, params: readonly Json[], context: Con
   };
 
   try {
-    return await screenedUnit(context.session, guard, runAll);
+    return await screenedScope(context.session, guard, runAll);
   } catch (error) {
     const current = body[done];
     if (!current) throw commit ? located(error, commit) : error;
@@ -91,6 +100,9 @@ async function admitted(body: readonly ScriptStatement[], context: Context): Pro
   for (const statement of body) {
     try {
       checkAccess(statement.traits, context);
+      if (context.caller.stateless && (await callsSetConfig(statement.sql))) {
+        throw new Failure("invalid_request", "set_config is not available in a script", { hint: STATELESS_HINT });
+      }
       if (statement.traits.standalone) {
         throw new Failure("invalid_request", `line ${statement.line}: this statement can't run inside a transaction`, {
           hint: "A file of several statements runs in one. Run this statement on its own.",
@@ -104,3 +116,7 @@ async function admitted(body: readonly ScriptStatement[], context: Context): Pro
   }
   return sendable;
 }
+
+/** For the statements after it, that would be as good as a SET. */
+const callsSetConfig = async (sql: string): Promise<boolean> =>
+  callsIn(await parseOne(sql)).some(({ name }) => name === "set_config");

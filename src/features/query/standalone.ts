@@ -1,6 +1,5 @@
 import type { Context } from "../../core/context.ts";
 import { inlineRows, resultFrame } from "../../core/results.ts";
-import type { SqlInput } from "../../core/sql-inputs.ts";
 import { runAutocommit } from "../../db/autocommit.ts";
 import { ownQuery } from "../../db/own-query.ts";
 import { textParams } from "../../db/params.ts";
@@ -8,6 +7,7 @@ import { QUERY_CANCELED } from "../../db/round-trip-error.ts";
 import type { Guard } from "../../db/statement.ts";
 import { cancelled, SqlError } from "../../protocol/errors.ts";
 import type { Frame } from "../../protocol/frames.ts";
+import type { SqlInput } from "../../protocol/sql-source.ts";
 
 const UNFINISHED_WORK = `
   select pg_catalog.format('the invalid index %1$s (remove it with DROP INDEX CONCURRENTLY %1$s)', indexrelid::pg_catalog.regclass) as what

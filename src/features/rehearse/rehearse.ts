@@ -1,11 +1,14 @@
-import { type Context, requireWrite } from "../../core/context.ts";
+import type { Context } from "../../core/context.ts";
+import type { SqlInputs } from "../../core/inputs.ts";
 import { inlineRows, resultFrame } from "../../core/results.ts";
+import { oneFile } from "../../core/sql-inputs.ts";
 import { bindParams, hasNullElements } from "../../db/params.ts";
 import { type Reply, rowsOf, type Statement, type TransactionScope } from "../../db/statement.ts";
 import { asKnownError, Failure } from "../../protocol/errors.ts";
-import type { RehearsalFrame, RehearseRequest } from "../../protocol/families/checks.ts";
+import type { RehearsalFrame } from "../../protocol/families/checks.ts";
 import type { LeftOut } from "../../protocol/frames.ts";
 import type { Json } from "../../protocol/json.ts";
+import type { SqlFile } from "../../protocol/sql-source.ts";
 import { parseOne, refuseControl, traitsOf } from "../../sql/classify.ts";
 import { locationOf, readScript, refuseSharedParams, type Script, type ScriptStatement } from "../../sql/script.ts";
 import { applyChanges } from "../dry-run/changes.ts";
@@ -19,14 +22,23 @@ import { withSuggestions } from "../query/suggestions.ts";
 import { whyIrreversible } from "./irreversible.ts";
 import { lookAtAll, Observer, unobservable } from "./observer.ts";
 
+/** Without a path, it is one statement. */
+type Source = Pick<SqlFile, "text"> & Partial<SqlFile>;
+
 const CLOCK: Statement = {
   sql: "select extract(epoch from pg_catalog.clock_timestamp()) as s",
   silent: true,
 };
 
 /** Gives a frame for each statement. The last comes after the rollback. */
-export async function rehearse({ file, params = [] }: RehearseRequest, context: Context): Promise<RehearsalFrame> {
-  requireWrite(context, "--rehearse, which runs the statements,");
+export async function rehearse({ sql, sql_file, params = [] }: SqlInputs, context: Context): Promise<RehearsalFrame> {
+  if (context.session.transaction) {
+    throw new Failure(
+      "invalid_request",
+      "a rehearsal rolls back a transaction of its own, so it can't run inside another",
+    );
+  }
+  const file: Source = sql === undefined ? oneFile(sql_file) : { text: sql };
   if (file.path === undefined) refuseControl(traitsOf(await parseOne(file.text)));
   const script = await readScript(file.text).catch((error) => {
     throw asKnownError(error).with({ file: file.path });
@@ -66,7 +78,7 @@ export async function rehearse({ file, params = [] }: RehearseRequest, context: 
   }
 }
 
-async function refuseIrreversible({ body }: Script, file: RehearseRequest["file"], prober: Prober): Promise<void> {
+async function refuseIrreversible({ body }: Script, file: Source, prober: Prober): Promise<void> {
   const { names } = await survey([file]);
   const inventory = await loadInventory(names, prober);
   const editor = new Editor({ inventory, ledger: new Ledger() }, { order: 0, place: "the file" });

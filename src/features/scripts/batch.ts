@@ -2,14 +2,14 @@
 import type { TransactionStmt } from "libpg-query";
 import { type Context, writePermission } from "../../core/context.ts";
 import { controlResult, exactly, resultFrame, rowsWanted, terminalFrame } from "../../core/results.ts";
-import type { Isolation } from "../../core/sql-inputs.ts";
 import { runAutocommit } from "../../db/autocommit.ts";
 import type { Connection } from "../../db/connection.ts";
 import type { Reply, Statement, TextParam } from "../../db/statement.ts";
 import type { Boundary } from "../../db/steps.ts";
 import type { SqlError } from "../../protocol/errors.ts";
 import type { Frame, Location } from "../../protocol/frames.ts";
-import { screenedUnit } from "../../reach/screen.ts";
+import type { Isolation } from "../../protocol/options.ts";
+import { screenedScope } from "../../reach/screen.ts";
 import { writeRefused } from "../../sql/guard.ts";
 import { located, type ScriptStatement } from "../../sql/script.ts";
 import { modeOf } from "../../sql/settings.ts";
@@ -167,7 +167,7 @@ class Runner {
       throw writeRefused("savepoints, chained and prepared transactions are not reads", writePermission(this.context));
     }
     const params = await this.#paramsFor(
-      async () => (await screenedUnit(session, guard, (tx) => tx.finish([{ sql, describeOnly: true }])))[0],
+      async () => (await screenedScope(session, guard, (tx) => tx.finish([{ sql, describeOnly: true }])))[0],
     );
     return runStatement({ sql, params }, traits, this.context, place);
   }

@@ -1,18 +1,16 @@
 // Everything is read and checked before anything runs, so that what we can't do never stops a script halfway.
 
-import { readSqlFile } from "../../frontends/cli/sql-input.ts";
-import type { Action } from "../../frontends/psql/arguments.ts";
 import { Failure, SqlError } from "../../protocol/errors.ts";
 import type { Location } from "../../protocol/frames.ts";
+import type { SqlFile } from "../../protocol/sql-source.ts";
 import { classify } from "../../sql/classify.ts";
 import { located, locationOf } from "../../sql/script.ts";
 import { type Piece, splitStatements } from "../../sql/split.ts";
 import type { Batch, PsqlStatement } from "./batch.ts";
 
 /** As psql sends them: a command whole, and a file one statement at a time. */
-export async function batchesOf(action: Action): Promise<Batch[]> {
-  if ("command" in action) return [await commandBatch(action.command)].filter((batch) => batch.length > 0);
-  const { path: file, text } = await readSqlFile(action.file);
+export async function batchesOf({ path: file, text }: SqlFile): Promise<Batch[]> {
+  if (file === "") return [await commandBatch(text)].filter((batch) => batch.length > 0);
   try {
     return (await statementsOf(splitStatements(text), (piece) => ({ file, ...locationOf(piece) }))).map((one) => [one]);
   } catch (error) {

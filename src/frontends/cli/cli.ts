@@ -1,7 +1,8 @@
 import { isatty } from "node:tty";
 import type { OptionValues } from "commander";
-import { type Call, type Host, SessionQueue } from "../../core/session-queue.ts";
-import type { Request } from "../../core/sql-inputs.ts";
+import type { Command } from "../../core/command.ts";
+import { type Origin, requestOf, type Values } from "../../core/request.ts";
+import { type Host, SessionQueue } from "../../core/session-queue.ts";
 import { type Emit, Emitter } from "../../output/emitter.ts";
 import { type Format, loadRenderer } from "../../output/formats.ts";
 import { Log } from "../../output/log.ts";
@@ -10,29 +11,45 @@ import type { ConnectionFlags } from "../../protocol/connection-flags.ts";
 import { Failure } from "../../protocol/errors.ts";
 import type { Frame } from "../../protocol/frames.ts";
 import type { Options } from "../../protocol/options.ts";
+import { localOrigin } from "../origin.ts";
 import { connectionFlagsOf } from "./connection-options.ts";
+import { resolvedValues } from "./flags.ts";
 import { requestOptionsOf } from "./options.ts";
 import { Shutdown } from "./shutdown.ts";
 
+const STDIN = 0;
 const STDERR = 2;
 
 /** One run of the command line: what every command shares. */
 export class Cli implements Host {
-  readonly env = process.env;
+  readonly origin: Origin;
   readonly shutdown = new Shutdown();
   emitter = new Emitter(process.stdout, () => this.shutdown.begin(1));
   readonly log = new Log(this.emitter);
   connection: ConnectionFlags = {};
+  /** Each `--profile` that was given. */
+  readonly profiles: string[] = [];
   defaults: Partial<Options> = {};
   #queue: SessionQueue | undefined;
 
-  constructor(readonly readOnly: boolean) {}
+  constructor(readOnly: boolean) {
+    const terminal: Origin["caller"]["terminal"] = async (talk) =>
+      (await import("./terminal.ts")).withTerminal(this.shutdown.signal, talk);
+    this.origin = localOrigin({
+      frontEnd: "cli",
+      readOnly,
+      terminal: isatty(STDIN) && isatty(STDERR) ? terminal : undefined,
+    });
+  }
 
   /** Takes on the options that all commands share. */
   async configure(values: OptionValues): Promise<void> {
     await this.useFormat(values.output);
     this.connection = connectionFlagsOf(values);
-    if (this.readOnly && (this.connection.password_command !== undefined || this.env.AFPSQL_PASSWORD_COMMAND)) {
+    if (
+      this.origin.caller.readOnly &&
+      (this.connection.password_command !== undefined || process.env.AFPSQL_PASSWORD_COMMAND)
+    ) {
       throw new Failure("invalid_request", "afpsql-readonly runs no program that its caller names", {
         hint: "Put password_command in a profile, in place of --password-command or AFPSQL_PASSWORD_COMMAND.",
       });
@@ -52,34 +69,38 @@ export class Cli implements Host {
     const { stdout } = process;
     this.emitter.render = await loadRenderer(format, {
       isTerminal: stdout.isTTY,
-      colour: wantsColour(stdout, this.env),
+      colour: wantsColour(stdout, process.env),
     });
   }
 
   get queue(): SessionQueue {
-    const { env, readOnly, log } = this;
-    this.#queue ??= new SessionQueue("default", this.connection, { env, readOnly, log, isOneShot: true });
+    this.#queue ??= new SessionQueue("default", this.connection, {
+      origin: this.origin,
+      log: this.log,
+      isOneShot: true,
+    });
     return this.#queue;
   }
 
-  /** Runs a request and returns its terminal frame unprinted. */
-  ask(request: Request, call: Call = {}): Promise<Frame> {
-    return this.queue.run(request, { defaults: this.defaults, signal: this.shutdown.signal, ...call });
-  }
-
-  /** Runs a request and prints its frames. An error among them sets the exit status. */
-  async send(request: Request): Promise<Frame> {
-    const responder = this.emitter.open({}, request, noted);
-    const isWatched = isatty(STDERR) && this.env.TERM !== "dumb";
+  /**
+   * Runs a command on the inputs as they were typed, and prints its frames. An error among them sets the exit status.
+   * Where the reply has the field `plain`, that text is printed in its place.
+   */
+  async run(command: Command, typed: Values, plain?: string): Promise<void> {
+    const request = requestOf(this.origin, command, await resolvedValues(command.inputs ?? {}, typed));
+    const responder = this.emitter.open({}, request.inputs, noted);
+    const isWatched = isatty(STDERR) && process.env.TERM !== "dumb" && !command.interactive;
     const progress = isWatched ? new (await import("../../output/progress.ts")).Progress() : undefined;
-    const emit: Emit = (early) => {
+    const emit: Emit = (early, source) => {
       progress?.note(early);
-      return responder.emit(noted(early));
+      return responder.emit(noted(early), source);
     };
-    const frame = await this.ask(request, { emit });
+    const frame = await this.queue.run(request, { defaults: this.defaults, signal: this.shutdown.signal, emit });
     progress?.stop();
-    await responder.finish(noted(frame));
-    return frame;
+    const text = plain && (frame as Values)[plain];
+    if (typeof text === "string") process.stdout.write(text);
+    else if (frame.code !== "done") await responder.finish(noted(frame));
+    else if (frame.recovered) process.exitCode = 0;
   }
 
   /** Prints a frame that no request produced. */

@@ -20,7 +20,7 @@ export async function main(args: readonly string[], readOnly: boolean): Promise<
 async function runCommand(args: readonly string[], cli: Cli): Promise<void> {
   const program = buildProgram(cli);
   // A plain query starts sooner without them.
-  if (!onlyOwnOptions(program, args)) (await import("./commands/index.ts")).addCommands(program, cli);
+  if (!onlyOwnOptions(program, args)) (await import("./subcommands.ts")).addSubcommands(program, cli);
   const ordered = commandsFirst(program, args);
   // Before parsing, since a usage error is no JSON-RPC either.
   if (ordered[0] === "mcp") cli.reserveStdout();

@@ -1,14 +1,14 @@
 import { once, setMaxListeners } from "node:events";
 import { PassThrough } from "node:stream";
+import type { Request } from "../../core/request.ts";
 import { SessionQueue } from "../../core/session-queue.ts";
-import type { Request } from "../../core/sql-inputs.ts";
-import { dispatch } from "../../features/query/dispatch.ts";
 import type { ConnectionFlags } from "../../protocol/connection-flags.ts";
 import { cancelled, errorFrame, Failure } from "../../protocol/errors.ts";
-import type { Frame } from "../../protocol/frames.ts";
+import { type Frame, isError } from "../../protocol/frames.ts";
 import { encodeJson } from "../../protocol/json.ts";
 import { MAX_SETTING } from "../../protocol/limits.ts";
 import type { Options } from "../../protocol/options.ts";
+import { localOrigin } from "../origin.ts";
 import { AfpsqlError } from "./error.ts";
 import { decoded } from "./values.ts";
 
@@ -30,8 +30,10 @@ export function checked<T>(work: () => T): T {
   }
 }
 
+const plain = <T>(value: unknown): T => checked(() => decoded(encodeJson(value)));
+
 function successful(frame: Frame): Frame {
-  if (frame.code === "error" || frame.code === "sql_error") throw new AfpsqlError(frame);
+  if (isError(frame)) throw new AfpsqlError(frame);
   return frame;
 }
 
@@ -49,50 +51,86 @@ function relayOf(signal: AbortSignal | undefined): AbortSignal | undefined {
   return relays.get(signal);
 }
 
+/** Stands for one open transaction. */
+export type Scope = symbol;
+
 /** Turns a queue's frames into values, errors and iterators. */
-export class Caller {
+export class Client {
+  readonly origin = localOrigin({ frontEnd: "library" });
   readonly #queue: SessionQueue;
   #stream: AbortController | undefined;
+  #streamEnded: Promise<unknown> | undefined;
+  #scope: Scope | undefined;
   #isClosed = false;
 
   constructor(
     flags: ConnectionFlags,
     readonly defaults: Partial<Options>,
   ) {
-    this.#queue = new SessionQueue("default", flags, { env: process.env, builtIn: BUILT_IN });
+    this.#queue = new SessionQueue("default", flags, { origin: this.origin, builtIn: BUILT_IN });
   }
 
   async open(): Promise<void> {
-    const frame = await this.#queue.perform(
-      { code: "session_info" },
-      { defaults: this.defaults },
-      async ({ session }) => {
-        await session.connection();
-        return { code: "pong" };
-      },
+    try {
+      await this.#queue.connect(this.defaults);
+    } catch (error) {
+      await this.close();
+      throw new AfpsqlError(errorFrame(error));
+    }
+  }
+
+  async call<T>(build: () => Request, signal?: AbortSignal, scope?: Scope): Promise<T> {
+    const request = this.#admitted(build, scope);
+    const earlier: Frame[] = [];
+    const emit = (frame: Frame): undefined => void earlier.push(frame);
+    const last = await this.#queue.run(request, { defaults: this.defaults, signal: relayOf(signal), emit });
+    const frames = [...earlier, last];
+    // A dry run of a file goes on after a fault, and must not pass for a success.
+    const fault = frames.find(isError);
+    if (fault)
+      throw new AfpsqlError(
+        earlier.length > 0
+          ? Object.assign(fault, { earlier: plain(earlier.filter((frame) => frame !== fault)) })
+          : fault,
+      );
+    if (frames.some((frame) => this.#overflows(frame, request))) throw this.#overflowError(request);
+    const { code, trace, ...fields } = last;
+    return plain(earlier.length > 0 ? { ...fields, earlier } : fields);
+  }
+
+  /** The rows were cut at a limit that nobody chose. */
+  #overflows(frame: Frame, { options }: Request): boolean {
+    const isChosen = (options?.inline_max_bytes ?? this.defaults.inline_max_bytes) !== undefined;
+    return frame.code === "result" && frame.truncated_at_bytes === BUILT_IN.inline_max_bytes && !isChosen;
+  }
+
+  #overflowError({ options }: Request): AfpsqlError {
+    const wrote = (options?.permission ?? this.defaults.permission)?.endsWith("write") && !this.#scope;
+    const fields = { hint: "Read them with stream, or set inline_max_bytes.", committed: wrote || undefined };
+    return new AfpsqlError(
+      errorFrame(new Failure("result_too_large", `the rows are larger than ${MAX_RESULT_MIB} MiB`, fields)),
     );
-    if (frame.code !== "pong") await this.close();
-    successful(frame);
   }
 
-  async call<T>(build: () => Request, signal?: AbortSignal): Promise<T> {
-    const request = this.#admitted(build);
-    const call = { defaults: this.defaults, signal: relayOf(signal) };
-    const frame = await this.#queue.perform(request, call, async (context) => {
-      const frame = await dispatch(request, context);
-      const isCut = frame.code === "result" && frame.truncated_at_bytes !== undefined;
-      if (!isCut || context.chosen.inline_max_bytes !== undefined) return frame;
-      throw new Failure("result_too_large", `the rows are larger than ${MAX_RESULT_MIB} MiB`, {
-        hint: "Read them with stream, or set inline_max_bytes.",
-        committed: context.guard.access === "write" || undefined,
-      });
-    });
-    const { code, trace, ...fields } = successful(frame);
-    return checked(() => decoded(encodeJson(fields)));
+  /** Until `work` ends, only calls in its scope are taken. Others would become part of its transaction by chance. */
+  async exclusively<T>(work: (scope: Scope) => Promise<T>): Promise<T> {
+    this.#admitted(() => undefined);
+    this.#scope = Symbol();
+    try {
+      return await work(this.#scope);
+    } finally {
+      this.#scope = undefined;
+    }
   }
 
-  async *stream<Row>(build: () => Request, signal?: AbortSignal): AsyncGenerator<Row, void, undefined> {
-    const built = this.#admitted(build);
+  async endStream(): Promise<void> {
+    this.#stream?.abort();
+    await this.#streamEnded;
+    this.#stream = undefined;
+  }
+
+  async *stream<Row>(build: () => Request, signal?: AbortSignal, scope?: Scope): AsyncGenerator<Row, void, undefined> {
+    const built = this.#admitted(build, scope);
     const request = { ...built, options: { ...built.options, stream_rows: true } };
     const stop = new AbortController();
     const stopped = signal ? AbortSignal.any([signal, stop.signal]) : stop.signal;
@@ -110,10 +148,9 @@ export class Caller {
     };
     // Whether a write was kept must not hang on when a loop was left, so a stream only reads.
     const ended = this.#queue
-      .perform(request, { defaults: this.defaults, signal: stopped, emit }, (context) =>
-        dispatch(request, { ...context, guard: { ...context.guard, access: "read" } }),
-      )
+      .run(request, { defaults: this.defaults, signal: stopped, emit, readsOnly: true })
       .finally(() => batches.end());
+    this.#streamEnded = ended;
     try {
       for await (const batch of batches.iterator({ destroyOnReturn: false })) {
         if (!stopped.aborted) yield* checked(() => decoded<Row[]>(batch));
@@ -133,9 +170,13 @@ export class Caller {
     await this.#queue.close();
   }
 
-  #admitted(build: () => Request): Request {
+  #admitted<T>(build: () => T, scope?: Scope): T {
     return checked(() => {
       if (this.#isClosed) throw new Failure("invalid_request", "the connection is closed");
+      if (scope !== this.#scope) {
+        const why = scope ? "this transaction has ended" : "a transaction is open on this connection";
+        throw new Failure("invalid_request", why, { hint: "Inside a transaction, call the argument of its function." });
+      }
       if (!this.#stream) return build();
       // It would wait for the stream, whose loop may be waiting for it.
       throw new Failure("invalid_request", "a stream is still open on this connection", {

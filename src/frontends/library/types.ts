@@ -1,9 +1,10 @@
-import type { Detail, DetailRow } from "../../protocol/effect.ts";
-import type { InspectAction, InspectExtras, InspectFields } from "../../protocol/families/inspect.ts";
-import type { ProposalFrame, ReceiptFrame } from "../../protocol/families/previews.ts";
-import type { BaseFrame, ResultFrame } from "../../protocol/frames.ts";
-import type { Options } from "../../protocol/options.ts";
-import type { Policy } from "../../protocol/policy.ts";
+// The library's types, inferred from the commands' declarations.
+import type { Command } from "../../core/command.ts";
+import type { Input, Inputs, ValueOf } from "../../core/inputs.ts";
+import type { DeclaredCommand } from "../../features/commands.ts";
+import type { Frame, ResultFrame } from "../../protocol/frames.ts";
+import type { Json, RawJson } from "../../protocol/json.ts";
+import type { Isolation, Options } from "../../protocol/options.ts";
 
 export type Row = Record<string, unknown>;
 
@@ -18,42 +19,112 @@ export interface CallOptions extends Settings {
   readonly signal?: AbortSignal;
 }
 
-export interface InspectOptions extends CallOptions, InspectFields {}
-
-export interface PreviewOptions extends CallOptions {
-  readonly max_rows?: number;
-  readonly ttl_ms?: number;
+export interface TransactionOptions extends CallOptions {
+  readonly isolation?: Isolation;
+  readonly read_only?: boolean;
 }
 
-export interface ApplyOptions extends CallOptions {
-  /** A policy or the path of one. A profile's policy is consulted as well. */
-  readonly policy?: Policy | string;
-  readonly environment?: string;
-}
+/** One statement; or several, from files or as text. */
+export type Sql = string | { readonly sql_file: string | readonly string[] } | { readonly script: string };
 
-/** A frame's fields, with some of them as JavaScript values instead of JSON text. */
-type Decoded<Frame, Replaced> = Omit<Frame, "code" | keyof BaseFrame | keyof Replaced> & Readonly<Replaced>;
+/** With JavaScript's values in place of JSON text. */
+type Plain<T> = [Json] extends [T]
+  ? unknown
+  : T extends RawJson
+    ? Row[]
+    : T extends readonly (infer Item)[]
+      ? Plain<Item>[]
+      : T extends object
+        ? { readonly [Key in keyof T]: Plain<T[Key]> }
+        : T;
 
-export type Result<R = Row> = Decoded<ResultFrame, { rows: R[] }>;
-export type Inspection = Result & Decoded<InspectExtras, { details?: Row[] }>;
-export type Receipt = Decoded<ReceiptFrame, { keys: Row[] }>;
+/** A frame's fields. `earlier` holds the frames that came before it, such as those of a file's other statements. */
+type Decoded<F> = F extends Frame ? Plain<Omit<F, "code" | "trace">> & { readonly earlier?: Row[] } : never;
 
-type ChangedRow = Decoded<DetailRow, { key: Row; before: Row | null; after: Row | null }>;
-export type Proposal = Decoded<Omit<ProposalFrame, "rehearsal">, { detail: Decoded<Detail, { rows: ChangedRow[] }> }>;
+export type Result<R = Row> = Omit<Decoded<ResultFrame>, "rows"> & { readonly rows: R[] };
 
-/** One session. Its calls run in order, each in a transaction of its own, and reject with an AfpsqlError. */
-export interface Database {
-  /** Runs one statement. It can write only under a write permission. */
-  query<R = Row>(sql: string, params?: readonly Param[], options?: CallOptions): Promise<Result<R>>;
+type IsOffered<T> = T extends { readonly omit: readonly (infer Left)[] }
+  ? "library" extends Left
+    ? false
+    : true
+  : true;
+type Offered = DeclaredCommand extends infer C
+  ? C extends Command
+    ? IsOffered<C> extends true
+      ? C
+      : never
+    : never
+  : never;
+type Grouped = Extract<Offered, { readonly group: object }>;
+type Single = Exclude<Offered, Grouped>;
+
+type InputsOf<C> = C extends { readonly inputs: infer Declared extends Inputs } ? Declared : Record<never, never>;
+
+type Given<Name, I extends Input> = I["kind"] extends "params"
+  ? readonly Param[]
+  : I["kind"] extends "files"
+    ? string | readonly string[]
+    : I["kind"] extends "serial"
+      ? string | number | bigint
+      : I["kind"] extends "record"
+        ? string | { readonly [Key in Name & string]: string }
+        : ValueOf<I>;
+
+type FieldsOf<C, Declared extends Inputs = InputsOf<C>> = CallOptions & {
+  readonly [Name in keyof Declared as IsOffered<Declared[Name]> extends true ? Name : never]?: Given<
+    Name,
+    Declared[Name]
+  >;
+};
+
+type Operands<Declared extends Inputs, Names> = {
+  [Index in keyof Names]: Given<Names[Index], Declared[Names[Index] & string]>;
+};
+
+/** A command that takes SQL has that and its parameters as its first arguments, and any other its positional inputs. */
+type ArgumentsOf<C> = "sql" extends keyof InputsOf<C>
+  ? [sql: Sql, params?: readonly Param[], options?: Omit<FieldsOf<C>, "sql" | "params">]
+  : C extends { readonly positional: infer Names extends readonly string[] }
+    ? [...Operands<InputsOf<C>, Names>, options?: Omit<FieldsOf<C>, Names[number]>]
+    : [options?: FieldsOf<C>];
+
+type ReplyOf<C> =
+  C extends Command<infer _, infer F> ? Decoded<Exclude<F, { readonly code: "question" | "result_end" }>> : never;
+
+type Named<Name> = Extract<Single, { readonly name: Name }>;
+type InGroup<Name> = Extract<Grouped, { readonly group: { readonly name: Name } }>;
+
+/** What the command or group of this name gives, and the options that it takes. */
+export type ReplyTo<Name> = ReplyOf<Named<Name> | InGroup<Name>>;
+export type OptionsFor<Name> = [Named<Name>] extends [never]
+  ? InGroup<Name> extends infer C
+    ? C extends unknown
+      ? FieldsOf<C>
+      : never
+    : never
+  : FieldsOf<Named<Name>>;
+
+type Methods = {
+  readonly [C in Single as C["name"]]: (...given: ArgumentsOf<C>) => Promise<ReplyOf<C>>;
+} & {
+  readonly [Name in Grouped["group"]["name"]]: <Action extends InGroup<Name>["name"]>(
+    action: Action,
+    options?: FieldsOf<Extract<InGroup<Name>, { readonly name: Action }>>,
+  ) => Promise<ReplyOf<Extract<InGroup<Name>, { readonly name: Action }>>>;
+};
+
+/** A method for each command. Calls run in order, and reject with an AfpsqlError. */
+export interface Commands extends Omit<Methods, "query"> {
+  /** Runs a statement or a file. It can write only under a write permission. */
+  query<R = Row>(sql: Sql, params?: readonly Param[], options?: CallOptions): Promise<Result<R>>;
   /** Reads any number of rows in bounded memory. Leaving the loop cancels the statement. */
   stream<R = Row>(sql: string, params?: readonly Param[], options?: CallOptions): AsyncGenerator<R, void, undefined>;
-  inspect(action: InspectAction, options?: InspectOptions): Promise<Inspection>;
-  /** Works out what a write would change, and changes nothing. */
-  preview(sql: string, params?: readonly Param[], options?: PreviewOptions): Promise<Proposal>;
-  /** Writes exactly the previewed rows, or nothing. Needs a write permission. */
-  apply(proposal: Proposal | string, options?: ApplyOptions): Promise<Receipt>;
-  /** Proposes to restore what an apply changed. Apply that proposal to do it. */
-  undo(receipt: Receipt | string, options?: Omit<PreviewOptions, "max_rows">): Promise<Proposal>;
+}
+
+/** One session. Outside `transaction`, each call is a transaction of its own. */
+export interface Database extends Commands {
+  /** Commits if `work` resolves, and rolls back if it throws. Until then, only its argument takes calls. */
+  transaction<T>(work: (transaction: Commands) => Promise<T>, options?: TransactionOptions): Promise<T>;
   /** Cancels an open stream, waits for other calls, and disconnects. */
   close(): Promise<void>;
 }

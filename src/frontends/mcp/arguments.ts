@@ -1,13 +1,15 @@
 // From arguments as models and their clients send them, to those that a tool declares.
-import type { z } from "zod";
+
 import { nearest } from "../../catalog/nearest.ts";
+import { isOn } from "../../core/command.ts";
+import { OPTION_INPUTS } from "../../core/options.ts";
+import { COMMANDS } from "../../features/commands.ts";
 import { FLAG_NAMES } from "../../protocol/connection-flags.ts";
 import { Failure } from "../../protocol/errors.ts";
 import { checkNesting, parseJson, RawJson } from "../../protocol/json.ts";
-import { options } from "../pipe/schemas/fields.ts";
-import { type Fields, isObject, validated } from "../validate.ts";
+import { type Fields, isObject } from "../validate.ts";
 import { type PortableSchema, portableSchema } from "./schema.ts";
-import type { Tool } from "./tools/tool.ts";
+import type { Tool } from "./tools.ts";
 
 /** Clients add these to every tool for their own use. */
 const CLIENTS_OWN = /^(_.*|wait_?for_?previous(_?tools)?|tool_?(action|summary|call_?id))$/i;
@@ -15,13 +17,14 @@ const CLIENTS_OWN = /^(_.*|wait_?for_?previous(_?tools)?|tool_?(action|summary|c
 /** A caller who gives one of these expects an effect, which no argument of a tool has. */
 const OUT_OF_REACH = [
   ...FLAG_NAMES,
-  ...Object.keys(options.shape),
-  ...["options", "policy", "environment", "max_rows", "ttl_ms", "database", "table", "session", "limit", "offset"],
+  ...Object.keys(OPTION_INPUTS),
+  ...COMMANDS.filter((command) => isOn("mcp", command)).flatMap(({ inputs = {} }) => Object.keys(inputs)),
+  ...["options", "database", "table", "session", "limit", "offset"],
   ...["parameters", "arguments", "args", "values", "bindings"],
 ];
 
 export interface Arguments {
-  readonly input: z.output<z.ZodObject>;
+  readonly fields: Fields;
   /** The names of those that mean nothing here. */
   readonly ignored: readonly string[];
 }
@@ -46,7 +49,7 @@ export class ArgumentReader {
         if (required.includes(name) || !isFiller(value)) fields[name] = value;
       } else if (!CLIENTS_OWN.test(name) && this.#isIgnored(name, given[name], tool)) ignored.push(name);
     }
-    return { input: validated(tool.input, fields), ignored };
+    return { fields, ignored };
   }
 
   /** Throws where a call without the argument may not be the call that was meant. False if it was empty anyway. */

@@ -1,5 +1,5 @@
 import type { CallToolResult } from "@modelcontextprotocol/server";
-import type { Frame } from "../../protocol/frames.ts";
+import { type Frame, isError } from "../../protocol/frames.ts";
 import { encodeJson, parseJson } from "../../protocol/json.ts";
 import { isObject } from "../validate.ts";
 import { hintForModel } from "./hints.ts";
@@ -11,14 +11,43 @@ const MARGIN_BYTES = 2768;
 const LEAST_ITEMS = 4;
 const CHARACTERS_AN_ITEM = 32;
 
+const forModel = (frame: Frame): Frame => ({ ...frame, trace: undefined, hint: hintForModel(frame) }) as Frame;
+
+/** The frames before the terminal one, such as those of a script's other statements, as far as a reply has room. */
+export class EarlierFrames {
+  hasError = false;
+  readonly #kept: Frame[] = [];
+  #leftOut = 0;
+  readonly #bytes = { errors: 0, others: 0 };
+
+  /** Errors have room of their own, so that many results can't hide one. */
+  readonly add = (frame: Frame): undefined => {
+    const kind = isError(frame) ? "errors" : "others";
+    const shown = forModel(frame);
+    this.hasError ||= isError(frame);
+    this.#bytes[kind] += Buffer.byteLength(encodeJson(shown));
+    if (this.#bytes[kind] <= REPLY_BYTES / 3) this.#kept.push(shown);
+    else this.#leftOut++;
+  };
+
+  get fields(): object {
+    return { earlier: this.#kept.length > 0 ? this.#kept : undefined, earlier_left_out: this.#leftOut || undefined };
+  }
+}
+
 /** The frame goes as text. As `structuredContent` it would cost twice the tokens, and clients would round its numbers. */
-export function replyOf(frame: Frame, rowBytes = 0, ignored: readonly string[] = []): CallToolResult {
+export function replyOf(
+  frame: Frame,
+  rowBytes = 0,
+  ignored: readonly string[] = [],
+  earlier?: EarlierFrames,
+): CallToolResult {
   const ignored_arguments = ignored.length > 0 ? ignored : undefined;
   const text = fitted(
-    { ...frame, trace: undefined, hint: hintForModel(frame), ignored_arguments } as Frame,
+    { ...forModel(frame), ignored_arguments, ...earlier?.fields } as Frame,
     Math.max(REPLY_BYTES, rowBytes + MARGIN_BYTES),
   );
-  return { content: [{ type: "text", text }], isError: frame.code.endsWith("error") };
+  return { content: [{ type: "text", text }], isError: isError(frame) || earlier?.hasError === true };
 }
 
 /**

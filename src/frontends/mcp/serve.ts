@@ -1,9 +1,9 @@
 import { serveStdio } from "@modelcontextprotocol/server/stdio";
 import type { Host } from "../../core/session-queue.ts";
+import { COMMANDS } from "../../features/commands.ts";
 import type { ConnectionFlags } from "../../protocol/connection-flags.ts";
-import type { Frame } from "../../protocol/frames.ts";
 import { createServer } from "./server.ts";
-import { Source, type Terms } from "./source.ts";
+import { type Operator, Source } from "./source.ts";
 import { ExactStdioTransport } from "./transport.ts";
 
 export interface McpProcess extends Host {
@@ -11,35 +11,43 @@ export interface McpProcess extends Host {
   readonly shutdown: { readonly signal: AbortSignal };
 }
 
-/** Serves stdin and stdout until the input ends. Returns an error frame instead if the operator's flags are refused. */
+/** Serves stdin and stdout until the input ends. Throws instead if the operator's flags are refused. */
 export async function serveMcp(
   connections: readonly ConnectionFlags[],
-  terms: Terms,
-  host: McpProcess,
-): Promise<Frame | undefined> {
-  const sources = connections.map((flags) => new Source(flags.profile ?? "default", flags, terms, host));
-  const refusal = await refusalOf(sources, terms);
-  if (refusal || host.shutdown.signal.aborted) return refusal;
+  given: Operator,
+  { origin, log, shutdown }: McpProcess,
+): Promise<void> {
+  const operator = { ...given, hasPolicy: await checkPolicies(given) };
+  const caller = { ...origin.caller, frontEnd: "mcp", stateless: true, terminal: undefined } as const;
+  const host = { origin: { ...origin, caller }, log };
+  const sources = connections.map((flags) => new Source(flags.profile ?? "default", flags, operator, host));
+  await settle(sources, operator);
+  if (shutdown.signal.aborted) return;
 
   const closing = new AbortController();
   const transport = new ExactStdioTransport(process.stdin, process.stdout);
   const handle = serveStdio(() => createServer(sources, closing.signal), { transport });
   await new Promise((resolve) => {
     transport.whenClosed = resolve;
-    host.shutdown.signal.addEventListener("abort", resolve);
+    shutdown.signal.addEventListener("abort", resolve);
   });
   closing.abort();
   await handle.close();
   await Promise.all(sources.map((source) => source.queue.close()));
-  return undefined;
+}
+
+/** Whether the operator gave a policy. One that doesn't load is refused now, rather than at the first write. */
+async function checkPolicies({ inputs }: Operator): Promise<boolean> {
+  const declared = COMMANDS.flatMap(({ inputs: own = {} }) => Object.entries(own));
+  const paths = new Set(declared.flatMap(([name, { kind }]) => (kind === "policy" && inputs[name]) || []));
+  for (const path of paths) await (await import("../../proposals/policy-file.ts")).loadPolicyFile(String(path));
+  return paths.size > 0;
 }
 
 /** Every connection must be sound, and one must take the permission: a profile that doesn't is served for reading. */
-async function refusalOf(sources: readonly Source[], { options, policy }: Terms): Promise<Frame | undefined> {
-  if (policy !== undefined) await (await import("../../proposals/policy-file.ts")).loadPolicyFile(policy);
-  const isError = (frame: Frame): boolean => frame.code === "error";
-  const unsound = (await Promise.all(sources.map((source) => source.settle()))).find(isError);
-  if (unsound || !options.permission) return unsound;
-  const answers = await Promise.all(sources.map((source) => source.settle(options.permission)));
-  return answers.every(isError) ? answers[0] : undefined;
+async function settle(sources: readonly Source[], { options: { permission } }: Operator): Promise<void> {
+  await Promise.all(sources.map((source) => source.settle()));
+  if (!permission) return;
+  const answers = await Promise.allSettled(sources.map((source) => source.settle(permission)));
+  if (answers.every((answer) => answer.status === "rejected")) throw answers[0]?.reason;
 }

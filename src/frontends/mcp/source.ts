@@ -1,67 +1,98 @@
-import { type Host, SessionQueue } from "../../core/session-queue.ts";
-import type { Request } from "../../core/sql-inputs.ts";
-import { commitRefusal } from "../../features/gate/profile.ts";
+import type { Caller } from "../../core/caller.ts";
+import type { Command } from "../../core/command.ts";
+import type { Values } from "../../core/request.ts";
+import { type Call, type Host, SessionQueue } from "../../core/session-queue.ts";
 import type { ConnectionFlags } from "../../protocol/connection-flags.ts";
+import { Failure } from "../../protocol/errors.ts";
 import type { Frame } from "../../protocol/frames.ts";
 import type { Options, Permission } from "../../protocol/options.ts";
+import type { Fields } from "../validate.ts";
+import type { Tool } from "./tools.ts";
 
 /** Leaves room in a reply of 32 KB for the columns and the note of what was cut. */
 const ROW_BYTES = 30_000;
 
 /** What the operator fixes at start-up. No tool has an argument for any of it. */
-export interface Terms {
+export interface Operator {
   readonly options: Partial<Options>;
-  readonly policy?: string;
-  readonly environment?: string;
-  readonly max_rows?: number;
-  readonly ttl_ms?: number;
+  readonly inputs: Values;
+  /** Among the inputs is a policy. */
+  readonly hasPolicy?: boolean;
 }
 
 /** One database that the server offers. */
 export class Source {
-  /** The operator's permission, if it lets `apply` write here. Every other request only reads. */
+  /** The operator's permission, if this database takes it and it is for writing. */
   writePermission: Permission | undefined;
-  /** Undefined until the database has said, and false under a profile that bars the gate's commits. */
-  isGateAgent: boolean | undefined;
   /** The size that the rows of a reply may have. */
   rowBytes = ROW_BYTES;
   readonly queue: SessionQueue;
-  readonly defaults: Partial<Options>;
+  readonly #defaults: Partial<Options>;
+  /** For each tool with a probe, whether it succeeded. Absent until the database has answered. */
+  readonly #probed = new Map<Tool, boolean>();
+  #profile = { isReadOnly: false, hasPolicy: false };
 
   constructor(
     readonly name: string,
     flags: ConnectionFlags,
-    readonly terms: Terms,
-    { env, log, readOnly }: Host,
+    readonly operator: Operator,
+    readonly host: Host,
   ) {
-    this.queue = new SessionQueue(name, flags, {
-      env,
-      log,
-      readOnly,
-      builtIn: { rows: "arrays", inline_max_bytes: ROW_BYTES },
-    });
-    this.defaults = { ...terms.options, permission: undefined };
+    const builtIn = { rows: "arrays", inline_max_bytes: ROW_BYTES, brief: true } as const;
+    this.queue = new SessionQueue(name, flags, { ...host, builtIn });
+    this.#defaults = { ...operator.options, permission: undefined };
   }
 
-  run(request: Request, signal?: AbortSignal): Promise<Frame> {
-    return this.queue.run(request, { defaults: this.defaults, signal });
+  /** Learns what the flags and the profile come to, without connecting. Throws if they are refused. */
+  async settle(permission?: Permission): Promise<void> {
+    const { guard, options, destination, profileCeiling } = await this.queue.terms({ ...this.#defaults, permission });
+    this.rowBytes = options.inline_max_bytes;
+    this.#profile = { isReadOnly: profileCeiling === "read", hasPolicy: destination.policy !== undefined };
+    if (guard.access === "write") this.writePermission = permission;
   }
 
-  /** Learns what the flags and the profile come to, without connecting. The frame is an error if they are refused. */
-  settle(permission?: Permission): Promise<Frame> {
-    const call = { defaults: { ...this.defaults, permission } };
-    return this.queue.perform({ code: "session_info" }, call, async (context) => {
-      const { guard, options } = context;
-      this.rowBytes = options.inline_max_bytes;
-      if (guard.access === "write") this.writePermission = permission;
-      if (commitRefusal(context)) this.isGateAgent = false;
-      return { code: "pong" };
-    });
+  offers(tool: Tool): boolean {
+    return this.#mayRun(tool) && (!tool.declaration.probe || this.#probed.get(tool) === true);
   }
 
-  async askGate(signal: AbortSignal): Promise<void> {
-    const frame = await this.run({ code: "gate", action: "whoami" }, signal);
+  /** Its probe has yet to be answered. */
+  isUndecided(tool: Tool): boolean {
+    return tool.declaration.probe !== undefined && !this.#probed.has(tool) && this.#mayRun(tool);
+  }
+
+  async probe(tool: Tool, signal: AbortSignal): Promise<void> {
+    const frame = await this.call(tool, { action: tool.declaration.probe }, { signal });
     const wasUnreachable = frame.code === "error" && /^connect|^cancelled/.test(frame.error_code);
-    if (!wasUnreachable) this.isGateAgent = frame.code === "gate";
+    if (!wasUnreachable) this.#probed.set(tool, !frame.code.endsWith("error"));
+  }
+
+  call(tool: Tool, given: Fields, call: Call, form?: Caller["form"]): Promise<Frame> {
+    const [reader, fields] = tool.chosen(given);
+    const { command } = reader;
+    const refusal = this.#refusalOf(command);
+    if (refusal) throw new Failure("invalid_request", refusal);
+    const { origin } = this.host;
+    const request = reader.request(
+      form ? { ...origin, caller: { ...origin.caller, form } } : origin,
+      fields,
+      this.operator.inputs,
+    );
+    // A model's own statements only read.
+    const permission = command.permission === "required" || command.underPolicy ? this.writePermission : undefined;
+    return this.queue.run({ ...request, options: { permission } }, { ...call, defaults: this.#defaults });
+  }
+
+  #mayRun({ commands }: Tool): boolean {
+    const { isReadOnly, hasPolicy } = this.#profile;
+    const isBarred = ({ commits, underPolicy }: Command): boolean =>
+      !!commits && (isReadOnly || (hasPolicy && !underPolicy));
+    return !commands.some((command) => isBarred(command) || this.#refusalOf(command));
+  }
+
+  #refusalOf({ permission, underPolicy }: Command): string | undefined {
+    if (permission !== "required") return undefined;
+    if (!this.writePermission) return "the operator has given no write permission here";
+    const hasPolicy = this.operator.hasPolicy || this.#profile.hasPolicy;
+    return hasPolicy && !underPolicy ? "the operator has set a policy, which can't judge this" : undefined;
   }
 }

@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import type { SessionFlags } from "../../connect/destination.ts";
 import { flagsOfEnvironment } from "../../connect/layers.ts";
+import type { Origin } from "../../core/request.ts";
 import { type Host, SessionQueue } from "../../core/session-queue.ts";
 import { isLogCategory, type Log } from "../../output/log.ts";
 import { type ConnectionFlags, patched, redacted } from "../../protocol/connection-flags.ts";
@@ -19,12 +20,14 @@ export interface PipeHost extends Host {
 
 /** The pipe's sessions and defaults, as `config` requests leave them. */
 export class Configuration {
+  readonly origin: Origin;
   defaultSession = "default";
   /** Replaced, never changed, so that a queued request keeps those of its arrival. */
   defaults: Partial<Options>;
   readonly #sessions = new Map<string, { readonly flags: ConnectionFlags; readonly queue: SessionQueue }>();
 
   constructor(readonly host: PipeHost) {
+    this.origin = { ...host.origin, caller: { ...host.origin.caller, frontEnd: "pipe", terminal: undefined } };
     this.defaults = host.defaults;
     this.#define(this.defaultSession, host.connection);
   }
@@ -82,10 +85,10 @@ export class Configuration {
   #define(name: string, given: ConnectionFlags): void {
     const flags = overlay({}, given);
     const existing = this.#sessions.get(name);
-    const { connection, env } = this.host;
+    const { connection } = this.host;
     const bound: SessionFlags = {
       ...flags,
-      startedUnder: connection.profile ?? flagsOfEnvironment(env).profile,
+      startedUnder: connection.profile ?? flagsOfEnvironment(this.origin.caller.env).profile,
       isRequested: !isDeepStrictEqual(flags, connection),
     };
     if (existing && !isDeepStrictEqual(existing.flags, flags)) existing.queue.reconfigure(bound);

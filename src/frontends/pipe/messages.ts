@@ -1,36 +1,43 @@
 // From a line of input to what it asks for.
+
 import { z } from "zod";
-import type { Request } from "../../core/sql-inputs.ts";
+import type { Origin, Request } from "../../core/request.ts";
+import type { FlagsPatch } from "../../protocol/connection-flags.ts";
 import { Failure } from "../../protocol/errors.ts";
 import { checkNesting, parseJson, RawJson } from "../../protocol/json.ts";
+import type { Limits } from "../../protocol/options.ts";
+import { chosen, entriesOf } from "../entries.ts";
+import { OPTIONS_SHAPE } from "../fields.ts";
 import { type Fields, isObject, validated } from "../validate.ts";
-import { coreSchemas } from "./schemas/core.ts";
-import { configurableLimits } from "./schemas/fields.ts";
-import { gateSchemas } from "./schemas/gate.ts";
-import { inspectSchemas } from "./schemas/inspect.ts";
-import { previewSchemas } from "./schemas/previews.ts";
 import { sessionPatch } from "./session-patch.ts";
+
+/** The limits that `config` can set for the whole process. */
+const configurableLimits = z
+  .object(OPTIONS_SHAPE)
+  .pick({ inline_max_rows: true, inline_max_bytes: true, statement_timeout_ms: true, lock_timeout_ms: true });
 
 const configPatch = z
   .strictObject({
-    ...configurableLimits,
+    ...configurableLimits.shape,
     default_session: z.string(),
     sessions: z.record(z.string(), z.preprocess(plainNumbers, sessionPatch)),
     log: z.array(z.string()),
   })
   .partial();
 
-export type ConfigPatch = z.output<typeof configPatch>;
+export interface ConfigPatch extends Partial<Limits> {
+  readonly default_session?: string;
+  readonly sessions?: Readonly<Record<string, FlagsPatch>>;
+  readonly log?: readonly string[];
+}
 
 /** What the pipe answers itself, without a session. */
 export type Control = (ConfigPatch & { readonly code: "config" }) | { readonly code: "cancel" | "ping" | "close" };
 
-const SCHEMAS = new Map<unknown, z.ZodType<Request | Control>>(
+const ENTRIES = entriesOf("pipe");
+
+const CONTROLS = new Map<unknown, z.ZodType>(
   Object.entries({
-    ...coreSchemas,
-    ...inspectSchemas,
-    ...previewSchemas,
-    ...gateSchemas,
     config: configPatch.extend({ code: z.literal("config") }),
     cancel: z.strictObject({ code: z.literal("cancel") }),
     ping: z.strictObject({ code: z.literal("ping") }),
@@ -38,7 +45,7 @@ const SCHEMAS = new Map<unknown, z.ZodType<Request | Control>>(
   }),
 );
 
-export const isKnownCode = (code: unknown): boolean => SCHEMAS.has(code);
+export const isKnownCode = (code: unknown): boolean => CONTROLS.has(code) || ENTRIES.has(code as string);
 
 export function fieldsOf(line: string): Fields {
   checkNesting(line, "the line");
@@ -56,19 +63,38 @@ export function fieldsOf(line: string): Fields {
   throw new Failure("invalid_request", "the line is not a JSON object", { hint: "Send one JSON object a line." });
 }
 
-export function messageOf({ id, session, ...fields }: Fields): Request | Control {
-  const schema = SCHEMAS.get(fields.code);
-  if (!schema) {
+export function messageOf({ id, session, ...fields }: Fields, origin: Origin): Request | Control {
+  if (!isKnownCode(fields.code)) {
     const given =
       typeof fields.code === "string" ? `unknown code ${JSON.stringify(fields.code.slice(0, 40))}` : "no code";
-    throw new Failure("invalid_request", given, { hint: `code is one of ${[...SCHEMAS.keys()].join(", ")}.` });
+    throw new Failure("invalid_request", given, {
+      hint: `code is one of ${[...ENTRIES.keys(), ...CONTROLS.keys()].join(", ")}.`,
+    });
   }
   const needsId = fields.code === "query" || fields.code === "cancel";
   if (typeof id !== "string" && (needsId || id != null)) throw new Failure("invalid_request", "id: expected a string");
   if (typeof session !== "string" && session != null)
     throw new Failure("invalid_request", "session: expected a string");
 
-  return validated(schema, fields);
+  const entry = ENTRIES.get(fields.code as string);
+  if (!entry) return validated(CONTROLS.get(fields.code) as z.ZodType, fields) as Control;
+  const [reader, own] = chosen(entry, flattened(fields));
+  return reader.request(origin, own);
+}
+
+/** A field means the same in `options` as beside it. */
+function flattened({ code: _, options, ...beside }: Fields): Fields {
+  const fields: Record<string, unknown> = beside;
+  if (options == null) return fields;
+  if (!isObject(options)) throw new Failure("invalid_request", "options: expected an object");
+  for (const name in options) {
+    if (options[name] == null) continue;
+    if (fields[name] != null && fields[name] !== options[name]) {
+      throw new Failure("invalid_request", `${name} is given both in options and beside it`);
+    }
+    fields[name] = options[name];
+  }
+  return fields;
 }
 
 function plainNumbers(session: unknown): unknown {

@@ -1,5 +1,5 @@
-import type { Request } from "../../core/sql-inputs.ts";
-import type { Emitter } from "../../output/emitter.ts";
+import type { Request } from "../../core/request.ts";
+import type { Emit, Emitter } from "../../output/emitter.ts";
 import type { Envelope } from "../../output/renderer.ts";
 import { asKnownError, errorFrame, Failure } from "../../protocol/errors.ts";
 import type { Frame } from "../../protocol/frames.ts";
@@ -9,14 +9,14 @@ import type { Fields } from "../validate.ts";
 import type { Configuration } from "./configuration.ts";
 import { type Control, fieldsOf, messageOf } from "./messages.ts";
 import { Outline } from "./outline.ts";
-import { Transactions } from "./transactions.ts";
+import { isTransactionControl, Transactions } from "./transactions.ts";
 
 interface Active {
   readonly controller: AbortController;
   readonly isTransactionControl: boolean;
 }
 
-const TRANSACTION_CONTROL = new Set(["begin", "commit", "rollback"]);
+const STREAMED = new Set(["result_start", "result_rows"]);
 const SESSIONLESS = new Set<unknown>(["cancel", "config", "ping", "close"]);
 /** How many ids of finished requests are kept, to tell a late cancel from a wrong one. */
 const REMEMBERED_IDS = 256;
@@ -58,7 +58,7 @@ export class Router {
     }
     try {
       const envelope = this.#envelopeOf(fields);
-      const message = messageOf(fields);
+      const message = messageOf(fields, this.configuration.origin);
       if (isControl(message)) return this.#control(message, envelope)?.catch((error) => this.#refuse(error, fields));
       this.#submit(message, envelope, bytes.length);
     } catch (error) {
@@ -89,8 +89,10 @@ export class Router {
     if (this.#active.has(key)) throw new Failure("invalid_request", "duplicate active query id");
     const queue = this.configuration.queue(session);
     const controller = this.#spareControllers.pop() ?? new AbortController();
-    const { emit, finish } = this.emitter.open(envelope, request);
-    this.#active.set(key, { controller, isTransactionControl: TRANSACTION_CONTROL.has(request.code) });
+    const { emit: write, finish } = this.emitter.open(envelope, request.inputs);
+    // A statement of a file has a frame that would otherwise end the request.
+    const emit: Emit = (frame) => write(STREAMED.has(frame.code) ? frame : ({ ...frame, terminal: false } as Frame));
+    this.#active.set(key, { controller, isTransactionControl: isTransactionControl(request) });
     this.#recentIds[this.#requestsTotal++ % REMEMBERED_IDS] = id;
     this.inFlight++;
     this.inFlightBytes += size;
@@ -158,5 +160,5 @@ export class Router {
 }
 
 function isControl(message: Request | Control): message is Control {
-  return SESSIONLESS.has(message.code);
+  return "code" in message;
 }

@@ -1,16 +1,17 @@
 // A client may write its lines without waiting for replies. So when one is refused, those after it must not commit
 // what their author never meant: a write outside its transaction, or a transaction without one of its lines.
-import type { Context } from "../../core/context.ts";
+
+import type { Request } from "../../core/request.ts";
+import { begin, commit, rollback } from "../../core/session-commands.ts";
 import type { Call, SessionQueue } from "../../core/session-queue.ts";
-import type { Request } from "../../core/sql-inputs.ts";
-import { dispatch } from "../../features/query/dispatch.ts";
-import { asKnownError, Failure, SqlError } from "../../protocol/errors.ts";
-import type { Frame } from "../../protocol/frames.ts";
+import { errorFrame, Failure } from "../../protocol/errors.ts";
+import { type Frame, isRefusedWrite } from "../../protocol/frames.ts";
 import type { Fields } from "../validate.ts";
 import type { Configuration } from "./configuration.ts";
 import { controlIn, looksLikeBegin } from "./intent.ts";
 
-const READ_ONLY_TRANSACTION = "25006";
+export const isTransactionControl = ({ command }: Request): boolean =>
+  command === begin || command === commit || command === rollback;
 
 /** No transaction is the worse for losing one of these. */
 const DISPENSABLE = new Set<unknown>(["cancel", "config", "ping", "close", "session_info", "inspect"]);
@@ -34,17 +35,16 @@ export class Transactions {
   /** Queues a request on its queue, and resolves with its terminal frame. */
   run(queue: SessionQueue, request: Request, call: Call): Promise<Frame> {
     const suspension = this.#suspended.get(queue.name);
-    if (request.code === "begin" || request.code === "commit" || request.code === "rollback") {
-      if (suspension && request.code !== "begin") queue.loseTransaction(suspension);
+    const { command, inputs } = request;
+    if (isTransactionControl(request)) {
+      if (suspension && command !== begin) queue.loseTransaction(suspension);
       this.#suspended.delete(queue.name);
-      if (request.code === "begin") this.#open.add(queue);
+      if (command === begin) this.#open.add(queue);
       else this.#open.delete(queue);
       return queue.run(request, call);
     }
-    const ended = suspension
-      ? queue.perform(request, call, (context) => readOnly(request, context, suspension))
-      : queue.run(request, call);
-    if (request.code === "query") this.#followSql(queue, request.sql);
+    const ended = suspension ? runSuspended(queue, request, call, suspension) : queue.run(request, call);
+    if (command.name === "query" && typeof inputs.sql === "string") this.#followSql(queue, inputs.sql);
     return ended;
   }
 
@@ -97,19 +97,13 @@ export class Transactions {
 }
 
 /** Only PostgreSQL can tell whether a statement writes, so it is run without the permission to. */
-async function readOnly(request: Request, context: Context, why: string): Promise<Frame> {
+async function runSuspended(queue: SessionQueue, request: Request, call: Call, why: string): Promise<Frame> {
+  const { command, options } = request;
   const suspended = new Failure("transaction_lost", `nothing was written, because ${why}`, {
     hint: "Send rollback to go on without a transaction, or begin to open one. Then send this again.",
   });
-  const mayWrite = context.guard.access === "write";
-  // The gate commits without a write permission.
-  if (request.code === "gate" || request.code === "apply") throw suspended;
-  try {
-    return await dispatch(request, { ...context, guard: { ...context.guard, access: "read" } });
-  } catch (thrown) {
-    const error = asKnownError(thrown);
-    const isWrite =
-      error instanceof SqlError ? error.fields.sqlstate === READ_ONLY_TRANSACTION : error.code === "write_refused";
-    throw mayWrite && isWrite ? suspended : error;
-  }
+  const mayWrite = (options?.permission ?? call.defaults?.permission)?.endsWith("write");
+  const refusal = command.commits || command.permission === "required" ? suspended : undefined;
+  const frame = await queue.run(request, { ...call, refusal, readsOnly: true });
+  return mayWrite && isRefusedWrite(frame) ? errorFrame(suspended) : frame;
 }

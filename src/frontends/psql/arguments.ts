@@ -81,7 +81,7 @@ const PSQL_RULES: readonly Rule[] = [
 ];
 
 /** psql has its own way to say these, or none at all. */
-const NOT_OURS = /^--(sql|sql-file|param|dry-run|explain|explain-analyze|rehearse|mode|output|host|port|user|dbname)$/;
+const NOT_OURS = /^--(mode|output|host|port|user|dbname)$/;
 export const OWN_OPTIONS = [...sharedOptions, ...connectionOptions];
 
 const OWN_RULES = OWN_OPTIONS.filter(({ long = "" }) => !NOT_OURS.test(long)).map(({ long = "", required }): Rule => {

@@ -1,15 +1,13 @@
 import { createWriteStream, openSync, type WriteStream } from "node:fs";
 import { finished } from "node:stream/promises";
-import type { Request } from "../../core/sql-inputs.ts";
-import { Emitter, type Responder } from "../../output/emitter.ts";
+import type { Request } from "../../core/request.ts";
+import { type Emit, Emitter } from "../../output/emitter.ts";
 import { type Format, loadRenderer } from "../../output/formats.ts";
 import { Failure } from "../../protocol/errors.ts";
-import type { Frame } from "../../protocol/frames.ts";
+import { isError } from "../../protocol/frames.ts";
 import { type Cli, noted } from "../cli/cli.ts";
 import type { Invocation } from "./arguments.ts";
 import { usage } from "./getopt.ts";
-
-export const isError = (frame: Frame): boolean => frame.code === "error" || frame.code === "sql_error";
 
 /** Where frames go: stdout or the file of -o, and the file of -L. Errors always reach stdout. */
 export class Outputs {
@@ -25,15 +23,20 @@ export class Outputs {
     this.#isRedirected = Boolean(outputFile);
   }
 
-  open(request: Request): Responder {
-    const stdout = this.cli.emitter.open({}, request, noted);
-    const files = this.#files.map(({ emitter }) => emitter.open({}, request, noted));
-    const write = (method: keyof Responder, frame: Frame): Promise<void> | undefined => {
-      const responders = this.#isRedirected && !isError(frame) ? files : [stdout, ...files];
-      const waits = responders.map((responder) => responder[method](noted(frame))).filter(Boolean);
-      return waits.length > 0 ? Promise.all(waits).then(() => {}) : undefined;
-    };
-    return { emit: (frame) => write("emit", frame), finish: (frame) => write("finish", frame) };
+  /** Runs a request and writes its frames. */
+  async show(request: Request): Promise<void> {
+    const { emitter, queue, defaults, shutdown } = this.cli;
+    const stdout = emitter.open({}, undefined, noted);
+    const files = this.#files.map((file) => file.emitter.open({}, undefined, noted));
+    const write =
+      (method: "emit" | "finish"): Emit =>
+      (frame, source) => {
+        const responders = this.#isRedirected && !isError(frame) ? files : [stdout, ...files];
+        const waits = responders.map((responder) => responder[method](noted(frame), source)).filter(Boolean);
+        return waits.length > 0 ? Promise.all(waits).then(() => {}) : undefined;
+      };
+    const frame = await queue.run(request, { defaults, signal: shutdown.signal, emit: write("emit") });
+    if (frame.code !== "done") await write("finish")(frame);
   }
 
   async close(): Promise<void> {

@@ -1,19 +1,24 @@
 import { Command, type CommanderError, type OptionValues } from "commander";
 import { flagsOfEnvironment } from "../../connect/layers.ts";
-import type { Batch } from "../../features/scripts/batch.ts";
-import { batchesOf } from "../../features/scripts/batches.ts";
-import { Script } from "../../features/scripts/run.ts";
+import { wordsOf } from "../../core/command.ts";
+import { type Request, requestOf } from "../../core/request.ts";
+import { COMMANDS } from "../../features/commands.ts";
+import { psqlScript } from "../../features/scripts/commands.ts";
 import { ALTERNATIVES, type ConnectionFlags, given } from "../../protocol/connection-flags.ts";
+import { type Permission, permissionFor } from "../../protocol/options.ts";
+import type { SqlFile } from "../../protocol/sql-source.ts";
 import { usageError } from "../cli/argv.ts";
 import type { Cli } from "../cli/cli.ts";
 import { paramsOf } from "../cli/params.ts";
+import { readSqlArgument } from "../sql-files.ts";
 import { type Action, type Invocation, OWN_OPTIONS, parseArguments } from "./arguments.ts";
 import { usage } from "./getopt.ts";
 import { HELP, VERSION } from "./help.ts";
 import { Outputs } from "./outputs.ts";
 
 export async function runPsql(args: readonly string[], cli: Cli): Promise<void> {
-  if (cli.readOnly) throw usage("afpsql-readonly has no psql mode, which may write", "Use --sql or --sql-file.");
+  if (cli.origin.caller.readOnly)
+    throw usage("afpsql-readonly has no psql mode, which may write", "Use --sql or --sql-file.");
   const invocation = parseArguments(args);
   if (invocation.show) {
     process.stdout.write(`${invocation.show === "help" ? HELP : VERSION}\n`);
@@ -24,15 +29,31 @@ export async function runPsql(args: readonly string[], cli: Cli): Promise<void> 
   const options: OptionValues = { ...ownOptionsOf(invocation), ...connection, mode: "psql" };
   await cli.configure(options);
 
-  const values = paramsOf([...invocation.params].map(([number, value]) => `${number}=${value}`));
-  let batches: Batch[] = [];
-  for (const action of actionsOf(invocation)) batches = batches.concat(await batchesOf(action));
+  const params = paramsOf([...invocation.params].map(([number, value]) => `${number}=${value}`));
+  const sources: SqlFile[] = [];
+  for (const action of actionsOf(invocation)) {
+    sources.push("command" in action ? { path: "", text: action.command } : await readSqlArgument(action.file));
+  }
 
   const outputs = new Outputs(cli);
   await outputs.openFiles(invocation, options.output);
-  if (invocation.list) await listDatabases(cli, outputs);
-  else await new Script(cli, outputs, invocation).run(batches, values);
+  if (invocation.list) await outputs.show(listingOf(cli));
+  else {
+    const { singleTransaction: single_transaction, stopOnError: stop_on_error } = invocation;
+    const inputs = { sources, params, single_transaction, stop_on_error };
+    await outputs.show(requestOf(cli.origin, psqlScript, inputs, { permission: await permissionOf(cli) }));
+  }
   await outputs.close();
+}
+
+/** As in psql, a script may write, unless its profile says otherwise. */
+async function permissionOf({ queue, defaults, log }: Cli): Promise<Permission> {
+  if (defaults.permission) return defaults.permission;
+  const { target, ceiling, policy } = (await queue.terms()).destination;
+  if (ceiling === "read" || policy) return permissionFor(target.transport, "read");
+  const permission = permissionFor(target.transport, "write");
+  log.write("mode.permission_default_changed", { mode: "psql", permission_default: permission });
+  return permission;
 }
 
 function ownOptionsOf({ ownArgs }: Invocation): OptionValues {
@@ -58,12 +79,11 @@ function namesDatabase(flags: ConnectionFlags): boolean {
   return given(flags).some((name) => [...ALTERNATIVES.dsn, "dbname", "profile", "demo"].includes(name));
 }
 
-async function listDatabases(cli: Cli, outputs: Outputs): Promise<void> {
+function listingOf(cli: Cli): Request {
   // As in psql, since the role may have no database of its own name.
-  if (![cli.connection, flagsOfEnvironment(cli.env)].some(namesDatabase)) {
+  if (![cli.connection, flagsOfEnvironment(process.env)].some(namesDatabase)) {
     cli.connection = { ...cli.connection, dbname: "postgres" };
   }
-  const request = { code: "inspect", action: "databases" } as const;
-  const { emit, finish } = outputs.open(request);
-  await finish(await cli.ask(request, { emit }));
+  const [databases] = COMMANDS.filter((command) => wordsOf(command) === "inspect databases");
+  return requestOf(cli.origin, databases as (typeof COMMANDS)[number]);
 }

@@ -1,5 +1,5 @@
-import type { Request } from "../../core/sql-inputs.ts";
 import type { ErrorFrame, SqlErrorFrame } from "../../protocol/frames.ts";
+import type { SqlSource } from "../../protocol/sql-source.ts";
 import { printable } from "../terminal.ts";
 import { fieldLines, textLines } from "./fields.ts";
 import type { Style } from "./style.ts";
@@ -30,12 +30,12 @@ export function sqlErrorLines(frame: SqlErrorFrame, place: Place | undefined, st
 }
 
 /** Where the error points in the user's own text. PostgreSQL counts characters, not UTF-16 units. */
-export function placeOf({ at, position, file }: SqlErrorFrame, request: Request | undefined): Place | undefined {
-  if (!request) return undefined;
-  if ("sql" in request && request.sql && position !== undefined) {
-    return placeIn(request.sql, 1, Number(position));
+export function placeOf({ at, position, file }: SqlErrorFrame, source: SqlSource | undefined): Place | undefined {
+  if (!source) return undefined;
+  if (source.sql && position !== undefined) {
+    return placeIn(source.sql, 1, Number(position));
   }
-  const files = "files" in request ? request.files : "file" in request ? [request.file] : [];
+  const files = source.sql_file ?? [];
   const text = (files.length === 1 ? files[0] : files.find(({ path }) => path === file))?.text;
   if (at === undefined || text === undefined) return undefined;
   return placeIn(text.split("\n", at.line).at(-1) ?? "", at.line, at.column);

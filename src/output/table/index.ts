@@ -1,7 +1,7 @@
-import type { Request } from "../../core/sql-inputs.ts";
 import type { PlanFrame } from "../../protocol/families/checks.ts";
 import type { ColumnInfo, Notice, ResultEndFrame, ResultFrame } from "../../protocol/frames.ts";
 import { type Json, parseJson, type RawJson } from "../../protocol/json.ts";
+import type { SqlSource } from "../../protocol/sql-source.ts";
 import type { OutputFrame, Renderer } from "../renderer.ts";
 import { palette, printable } from "../terminal.ts";
 import { errorLines, placeOf, sqlErrorLines } from "./errors.ts";
@@ -19,7 +19,7 @@ export function tableRenderer(colour: boolean): Renderer {
   /** By request id: in pipe mode, streams interleave. */
   const streams = new Map<string | undefined, RowWriter>();
 
-  function linesOf(whole: OutputFrame, request: Request | undefined): string[] {
+  function linesOf(whole: OutputFrame, source: SqlSource | undefined): string[] {
     const { id, session, file, statement, line, trace, ...rest } = whole;
     const frame = rest as OutputFrame;
     const stream = streams.get(id);
@@ -37,7 +37,7 @@ export function tableRenderer(colour: boolean): Renderer {
       case "error":
         return errorLines(frame, style);
       case "sql_error":
-        return sqlErrorLines(frame, placeOf({ ...frame, file: file as string | undefined }, request), style);
+        return sqlErrorLines(frame, placeOf({ ...frame, file: file as string | undefined }, source), style);
       case "proposal":
         return fieldLines({ ...frame, code: undefined }, style);
       default: {
@@ -50,8 +50,8 @@ export function tableRenderer(colour: boolean): Renderer {
     }
   }
 
-  return (frame, request) => {
-    const lines = [...originLines(frame, style), ...linesOf(frame, request)];
+  return (frame, source) => {
+    const lines = [...originLines(frame, style), ...linesOf(frame, source)];
     return lines.length > 0 ? `${lines.join("\n")}\n` : "";
   };
 }

@@ -2,7 +2,7 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync } from "node:fs";
 import { basename, join } from "node:path";
 import { Failure } from "../../protocol/errors.ts";
-import { MAX_TTL_MS } from "../../protocol/families/previews.ts";
+import { MAX_TTL_MS } from "../../protocol/limits.ts";
 import { decodeText } from "../../protocol/text.ts";
 import { Claims, UNSETTLED } from "./claims.ts";
 import { linkOnce, onDisk, randomHex, stagePrivate } from "./files.ts";

@@ -1,34 +1,4 @@
-import type { BaseRequest, SqlFile, SqlInput } from "../../core/sql-inputs.ts";
 import type { BaseFrame, ColumnInfo, LeftOut, Notice, ResultFrame } from "../frames.ts";
-import type { Json } from "../json.ts";
-
-/** Checks one statement and runs nothing. With no values at all, its placeholders are checked without any. */
-export interface DryRunRequest extends BaseRequest, SqlInput {
-  readonly code: "dry_run";
-}
-
-/** Checks every statement of the files, in order, and gives a frame for each. */
-export interface DryRunFilesRequest extends BaseRequest {
-  readonly code: "dry_run_files";
-  readonly files: readonly SqlFile[];
-  readonly params?: readonly Json[];
-}
-
-export interface ExplainRequest extends BaseRequest, SqlInput {
-  readonly code: "explain";
-  /** Runs the statement, as a query would: a write needs the write permission, and is kept. */
-  readonly analyze?: boolean;
-}
-
-/** Runs a file in a transaction that is always rolled back, and gives a frame for each statement. */
-export interface RehearseRequest extends BaseRequest {
-  readonly code: "rehearse";
-  /** Without a path it is the one statement of `--sql`. */
-  readonly file: Pick<SqlFile, "text"> & Partial<SqlFile>;
-  readonly params?: readonly Json[];
-}
-
-export type CheckRequest = DryRunRequest | DryRunFilesRequest | ExplainRequest | RehearseRequest;
 
 /** How far a dry run went: PostgreSQL planned the statement, resolved its names and types, or only parsed it. */
 export type Depth = "plan" | "types" | "syntax";

@@ -1,11 +1,12 @@
-import type { BaseRequest, SqlInput } from "../../core/sql-inputs.ts";
 import type { BaseFrame } from "../frames.ts";
+import type { Json } from "../json.ts";
 
 /** A proposal's number. It is a bigint, so it may be given as text. */
 export type ProposalId = number | string;
-export const PROPOSAL_ID = /^\d{1,18}$/;
 
-export interface Proposing extends SqlInput {
+export interface Proposing {
+  readonly sql: string;
+  readonly params?: readonly Json[];
   /** Why the agent wants this, in its own words, for the approver and the record. */
   readonly intent: string;
 }
@@ -84,8 +85,6 @@ export type AdministratorAction =
   | { readonly action: "prune"; readonly older_than: string };
 
 export type GateAction = AgentAction | ApproverAction | AdministratorAction;
-
-export type GateRequest = BaseRequest & { readonly code: "gate" } & GateAction;
 
 /** The reply of the SQL function, key for key. A list comes under the action's name. */
 export interface GateReplyFrame extends BaseFrame {

@@ -1,58 +1,5 @@
-import type { BaseRequest, SqlInput } from "../../core/sql-inputs.ts";
 import type { Cascade, Detail, DetailRow, Effect, RowValues } from "../effect.ts";
 import type { BaseFrame } from "../frames.ts";
-import type { Policy } from "../policy.ts";
-
-export const DEFAULT_MAX_ROWS = 1000;
-export const DEFAULT_TTL_MS = 300_000;
-export const MAX_TTL_MS = 7 * 24 * 3600 * 1000;
-
-interface ProposingRequest extends BaseRequest {
-  readonly ttl_ms?: number;
-  /** A file to copy the proposal to. */
-  readonly out?: string;
-}
-
-export interface ProposeRequest extends ProposingRequest, SqlInput {
-  readonly code: "preview";
-  readonly max_rows?: number;
-  /** Builds the proposal from runs of the apply that are rolled back. Needs the write permission. */
-  readonly rehearse?: boolean;
-}
-
-export interface UndoRequest extends ProposingRequest {
-  readonly code: "undo";
-  readonly receipt: string;
-  /** The database has moved since the apply, and this connection reaches it. */
-  readonly moved?: boolean;
-}
-
-export interface ApplyRequest extends BaseRequest {
-  readonly code: "apply";
-  /** An id, or the path of a file from `out`. */
-  readonly proposal: string;
-  /** A policy or the path of one. It is consulted as well as the profile's, never in its place. */
-  readonly policy?: string | Policy;
-  readonly environment?: string;
-}
-
-/** Gives a stored proposal whole, for the person who is asked to approve it. Touches no database. */
-export interface ReviewRequest extends BaseRequest {
-  readonly code: "review";
-  readonly proposal: string;
-}
-
-/** Records a person's consent. Only a front end that has asked that person may issue it; the pipe never does. */
-export interface ApproveRequest extends BaseRequest {
-  readonly code: "approve";
-  readonly proposal: string;
-  readonly approved_by: string;
-  readonly reason: string;
-  /** The profile and environment that the person was shown. */
-  readonly terms: Terms;
-}
-
-export type PreviewRequest = ProposeRequest | UndoRequest | ApplyRequest | ReviewRequest | ApproveRequest;
 
 /** What an apply really did before it was rolled back, triggers included. */
 export interface Rehearsal {
@@ -88,9 +35,8 @@ export interface ProposalFrame extends BaseFrame {
   readonly rehearsal?: Rehearsal;
 }
 
-/** All that a person may want to read before approving. It never leaves the process. */
-export interface ReviewFrame extends BaseFrame, Pick<ProposalFrame, "proposal" | "expires_at" | "target" | "effect"> {
-  readonly code: "review";
+/** All that a person may want to read before approving. */
+export interface Review extends Pick<ProposalFrame, "proposal" | "expires_at" | "target" | "effect"> {
   /** What an approval would be bound to. */
   readonly terms: Terms;
   readonly statements: readonly { readonly sql: string; readonly params: readonly (string | null)[] }[];
@@ -126,4 +72,4 @@ export interface ReceiptFrame extends BaseFrame, Partial<Approval> {
   readonly applied_at: string;
 }
 
-export type PreviewFrame = ProposalFrame | ReviewFrame | ApprovalFrame | ReceiptFrame;
+export type PreviewFrame = ProposalFrame | ApprovalFrame | ReceiptFrame;

@@ -1,12 +1,12 @@
 // Runs a plan in one transaction, and finds out what it really wrote before the commit. Where no trigger fires, that is
 // one round trip to pin, write and count, and one to commit or roll back.
 
-import type { Isolation } from "../../../core/sql-inputs.ts";
 import { TICKET, type Ticket } from "../../../db/commit-fate.ts";
 import type { Session } from "../../../db/session.ts";
 import { type Guard, type Reply, rowsOf, type Statement, type TransactionScope } from "../../../db/statement.ts";
 import type { Warning } from "../../../protocol/effect.ts";
 import { INSUFFICIENT_PRIVILEGE, SqlError } from "../../../protocol/errors.ts";
+import type { Isolation } from "../../../protocol/options.ts";
 import { groupedBy } from "../grouped.ts";
 import type { Baseline } from "../observe/counters.ts";
 import { BEGIN_OBSERVING, Observer } from "../observe/observer.ts";

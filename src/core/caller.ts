@@ -1,0 +1,54 @@
+// Who sent a request, and what its front end can do for an executor.
+import type { BaseFrame } from "../protocol/frames.ts";
+import type { FrontEnd } from "./inputs.ts";
+
+export interface Caller {
+  readonly frontEnd: FrontEnd;
+  /** For the record of who asked or approved. */
+  name(): string;
+  /** The caller's environment variables. */
+  readonly env: NodeJS.ProcessEnv;
+  /** Every write permission is refused, as by afpsql-readonly. */
+  readonly readOnly?: boolean;
+  /** Nothing may outlast a request, since the operator's role and limits are the session's. */
+  readonly stateless?: boolean;
+  /** Present if a person is at a terminal. */
+  readonly terminal?: <T>(talk: (terminal: Terminal) => Promise<T>) => Promise<T>;
+  /** Present if the client can put a `question` frame to its person. The request then comes again, with the answer. */
+  readonly form?: { readonly answer?: Answer };
+}
+
+export interface Screen {
+  readonly width: number;
+  readonly colour: boolean;
+}
+
+export interface Terminal {
+  readonly screen: Screen;
+  say(text: string): void;
+  /** Resolves with undefined when the person has pressed Ctrl-C or Ctrl-D. */
+  ask(question: string): Promise<string | undefined>;
+  /** Drops what was typed ahead, so that a doubled key doesn't answer the next question. */
+  dropTyped(): void;
+}
+
+export interface QuestionFrame extends BaseFrame {
+  readonly code: "question";
+  readonly message: string;
+  readonly fields: Readonly<Record<string, { readonly type: "boolean" | "string"; readonly title: string }>>;
+  readonly required: readonly string[];
+  /** Comes back with the answer. It never leaves the process, so the model can't forge it. */
+  readonly state: unknown;
+}
+
+export interface Answer {
+  readonly state: unknown;
+  /** Empty if the person declined. */
+  readonly fields: Readonly<Record<string, unknown>>;
+}
+
+declare module "../protocol/frames.ts" {
+  interface Frames {
+    readonly question: QuestionFrame;
+  }
+}

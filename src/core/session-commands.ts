@@ -1,0 +1,41 @@
+// The commands that act on a session itself. Only a front end that keeps a session open has them.
+import { ISOLATION_LEVELS } from "../protocol/options.ts";
+import { defineCommand } from "./define-command.ts";
+import type { Inputs } from "./inputs.ts";
+
+export const BEGIN_INPUTS = {
+  read_only: { kind: "flag", help: "false uses the permission given on the command line" },
+  isolation: { kind: "choice", choices: ISOLATION_LEVELS, help: "the isolation level" },
+} as const satisfies Inputs;
+
+/** The library has them as `transaction`, which can't be left open. */
+const omit = ["cli", "mcp", "library"] as const;
+const control = () => import("./transaction-control.ts");
+
+export const begin = defineCommand(
+  { name: "begin", summary: "open a transaction", inputs: BEGIN_INPUTS, permission: "optional", omit },
+  async () => (await control()).begin,
+);
+
+export const commit = defineCommand(
+  { name: "commit", summary: "commit the open transaction", omit },
+  async () => (await control()).commit,
+);
+
+export const rollback = defineCommand(
+  { name: "rollback", summary: "roll back the open transaction", omit },
+  async () => (await control()).rollback,
+);
+
+export const sessionInfo = defineCommand(
+  {
+    name: "session_info",
+    summary: "show a session's connection, permission and limits",
+    permission: "optional",
+    underPolicy: true,
+    omit: ["cli", "mcp"],
+  },
+  async () => (await import("./session-info.ts")).sessionInfo,
+);
+
+export const SESSION_COMMANDS = [begin, commit, rollback, sessionInfo] as const;

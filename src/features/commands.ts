@@ -1,0 +1,30 @@
+// Every command. The front ends offer these and know nothing else of the features.
+import type { Command } from "../core/command.ts";
+import { SESSION_COMMANDS } from "../core/session-commands.ts";
+import { dryRun } from "./dry-run/commands.ts";
+import { explain, explainAnalyze } from "./explain/commands.ts";
+import { GATE_COMMANDS } from "./gate/commands.ts";
+import { INSPECT_COMMANDS } from "./inspect/commands.ts";
+import { INSTALL_COMMANDS } from "./install/commands.ts";
+import { PREVIEW_COMMANDS } from "./previews/commands.ts";
+import { query } from "./query/commands.ts";
+import { rehearse } from "./rehearse/commands.ts";
+import { psqlScript } from "./scripts/commands.ts";
+
+/** In the order of help. The first is the command line's default. */
+const DECLARED = [
+  query,
+  dryRun,
+  explain,
+  explainAnalyze,
+  rehearse,
+  ...INSPECT_COMMANDS,
+  ...PREVIEW_COMMANDS,
+  ...GATE_COMMANDS,
+  ...INSTALL_COMMANDS,
+  ...SESSION_COMMANDS,
+  psqlScript,
+] as const;
+
+export type DeclaredCommand = (typeof DECLARED)[number];
+export const COMMANDS: readonly Command[] = DECLARED;

@@ -1,0 +1,132 @@
+import { defineCommand } from "../../core/define-command.ts";
+import { type Inputs, SQL_INPUTS } from "../../core/inputs.ts";
+import type { AdministratorAction } from "../../protocol/families/gate.ts";
+import { action, performing } from "./group-commands.ts";
+
+/** A model never administers the gate that binds it. */
+const omit = ["mcp"] as const;
+const WRITE = "--permission write";
+
+const text = (help: string) => ({ kind: "text", required: true, help }) as const;
+const name = text("the agent's name");
+const setting = text("a custom setting, such as app.tenant");
+const command = text("a command tag, such as CREATE INDEX");
+const assertion = text("the assertion's name");
+const role = text("a login, or a role whose members count");
+const objects = {
+  kind: "list",
+  required: true,
+  help: "functions, tables, extensions and the like, as status names them",
+} as const;
+
+const BUDGET = {
+  max_rows_per_window: { kind: "count", help: "rows in any one window (default: no budget)" },
+  window_seconds: { kind: "count", least: 1, help: "the length of that window (default: 3600)" },
+} as const satisfies Inputs;
+
+function configuring<const Name extends AdministratorAction["action"], const Own extends Inputs>(
+  verb: Name,
+  summary: string,
+  example: string,
+  inputs: Own,
+  positional: readonly (keyof Own & string)[] = [],
+) {
+  const declared = action(verb, summary, `${example} ${WRITE}`.trim());
+  return defineCommand({ ...declared, inputs, positional, permission: "required", omit }, performing(verb));
+}
+
+export const ADMINISTRATOR_COMMANDS = [
+  defineCommand(
+    {
+      ...action("install", "install or upgrade the gate", WRITE),
+      heading: "For the gate's owner",
+      inputs: { print: { kind: "flag", help: "print the SQL, and run nothing" } },
+      permission: "optional",
+      prints: "sql",
+      omit,
+    },
+    performing("install"),
+  ),
+  defineCommand(
+    { ...action("status", "look for ways in which an agent could write around the gate"), omit },
+    performing("status"),
+  ),
+  configuring("uninstall", "remove the gate and its agents", "", {
+    drop_record: { kind: "flag", help: "delete the record as well" },
+  }),
+  configuring(
+    "register_agent",
+    "put a login behind the gate",
+    "support --role support_bot --requires-approval",
+    {
+      name,
+      ...BUDGET,
+      role: { ...text("the agent's login"), placeholder: "role" },
+      description: { kind: "text", help: "shown to approvers" },
+      max_rows: { kind: "count", help: "rows in one change, cascades included (default: 1000)" },
+      allow_ddl: { kind: "flag", help: "allow CREATE TABLE, ALTER TABLE, CREATE INDEX and COMMENT" },
+      requires_approval: { kind: "flag", help: "hold every change until it is approved" },
+    },
+    ["name"],
+  ),
+  configuring("unregister_agent", "take an agent's access away", "support", { name }, ["name"]),
+  configuring(
+    "set_row_limit",
+    "change an agent's limit for one change",
+    "support --max-rows 50",
+    { name, max_rows: { kind: "count", required: true, help: "rows in one change, cascades included" } },
+    ["name"],
+  ),
+  configuring(
+    "set_budget",
+    "set or lift an agent's sliding budget",
+    "support --max-rows-per-window 500",
+    { name, ...BUDGET },
+    ["name"],
+  ),
+  configuring("allow_ddl", "add a command to an agent's DDL allow-list", "support 'DROP INDEX'", { name, command }, [
+    "name",
+    "command",
+  ]),
+  configuring(
+    "disallow_ddl",
+    "take a command off an agent's DDL allow-list",
+    "support 'ALTER TABLE'",
+    { name, command },
+    ["name", "command"],
+  ),
+  configuring(
+    "fix_setting",
+    "choose a setting's value for an agent's statements",
+    "support app.tenant 42",
+    { name, setting, value: text("its value") },
+    ["name", "setting", "value"],
+  ),
+  configuring("unfix_setting", "take that value away", "support app.tenant", { name, setting }, ["name", "setting"]),
+  configuring(
+    "trust",
+    "let agents use objects, as they are now, without the gate",
+    "'extension pg_net'",
+    { objects, reason: { kind: "text", help: "for status and the record" } },
+    ["objects"],
+  ),
+  configuring("untrust", "take that back", "'extension pg_net'", { objects }, ["objects"]),
+  configuring("add_approver", "let a role approve in this database", "support_lead", { role }, ["role"]),
+  configuring("remove_approver", "take that back", "support_lead", { role }, ["role"]),
+  configuring(
+    "bind_assertion",
+    "require --sql to be true after every change",
+    "in_credit --sql 'select min(balance) >= 0 from accounts'",
+    {
+      name: assertion,
+      sql: SQL_INPUTS.sql,
+      sql_file: SQL_INPUTS.sql_file,
+      agent: { kind: "text", placeholder: "name", help: "bind it to one agent (default: all)" },
+    },
+    ["name"],
+  ),
+  configuring("unbind_assertion", "remove an assertion", "in_credit", { name: assertion }, ["name"]),
+  configuring("prune", "delete old parameters and row values", "--older-than '30 days'", {
+    older_than: { ...text("a PostgreSQL interval"), placeholder: "interval" },
+  }),
+] as const;

@@ -1,0 +1,37 @@
+// What the declarations of the gate's commands share.
+import type { Group } from "../../core/command.ts";
+import type { Context } from "../../core/context.ts";
+import type { GateAction, GateReplyFrame } from "../../protocol/families/gate.ts";
+
+export const group = {
+  name: "gate",
+  summary: "have PostgreSQL itself hold an agent's writes for limits, policy and approval",
+  examples: [
+    "afpsql gate install --permission write",
+    `afpsql gate propose --sql "update orders set status = 'paid' where id = 7" --intent 'Payment arrived'`,
+    "afpsql gate review",
+  ],
+  tool: {
+    description:
+      "This login writes only through the database's gate. discover lists what it may touch. " +
+      "propose takes sql and intent; dry_run, commit and state take its proposal. A held one waits for a person.",
+    probe: "whoami",
+    forWrites: (): string => "Propose a write with gate.",
+  },
+} as const satisfies Group;
+
+export const action = <const Name extends string>(name: Name, summary: string, example = "") =>
+  ({ group, name, summary, examples: [`afpsql gate ${name.replaceAll("_", "-")} ${example}`.trim()] }) as const;
+
+export const proposal = { kind: "serial", required: true, help: "the proposal's number" } as const;
+
+export const limit = (usual: number) => ({ kind: "count", most: 1000, help: `how many (default: ${usual})` }) as const;
+
+export function performing(
+  name: GateAction["action"],
+): () => Promise<(inputs: object, context: Context) => Promise<GateReplyFrame>> {
+  return async () => {
+    const { gate } = await import("./gate.ts");
+    return (inputs, context) => gate(name, inputs, context);
+  };
+}

@@ -1,0 +1,66 @@
+import type { Group } from "../../core/command.ts";
+import { defineCommand } from "../../core/define-command.ts";
+import type { Inputs } from "../../core/inputs.ts";
+import { AGENTS, type Chore, SCOPES } from "../../protocol/families/housekeeping.ts";
+
+const VERBS: Readonly<Record<Chore, string>> = { install: "write or update", status: "report on", uninstall: "remove" };
+
+const groupOf = (name: string, summary: string): Group => ({
+  name,
+  summary,
+  examples: [`afpsql ${name} install`, `afpsql ${name} status`],
+});
+
+/** They set up the user's own machine, which is no business of a program that talks to a database. */
+const chore = (group: Group, name: Chore, what: string, example: string) =>
+  ({
+    group,
+    name,
+    summary: `${VERBS[name]} ${what}`,
+    examples: [`afpsql ${group.name} ${name}`, `afpsql ${group.name} ${name} ${example}`],
+    local: true,
+    omit: ["pipe", "mcp", "library"],
+  }) as const;
+
+const folder = { kind: "text", least: 1, placeholder: "folder" } as const;
+
+const SKILL = groupOf("skill", "manage the skill that teaches coding agents to use afpsql");
+const WHICH_SKILL = {
+  agent: { kind: "choice", choices: ["all", ...AGENTS], default: "all", help: "whose skills folder" },
+  scope: {
+    kind: "choice",
+    choices: SCOPES,
+    default: "personal",
+    placeholder: "scope",
+    help: "yours, or the current folder's",
+  },
+  skills_dir: { ...folder, help: "this skills folder instead" },
+} as const satisfies Inputs;
+export const SKILL_INPUTS = {
+  ...WHICH_SKILL,
+  force: { kind: "flag", help: "even if the file there is not ours, or has been edited" },
+} as const satisfies Inputs;
+
+const WRAPPER = groupOf("psql", "manage a `psql` wrapper that runs --mode psql");
+const WRAPPER_INPUTS = { bin_dir: { ...folder, help: "where the wrapper is (default: ~/.local/bin)" } } as const;
+
+const skill = (name: Chore) =>
+  defineCommand(
+    {
+      ...chore(SKILL, name, "the skill", "--agent claude-code --scope project"),
+      inputs: name === "status" ? WHICH_SKILL : SKILL_INPUTS,
+    },
+    async () => {
+      const { tendSkill } = await import("./skill.ts");
+      return (inputs, { caller }) => tendSkill(name, inputs, caller.env);
+    },
+  );
+
+const wrapper = (name: Chore) =>
+  defineCommand({ ...chore(WRAPPER, name, "the wrapper", "--bin-dir ./bin"), inputs: WRAPPER_INPUTS }, async () => {
+    const { tendWrapper } = await import("./wrapper.ts");
+    return ({ bin_dir }, { caller }) => tendWrapper(name, bin_dir, caller);
+  });
+
+const CHORES = Object.keys(VERBS) as Chore[];
+export const INSTALL_COMMANDS = [...CHORES.map(skill), ...CHORES.map(wrapper)];

@@ -1,0 +1,17 @@
+import { defineCommand } from "../../core/define-command.ts";
+import { SQL_INPUTS } from "../../core/inputs.ts";
+
+export const rehearse = defineCommand(
+  {
+    name: "rehearse",
+    modeOf: "query",
+    summary: "run it, report what it did, and roll it back",
+    inputs: SQL_INPUTS,
+    permission: "required",
+    tool: {
+      description:
+        "Run a migration's sql or script and roll it back. Reports locks, rewrites and rows. It takes real locks.",
+    },
+  },
+  async () => (await import("./rehearse.ts")).rehearse,
+);

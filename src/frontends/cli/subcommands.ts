@@ -1,0 +1,61 @@
+import type { Command as Program } from "commander";
+import { type Command, type Group, isOn } from "../../core/command.ts";
+import type { Input, Inputs } from "../../core/inputs.ts";
+import { Failure } from "../../protocol/errors.ts";
+import type { Cli } from "./cli.ts";
+import { examples } from "./examples.ts";
+import { argumentFor, optionFor, typedValues } from "./flags.ts";
+import { addMcpCommand } from "./mcp.ts";
+import { addOnce, givenTwice, refuseUnused } from "./program.ts";
+import { ROOT_INPUTS, SUBCOMMANDS } from "./root.ts";
+
+const dashed = (name: string): string => name.replaceAll("_", "-");
+
+export function addSubcommands(program: Program, cli: Cli): void {
+  for (const command of SUBCOMMANDS) {
+    const parent = command.group ? groupCommand(program, command.group) : program;
+    if (command.heading) parent.commandsGroup(`${command.heading}:`);
+    define(parent.command(dashed(command.name)), command, cli);
+  }
+  addMcpCommand(program, cli);
+  program.hook("preAction", (root, chosen) => {
+    const { mode } = root.opts();
+    if (chosen === root || mode === "cli") return;
+    throw new Failure("invalid_request", `--mode ${mode} can't be used with the ${chosen.name()} command`);
+  });
+}
+
+function groupCommand(program: Program, { name, summary, examples: lines }: Group): Program {
+  const existing = program.commands.find((each) => each.name() === name);
+  return (
+    existing ??
+    program
+      .command(name)
+      .description(summary)
+      .addHelpText("after", examples(...lines))
+  );
+}
+
+function define(subcommand: Program, command: Command, cli: Cli): void {
+  const { positional = [] } = command;
+  const inputs: Inputs = Object.fromEntries(
+    Object.entries(command.inputs ?? {}).filter(([, input]) => isOn("cli", input)),
+  );
+  subcommand.description(command.summary).addHelpText("after", examples(...(command.examples ?? [])));
+  for (const name of positional) subcommand.addArgument(argumentFor(name, inputs[name] as Input));
+  for (const [name, input] of Object.entries(inputs)) {
+    if (!positional.includes(name) && !(name in ROOT_INPUTS)) addOnce(subcommand, optionFor(name, input));
+  }
+  subcommand.action(() => {
+    const values = subcommand.optsWithGlobals();
+    if (cli.profiles.length > 1) throw givenTwice("--profile");
+    refuseUnused(values, inputs, `the ${subcommand.name()} command`);
+    const operands = Object.fromEntries(positional.map((name, index) => [name, subcommand.processedArgs[index]]));
+    const isFormatChosen = subcommand.getOptionValueSourceWithGlobals("output") !== "default";
+    return cli.run(
+      command,
+      { ...typedValues(inputs, values), ...operands },
+      isFormatChosen ? undefined : command.prints,
+    );
+  });
+}

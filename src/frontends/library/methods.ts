@@ -1,0 +1,89 @@
+// The commands as the library's methods.
+import type { Command } from "../../core/command.ts";
+import type { Request } from "../../core/request.ts";
+import { begin, commit, rollback } from "../../core/session-commands.ts";
+import { Failure } from "../../protocol/errors.ts";
+import { CommandReader, chosen, type Entry, entriesOf } from "../entries.ts";
+import { type Fields, isObject } from "../validate.ts";
+import type { Client, Scope } from "./client.ts";
+import type { CallOptions, Commands, TransactionOptions } from "./types.ts";
+import { encodedParams } from "./values.ts";
+
+const ENTRIES = entriesOf("library");
+
+/** The names of a method's arguments, before its options. */
+function operandsOf({ main }: Entry): readonly string[] {
+  if (!main) return ["action"];
+  const { inputs = {}, positional = [] } = main.command;
+  return "sql" in inputs ? ["sql", "params"] : positional;
+}
+
+function fieldsFrom(names: readonly string[], args: readonly unknown[]): Fields {
+  const { signal: _, ...options } = (args[names.length] ?? {}) as CallOptions & Fields;
+  const fields: Record<string, unknown> = options;
+  for (const [index, name] of names.entries()) {
+    const value = args[index];
+    if (value === undefined) continue;
+    if (name in fields) throw new Failure("invalid_request", `${name} was given twice`);
+    // Several statements come as `{ sql_file }` or `{ script }`.
+    if (name === "sql" && isObject(value)) Object.assign(fields, value);
+    else fields[name] = value;
+  }
+  return fields;
+}
+
+/** JavaScript's values as the fields of a pipe's request. A reply stands for the record that it names. */
+function asJson(given: Fields, { inputs = {} }: Command): Fields {
+  const fields: Record<string, unknown> = { ...given };
+  for (const name in given) {
+    const [kind, value] = [inputs[name]?.kind, given[name]];
+    if (kind === "params" && value !== undefined) fields[name] = encodedParams(value as unknown[]);
+    else if (kind === "record" && isObject(value)) fields[name] = value[name];
+  }
+  return fields;
+}
+
+function requestFor(client: Client, entry: Entry, args: readonly unknown[]): Request {
+  const [reader, fields] = chosen(entry, fieldsFrom(operandsOf(entry), args));
+  if ("stream_rows" in fields) throw new Failure("invalid_request", "stream_rows: use stream instead");
+  return reader.request(client.origin, asJson(fields, reader.command));
+}
+
+/** `scope` is the transaction that the methods belong to. */
+export function commandMethods(client: Client, scope?: Scope): Commands {
+  const signalOf = (entry: Entry, args: readonly unknown[]): AbortSignal | undefined =>
+    (args[operandsOf(entry).length] as CallOptions | undefined)?.signal;
+  const methods = [...ENTRIES].map(([name, entry]) => [
+    name,
+    (...args: unknown[]) => client.call(() => requestFor(client, entry, args), signalOf(entry, args), scope),
+  ]);
+  const query = ENTRIES.get("query") as Entry;
+  const stream = (...args: unknown[]): unknown =>
+    client.stream(() => requestFor(client, query, args), signalOf(query, args), scope);
+  return { ...Object.fromEntries(methods), stream };
+}
+
+export function transaction<T>(
+  client: Client,
+  work: (transaction: Commands) => Promise<T>,
+  { signal, ...options }: TransactionOptions,
+): Promise<T> {
+  return client.exclusively(async (scope) => {
+    const send = (command: Command, fields: Fields = {}, cancel?: AbortSignal): Promise<unknown> =>
+      client.call(() => new CommandReader(command, "library").request(client.origin, fields), cancel, scope);
+    let result: T;
+    try {
+      await send(begin, { permission: client.defaults.permission, ...options }, signal);
+      result = await work(commandMethods(client, scope));
+      signal?.throwIfAborted();
+    } catch (error) {
+      await client.endStream();
+      // It fails only if the transaction never began.
+      await send(rollback).catch(() => {});
+      throw error;
+    }
+    await client.endStream();
+    await send(commit);
+    return result;
+  });
+}
