@@ -1,8 +1,6 @@
 import type { ErrorCode, FailureFields } from "./errors.ts";
 import type { CheckFrame } from "./families/checks.ts";
-import type { GateFrame } from "./families/gate.ts";
 import type { HousekeepingFrame } from "./families/housekeeping.ts";
-import type { PreviewFrame } from "./families/previews.ts";
 import type { RawJson } from "./json.ts";
 import type { Limits, Permission, TransportKind } from "./options.ts";
 
@@ -138,8 +136,6 @@ export interface Frames {
   readonly error: SqlErrorFrame | ErrorFrame;
   readonly session: SessionInfoFrame | ControlFrame | DoneFrame;
   readonly checks: CheckFrame;
-  readonly previews: PreviewFrame;
-  readonly gate: GateFrame;
   readonly housekeeping: HousekeepingFrame;
 }
 

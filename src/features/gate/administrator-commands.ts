@@ -1,6 +1,6 @@
 import { defineCommand } from "../../core/define-command.ts";
 import { type Inputs, SQL_INPUTS } from "../../core/inputs.ts";
-import type { AdministratorAction } from "../../protocol/families/gate.ts";
+import type { AdministratorAction } from "./frames.ts";
 import { action, performing } from "./group-commands.ts";
 
 /** A model never administers the gate that binds it. */

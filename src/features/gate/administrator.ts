@@ -1,7 +1,7 @@
 import { type Context, requireWrite } from "../../core/context.ts";
 import { Failure } from "../../protocol/errors.ts";
-import type { AdministratorAction } from "../../protocol/families/gate.ts";
 import { GateClient } from "./client.ts";
+import type { AdministratorAction } from "./frames.ts";
 import type { Reply } from "./replies.ts";
 import { GATE_VERSION } from "./version.ts";
 

@@ -3,8 +3,8 @@ import { type Context, requireWrite } from "../../core/context.ts";
 import { bindParams, hasNullElements, textParams } from "../../db/params.ts";
 import { rowsOf } from "../../db/statement.ts";
 import { cancelled, Failure, SqlError } from "../../protocol/errors.ts";
-import type { AgentAction, Proposing } from "../../protocol/families/gate.ts";
 import { type Argument, GateClient } from "./client.ts";
+import type { AgentAction, Proposing } from "./frames.ts";
 import { commitRefusal } from "./profile.ts";
 import { accepted, type Reply } from "./replies.ts";
 

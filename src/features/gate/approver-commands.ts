@@ -1,6 +1,6 @@
 import { defineCommand } from "../../core/define-command.ts";
 import type { Inputs } from "../../core/inputs.ts";
-import { GATE_OUTCOMES } from "../../protocol/families/gate.ts";
+import { GATE_OUTCOMES } from "./frames.ts";
 import { action, limit, performing, proposal } from "./group-commands.ts";
 
 /** A model is never an approver. */

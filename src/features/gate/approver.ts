@@ -1,8 +1,8 @@
 import type { Context } from "../../core/context.ts";
 import { Failure } from "../../protocol/errors.ts";
-import type { ApproverAction } from "../../protocol/families/gate.ts";
 import { targetOf } from "../previews/target.ts";
 import { GateClient } from "./client.ts";
+import type { ApproverAction } from "./frames.ts";
 import { listPending, readRows } from "./pending.ts";
 import { accepted, type Reply } from "./replies.ts";
 

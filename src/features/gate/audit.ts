@@ -1,8 +1,8 @@
 import QueryStream from "pg-query-stream";
 import { walkRows } from "../../db/walk.ts";
-import type { AuditFilter } from "../../protocol/families/gate.ts";
 import { parseJson } from "../../protocol/json.ts";
 import type { GateClient } from "./client.ts";
+import type { AuditFilter } from "./frames.ts";
 import { type Reply, styled } from "./replies.ts";
 
 /** `detail` comes as text, so that its numbers keep their digits. */

@@ -1,6 +1,6 @@
 import type { Context } from "../../core/context.ts";
+import type { WriteTarget } from "../../proposals/frames.ts";
 import { Failure } from "../../protocol/errors.ts";
-import type { WriteTarget } from "../../protocol/families/previews.ts";
 import { gate } from "./gate.ts";
 import type { Pending } from "./replies.ts";
 

@@ -1,11 +1,11 @@
 import type { Context } from "../../core/context.ts";
 import type { SqlInputs } from "../../core/inputs.ts";
 import { oneFile } from "../../core/sql-inputs.ts";
-import type { GateAction, GateReplyFrame } from "../../protocol/families/gate.ts";
 import { checkOperatorRuns } from "../../sql/split.ts";
 import { administer } from "./administrator.ts";
 import { act } from "./agent.ts";
 import { oversee } from "./approver.ts";
+import type { GateAction, GateReplyFrame } from "./frames.ts";
 import type { Reply } from "./replies.ts";
 
 export async function gate(action: GateAction["action"], inputs: object, context: Context): Promise<GateReplyFrame> {

@@ -1,7 +1,7 @@
 // What the declarations of the gate's commands share.
 import type { Group } from "../../core/command.ts";
 import type { Context } from "../../core/context.ts";
-import type { GateAction, GateReplyFrame } from "../../protocol/families/gate.ts";
+import type { GateAction, GateReplyFrame } from "./frames.ts";
 
 export const group = {
   name: "gate",

@@ -1,8 +1,8 @@
 // What waits for an approver, with nothing left out unsaid.
-import { changeGroups } from "../../output/change-kinds.ts";
+import { changeGroups } from "../../proposals/review/change-kinds.ts";
 import type { Detail, DetailRow, Effect } from "../../protocol/effect.ts";
-import type { ApproverAction, ProposalId } from "../../protocol/families/gate.ts";
 import { GateClient } from "./client.ts";
+import type { ApproverAction, ProposalId } from "./frames.ts";
 import type { DdlEffect, Pending, Reply } from "./replies.ts";
 
 export interface ProposalRows {

@@ -1,11 +1,11 @@
 // A pending proposal as a person reads it. All of its text is the agent's or the data's, and none is trusted.
 
 import { reachLines, rowCount } from "../../output/diff.ts";
-import { labelled, PAGE_ROWS, renderChange, renderPage, type Screen } from "../../output/review.ts";
-import { describeAddress } from "../../output/target.ts";
 import { palette, printable } from "../../output/terminal.ts";
+import type { WriteTarget } from "../../proposals/frames.ts";
+import { labelled, PAGE_ROWS, renderChange, renderPage, type Screen } from "../../proposals/review/render.ts";
+import { describeAddress } from "../../proposals/target.ts";
 import type { Detail, DetailRow } from "../../protocol/effect.ts";
-import type { WriteTarget } from "../../protocol/families/previews.ts";
 import type { DdlEffect, Pending } from "./replies.ts";
 
 /** `detail` holds all of the proposal's rows that are stored. */

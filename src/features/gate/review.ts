@@ -1,11 +1,11 @@
 import type { Terminal } from "../../core/caller.ts";
 import type { Context } from "../../core/context.ts";
 import { printable } from "../../output/terminal.ts";
-import { askAbout } from "../../proposals/reviewer.ts";
+import { askAbout } from "../../proposals/review/terminal.ts";
 import type { Detail, DetailRow } from "../../protocol/effect.ts";
 import { asKnownError, Failure } from "../../protocol/errors.ts";
-import type { GateReplyFrame } from "../../protocol/families/gate.ts";
 import { eachPending, refuseReadOnly } from "./each-pending.ts";
+import type { GateReplyFrame } from "./frames.ts";
 import { gate } from "./gate.ts";
 import { renderProposal, summaryOf } from "./proposal-view.ts";
 import type { Pending } from "./replies.ts";

@@ -1,16 +1,17 @@
 import type { Context } from "../../core/context.ts";
+import { type Oversight, reasonToHold } from "../../proposals/clearance.ts";
+import type { ReceiptFrame } from "../../proposals/frames.ts";
 import type { Proposal } from "../../proposals/store/format.ts";
 import { newId } from "../../proposals/store/store.ts";
+import { approvalOf, hold, termsOf } from "../../proposals/terms.ts";
 import type { Effect } from "../../protocol/effect.ts";
 import { Failure } from "../../protocol/errors.ts";
-import type { ReceiptFrame } from "../../protocol/families/previews.ts";
 import { actualEffect } from "./apply/actual-effect.ts";
 import { withAttempts } from "./apply/attempts.ts";
 import { listedKeys } from "./apply/changes.ts";
 import type { EarlierRun } from "./apply/rehearse.ts";
 import { type Outcome, type Run, runPlan } from "./apply/run.ts";
 import { isAsShown } from "./apply/shown.ts";
-import { type Oversight, reasonToHold } from "./clearance.ts";
 import type { ApplyInputs } from "./commands.ts";
 import { commitOnce, type TakeClaim } from "./commit.ts";
 import type { Plan } from "./plan.ts";
@@ -20,7 +21,6 @@ import { refuseApplied, settle } from "./settle.ts";
 import { claimedBy, openStore, refuseExpired } from "./stored.ts";
 import { loadedPlan, storedChange } from "./stored-rows.ts";
 import { sameDatabase, targetOf } from "./target.ts";
-import { approvalOf, hold, termsOf } from "./terms.ts";
 
 /** Ends an apply whose writes are not to be kept as things stand. */
 class NotKept extends Error {

@@ -1,9 +1,9 @@
 import type { LocalContext } from "../../core/context.ts";
 import type { Origin } from "../../core/request.ts";
-import { renderReview } from "../../output/review.ts";
-import { askAbout } from "../../proposals/reviewer.ts";
+import type { ApprovalFrame, Review, Terms } from "../../proposals/frames.ts";
+import { renderReview } from "../../proposals/review/render.ts";
+import { askAbout } from "../../proposals/review/terminal.ts";
 import { Failure } from "../../protocol/errors.ts";
-import type { ApprovalFrame, Review, Terms } from "../../protocol/families/previews.ts";
 import type { ApproveInputs } from "./commands.ts";
 import { everyRow } from "./review.ts";
 import { openProposal, openStore } from "./stored.ts";

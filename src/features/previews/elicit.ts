@@ -1,9 +1,9 @@
 // Asks the person behind an MCP client about a held write, and applies it if they agree.
 import type { QuestionFrame } from "../../core/caller.ts";
 import type { Context } from "../../core/context.ts";
-import { PAGE_ROWS, renderPage, renderReview } from "../../output/review.ts";
+import type { ReceiptFrame, Terms } from "../../proposals/frames.ts";
+import { PAGE_ROWS, renderPage, renderReview } from "../../proposals/review/render.ts";
 import { Failure } from "../../protocol/errors.ts";
-import type { ReceiptFrame, Terms } from "../../protocol/families/previews.ts";
 import { apply } from "./apply.ts";
 import { recordApproval, reviewOf } from "./approve.ts";
 import type { ApplyInputs } from "./commands.ts";

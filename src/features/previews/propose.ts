@@ -1,10 +1,10 @@
 import { type Context, requireWrite } from "../../core/context.ts";
 import { oneStatement } from "../../core/sql-inputs.ts";
+import type { ProposalFrame } from "../../proposals/frames.ts";
 import type { Proposal } from "../../proposals/store/format.ts";
 import { newId, type Store } from "../../proposals/store/store.ts";
 import type { Warning } from "../../protocol/effect.ts";
 import { Failure } from "../../protocol/errors.ts";
-import type { ProposalFrame } from "../../protocol/families/previews.ts";
 import { encodeJson } from "../../protocol/json.ts";
 import { withSuggestions } from "../query/suggestions.ts";
 import { type Rehearsed, rehearse } from "./apply/rehearse.ts";

@@ -1,9 +1,9 @@
 import type { Origin } from "../../core/request.ts";
+import type { ProposalFrame } from "../../proposals/frames.ts";
 import type { Proposal } from "../../proposals/store/format.ts";
 import { Store } from "../../proposals/store/store.ts";
 import type { Detail } from "../../protocol/effect.ts";
 import { Failure } from "../../protocol/errors.ts";
-import type { ProposalFrame } from "../../protocol/families/previews.ts";
 import { parseJson } from "../../protocol/json.ts";
 import { refuseApplied } from "./settle.ts";
 

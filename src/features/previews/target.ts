@@ -3,9 +3,9 @@
 import type { Destination } from "../../connect/target.ts";
 import { ifExecutable } from "../../db/optional-parts.ts";
 import type { Statement } from "../../db/statement.ts";
-import { describeAddress } from "../../output/target.ts";
+import type { WriteTarget } from "../../proposals/frames.ts";
+import { describeAddress } from "../../proposals/target.ts";
 import { Failure } from "../../protocol/errors.ts";
-import type { WriteTarget } from "../../protocol/families/previews.ts";
 import { trap } from "./refusals.ts";
 import { allOf, type Bindings, bound } from "./sql-text.ts";
 

@@ -2,8 +2,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { Session } from "../../../db/session.ts";
 import { type Reply, rowsOf, type TransactionScope } from "../../../db/statement.ts";
+import type { Rehearsal } from "../../../proposals/frames.ts";
 import { type Cascade, type Detail, OPERATIONS } from "../../../protocol/effect.ts";
-import type { Rehearsal } from "../../../protocol/families/previews.ts";
 import type { Assessment } from "../assess.ts";
 import { countRows } from "../batch.ts";
 import { reportedName } from "../catalog/table.ts";

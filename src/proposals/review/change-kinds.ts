@@ -1,6 +1,6 @@
 // Sums many changed rows up as a few kinds of change for each column, so that a row unlike the others stands out.
-import type { DetailRow, Operation } from "../protocol/effect.ts";
-import { encodeJson } from "../protocol/json.ts";
+import type { DetailRow, Operation } from "../../protocol/effect.ts";
+import { encodeJson } from "../../protocol/json.ts";
 import { DAY_MS, magnitudeOf, numberOf, outcomeOf, outliers, timeOf, type ValueChange } from "./outliers.ts";
 
 export interface ChangeKind {

@@ -1,5 +1,5 @@
-import type { BaseFrame } from "../frames.ts";
-import type { Json } from "../json.ts";
+import type { BaseFrame } from "../../protocol/frames.ts";
+import type { Json } from "../../protocol/json.ts";
 
 /** A proposal's number. It is a bigint, so it may be given as text. */
 export type ProposalId = number | string;
@@ -100,4 +100,8 @@ export interface GateEntryFrame extends BaseFrame {
   readonly [key: string]: unknown;
 }
 
-export type GateFrame = GateReplyFrame | GateEntryFrame;
+declare module "../../protocol/frames.ts" {
+  interface Frames {
+    readonly gate: GateReplyFrame | GateEntryFrame;
+  }
+}

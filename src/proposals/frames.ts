@@ -1,5 +1,5 @@
-import type { Cascade, Detail, DetailRow, Effect, RowValues } from "../effect.ts";
-import type { BaseFrame } from "../frames.ts";
+import type { Cascade, Detail, DetailRow, Effect, RowValues } from "../protocol/effect.ts";
+import type { BaseFrame } from "../protocol/frames.ts";
 
 /** What an apply really did before it was rolled back, triggers included. */
 export interface Rehearsal {
@@ -72,4 +72,8 @@ export interface ReceiptFrame extends BaseFrame, Partial<Approval> {
   readonly applied_at: string;
 }
 
-export type PreviewFrame = ProposalFrame | ApprovalFrame | ReceiptFrame;
+declare module "../protocol/frames.ts" {
+  interface Frames {
+    readonly proposals: ProposalFrame | ApprovalFrame | ReceiptFrame;
+  }
+}

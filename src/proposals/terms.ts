@@ -1,10 +1,10 @@
 // The profile and environment under which a proposal is applied, and to which an approval is bound.
-import type { Destination } from "../../connect/target.ts";
-import { describeTerms } from "../../output/target.ts";
-import type { Proposal } from "../../proposals/store/format.ts";
-import type { Store } from "../../proposals/store/store.ts";
-import { Failure } from "../../protocol/errors.ts";
-import type { Approval, Terms } from "../../protocol/families/previews.ts";
+import type { Destination } from "../connect/target.ts";
+import { Failure } from "../protocol/errors.ts";
+import type { Approval, Terms } from "./frames.ts";
+import type { Proposal } from "./store/format.ts";
+import type { Store } from "./store/store.ts";
+import { describeTerms } from "./target.ts";
 
 const FIELDS = ["profile", "environment"] as const;
 

@@ -1,9 +1,10 @@
 // Whether a write may be kept. It is asked of a proposal's effect, and again if the apply really wrote something else.
-import { decide } from "../../proposals/policy.ts";
-import type { Effect } from "../../protocol/effect.ts";
-import { Failure } from "../../protocol/errors.ts";
-import type { Approval } from "../../protocol/families/previews.ts";
-import type { Policy } from "../../protocol/policy.ts";
+
+import type { Effect } from "../protocol/effect.ts";
+import { Failure } from "../protocol/errors.ts";
+import type { Policy } from "../protocol/policy.ts";
+import type { Approval } from "./frames.ts";
+import { decide } from "./policy.ts";
 
 export interface Oversight {
   readonly proposal: string;

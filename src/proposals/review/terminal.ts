@@ -1,7 +1,7 @@
 // Lets a person at a terminal read a change's rows before they answer.
-import type { Terminal } from "../core/caller.ts";
-import { PAGE_ROWS, renderPage } from "../output/review.ts";
-import type { DetailRow } from "../protocol/effect.ts";
+import type { Terminal } from "../../core/caller.ts";
+import type { DetailRow } from "../../protocol/effect.ts";
+import { PAGE_ROWS, renderPage } from "./render.ts";
 
 /** Where the rows didn't fit on a page, the answer "r" reads them and asks again. */
 export async function askAbout(

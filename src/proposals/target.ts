@@ -1,4 +1,4 @@
-import type { Terms, WriteTarget } from "../protocol/families/previews.ts";
+import type { Terms, WriteTarget } from "./frames.ts";
 
 export function describeAddress({ database, host, port, container, ssh }: WriteTarget): string {
   const server = port === undefined ? host : `${host}:${port}`;

@@ -1,11 +1,11 @@
 // A proposal as an approver reads it. All of its text is the agent's or the data's, and none is trusted.
 import stringWidth from "string-width";
-import type { DetailRow, Effect } from "../protocol/effect.ts";
-import type { Review } from "../protocol/families/previews.ts";
+import { headingLine, reachLines, rowCount, rowLines, rowName } from "../../output/diff.ts";
+import { palette, printable } from "../../output/terminal.ts";
+import type { DetailRow, Effect } from "../../protocol/effect.ts";
+import type { Review } from "../frames.ts";
+import { describeAddress } from "../target.ts";
 import { type ChangeKind, changeGroups } from "./change-kinds.ts";
-import { headingLine, reachLines, rowCount, rowLines, rowName } from "./diff.ts";
-import { describeAddress } from "./target.ts";
-import { palette, printable } from "./terminal.ts";
 
 export interface Screen {
   readonly width: number;
