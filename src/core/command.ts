@@ -1,4 +1,5 @@
 // What a command is. It is declared once, as plain data, and every front end offers it from that.
+import type { View } from "../output/view.ts";
 import type { Frame } from "../protocol/frames.ts";
 import type { FrontEnd, Inputs } from "./inputs.ts";
 
@@ -53,6 +54,8 @@ export interface Declaration {
   readonly tool?: ToolDeclaration | { readonly argumentOf: string };
   /** A field of the reply that the command line prints as it is, unless a format was asked for. */
   readonly prints?: string;
+  /** Imports the layout of its frames, which only a format for people loads. */
+  readonly view?: () => Promise<View>;
 }
 
 /** `Reply` is its terminal frame. The executor's own type stays out of this, and so out of the library's declarations. */

@@ -1,6 +1,4 @@
 import type { ErrorCode, FailureFields } from "./errors.ts";
-import type { CheckFrame } from "./families/checks.ts";
-import type { HousekeepingFrame } from "./families/housekeeping.ts";
 import type { RawJson } from "./json.ts";
 import type { Limits, Permission, TransportKind } from "./options.ts";
 
@@ -135,8 +133,6 @@ export interface Frames {
   readonly result: ResultFrame | ResultStartFrame | ResultRowsFrame | ResultEndFrame;
   readonly error: SqlErrorFrame | ErrorFrame;
   readonly session: SessionInfoFrame | ControlFrame | DoneFrame;
-  readonly checks: CheckFrame;
-  readonly housekeeping: HousekeepingFrame;
 }
 
 export type Frame = Frames[keyof Frames];

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { joinPaths, MAX_PATHS } from "../../src/catalog/joins.ts";
+import { joinPaths, MAX_PATHS } from "../../src/features/inspect/join-paths.ts";
 
 const table = (name) => ({ oid: name, path: name, alias: name });
 const key = (child, parent, column = `${parent}_id`) => ({

@@ -1,10 +1,13 @@
 import fc from "fast-check";
 import stringWidth from "string-width";
 import { expect, test } from "vitest";
+import { loadViews } from "../../src/frontends/views.ts";
 import { tableRenderer } from "../../src/output/table/index.ts";
 import { RawJson } from "../../src/protocol/json.ts";
 import { afpsql, tempFile } from "../support/afpsql.ts";
 import { useDatabase } from "../support/database.ts";
+
+const views = await loadViews();
 
 const db = useDatabase(`
   create table items (id int primary key, name text, price numeric);
@@ -79,7 +82,7 @@ test("shows a proposal as a diff", async () => {
 });
 
 test("keeps the streams of a pipe apart", () => {
-  const render = tableRenderer(false);
+  const render = tableRenderer(false, views);
   for (const id of ["a", "b"]) render({ code: "result_start", id, columns: [{ name: `of_${id}`, type: "int4" }] });
   expect(render({ code: "result_rows", id: "a", rows: new RawJson('[{"of_a":1}]') })).toBe(
     lines("── a", "of_a", "────", "   1"),
@@ -107,7 +110,9 @@ test("no text in any frame reaches the terminal as a control", () => {
       { code: "gate", pending: [{ sql: text, effect, detail: { rows: [row] } }], nested: { [text]: [text, 1] } },
     ];
     for (const frame of frames) {
-      expect(tableRenderer(false)(frame, { code: "query", sql: text })).not.toMatch(/(?!\n)[\p{Cc}\p{Cf}\p{Zl}]/u);
+      expect(tableRenderer(false, views)(frame, { code: "query", sql: text })).not.toMatch(
+        /(?!\n)[\p{Cc}\p{Cf}\p{Zl}]/u,
+      );
     }
   });
   fc.assert(property, { seed: 7 });
@@ -117,7 +122,7 @@ test("columns line up for any text", () => {
   const property = fc.property(fc.array(hostile, { minLength: 1 }), (texts) => {
     const rows = new RawJson(JSON.stringify(texts.map((text) => [text, 1])));
     const frame = { code: "result", command_tag: "ROWS 1", columns: [{ name: "a" }, { name: "b" }], rows };
-    const grid = tableRenderer(false)(frame).split("\n").slice(0, -2);
+    const grid = tableRenderer(false, views)(frame).split("\n").slice(0, -2);
     expect(grid.filter((line) => line.endsWith("1"))).toHaveLength(texts.length);
     expect(new Set(grid.map((line) => stringWidth(line))).size).toBe(1);
   });

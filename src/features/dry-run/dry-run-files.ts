@@ -1,6 +1,5 @@
 import type { Context } from "../../core/context.ts";
 import { errorFrame, Failure } from "../../protocol/errors.ts";
-import type { DryRunFrame } from "../../protocol/families/checks.ts";
 import type { Frames } from "../../protocol/frames.ts";
 import type { Json } from "../../protocol/json.ts";
 import type { SqlFile } from "../../protocol/sql-source.ts";
@@ -11,6 +10,7 @@ import { withSuggestions } from "../query/suggestions.ts";
 import { Checker } from "./checker.ts";
 import { faultIn, piecesIn, survey } from "./files.ts";
 import { dryRunFrame } from "./frame.ts";
+import type { DryRunFrame } from "./frames.ts";
 import { loadInventory } from "./inventory.ts";
 import { Prober } from "./prober.ts";
 import type { Verdict } from "./verdicts.ts";

@@ -1,6 +1,5 @@
 import type { Context } from "../../core/context.ts";
 import type { SqlInputs } from "../../core/inputs.ts";
-import type { DryRunFrame } from "../../protocol/families/checks.ts";
 import type { Frames } from "../../protocol/frames.ts";
 import { parseOne, refuseControl, traitsOf } from "../../sql/classify.ts";
 import { loadParser } from "../../sql/parser.ts";
@@ -10,6 +9,7 @@ import { namesIn } from "./code.ts";
 import { dryRunFiles } from "./dry-run-files.ts";
 import { isQuery } from "./explainable.ts";
 import { dryRunFrame } from "./frame.ts";
+import type { DryRunFrame } from "./frames.ts";
 import { Inventory, loadInventory } from "./inventory.ts";
 import { Prober } from "./prober.ts";
 import type { Verdict } from "./verdicts.ts";

@@ -1,5 +1,5 @@
 import { columnInfo } from "../../core/results.ts";
-import type { DryRunFrame } from "../../protocol/families/checks.ts";
+import type { DryRunFrame } from "./frames.ts";
 import type { Pass } from "./verdicts.ts";
 
 export function dryRunFrame(sql: string, { checked, unchecked, values = [], described }: Pass): DryRunFrame {

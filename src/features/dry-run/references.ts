@@ -1,7 +1,7 @@
 // The objects, and the parts of objects, that a statement needs to find.
 import type { AlterTableCmd, Node } from "libpg-query";
-import { wholeName } from "../../catalog/names.ts";
 import { isRecentKeyword } from "../../sql/keywords.ts";
+import { wholeName } from "../../sql/names.ts";
 import { as, kindOf, nodesOf } from "../../sql/parser.ts";
 import {
   type Fields,

@@ -1,8 +1,17 @@
 import { defineCommand } from "../../core/define-command.ts";
 import { SQL_INPUTS } from "../../core/inputs.ts";
+import type { View } from "../../output/view.ts";
+
+const view = async (): Promise<View> => (await import("./view.ts")).planView;
 
 export const explain = defineCommand(
-  { name: "explain", modeOf: "query", summary: "give the plan without running the statement", inputs: SQL_INPUTS },
+  {
+    name: "explain",
+    modeOf: "query",
+    summary: "give the plan without running the statement",
+    inputs: SQL_INPUTS,
+    view,
+  },
   async () => (await import("./explain.ts")).explain,
 );
 
@@ -12,6 +21,7 @@ export const explainAnalyze = defineCommand(
     modeOf: "query",
     summary: "run the statement and give its measured plan",
     inputs: SQL_INPUTS,
+    view,
     permission: "optional",
   },
   async () => (await import("./explain.ts")).explainAnalyze,

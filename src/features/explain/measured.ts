@@ -1,5 +1,5 @@
 // Findings that only a run can show.
-import type { Finding } from "../../protocol/families/checks.ts";
+import type { Finding } from "./frames.ts";
 import { ancestorsOf, type Plan, type Step, sum } from "./nodes.ts";
 import { MANY_ROWS, MOST } from "./scans.ts";
 import { count, findingAt } from "./wording.ts";

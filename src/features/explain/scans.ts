@@ -1,7 +1,8 @@
 // Scans that read far more rows than they return.
-import type { Finding } from "../../protocol/families/checks.ts";
+
 import type { Parser } from "../../sql/parser.ts";
 import { candidateIndex } from "./candidate-index.ts";
+import type { Finding } from "./frames.ts";
 import { ancestorsOf, type Step, sum } from "./nodes.ts";
 import type { Table } from "./tables.ts";
 import { count, findingAt } from "./wording.ts";

@@ -1,4 +1,4 @@
-import type { Finding } from "../../protocol/families/checks.ts";
+import type { Finding } from "./frames.ts";
 import type { Step } from "./nodes.ts";
 
 export const count = (value: number): string => Math.round(value).toLocaleString("en");

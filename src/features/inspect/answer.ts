@@ -1,11 +1,11 @@
-import { type CatalogQuery, countOf } from "../../catalog/query.ts";
 import type { Context } from "../../core/context.ts";
 import { namesOf } from "../../db/optional-parts.ts";
 import type { Reply } from "../../db/statement.ts";
-import type { InspectExtras } from "../../protocol/families/inspect.ts";
 import type { ResultEndFrame, ResultFrame } from "../../protocol/frames.ts";
 import { lookUp } from "./catalog.ts";
 import type { InspectRequest } from "./commands.ts";
+import type { InspectExtras } from "./frames.ts";
+import { type CatalogQuery, countOf } from "./query.ts";
 
 export type Answer = (ResultFrame | ResultEndFrame) & InspectExtras;
 

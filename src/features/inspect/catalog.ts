@@ -1,7 +1,7 @@
-import { type CatalogQuery, statementsOf } from "../../catalog/query.ts";
 import type { Context } from "../../core/context.ts";
 import { type Available, withAvailableParts } from "../../db/optional-parts.ts";
 import { type Reply, type RowsWanted, rowsOf } from "../../db/statement.ts";
+import { type CatalogQuery, statementsOf } from "./query.ts";
 
 /** One reply for each query, in one round trip that is read-only whatever the request's permission. */
 export async function ask<const T extends readonly CatalogQuery[]>(

@@ -1,10 +1,10 @@
-import { type ForeignKey, joinPaths, MAX_PATHS } from "../../catalog/joins.ts";
-import { QUERIES } from "../../catalog/queries.ts";
 import type { Context } from "../../core/context.ts";
 import { rowsWanted, terminalFrame } from "../../core/results.ts";
 import { type Answer, hinted, whatWasCut } from "./answer.ts";
 import { ask, lookUp } from "./catalog.ts";
 import type { InspectRequest } from "./commands.ts";
+import { type ForeignKey, joinPaths, MAX_PATHS } from "./join-paths.ts";
+import { QUERIES } from "./queries.ts";
 import { relationNamed } from "./relation.ts";
 
 export async function joins(request: InspectRequest, context: Context): Promise<Answer> {

@@ -1,17 +1,17 @@
 // The actions whose answer is the rows of one query.
 
-import { QUERIES } from "../../catalog/queries.ts";
-import { unknownSchema } from "../../catalog/unknown-name.ts";
 import type { Context } from "../../core/context.ts";
 import { rowsWanted, terminalFrame } from "../../core/results.ts";
 import { namesOf } from "../../db/optional-parts.ts";
 import { type Reply, rowsOf } from "../../db/statement.ts";
 import { SqlError } from "../../protocol/errors.ts";
-import { DEFAULT_SCHEMA } from "../../protocol/families/inspect.ts";
 import { type Answer, hinted, whatWasCut } from "./answer.ts";
 import { askForAvailable } from "./catalog.ts";
 import type { InspectRequest } from "./commands.ts";
+import { DEFAULT_SCHEMA } from "./frames.ts";
+import { QUERIES } from "./queries.ts";
 import { withNearest } from "./suggest.ts";
+import { unknownSchema } from "./unknown-name.ts";
 
 interface SchemaName {
   readonly name: string;

@@ -1,12 +1,12 @@
-import type { Table } from "../../catalog/joins.ts";
-import { readingsOf } from "../../catalog/names.ts";
-import { QUERIES } from "../../catalog/queries.ts";
-import { unknownRelation } from "../../catalog/unknown-name.ts";
 import type { Context } from "../../core/context.ts";
 import { SqlError } from "../../protocol/errors.ts";
-import { DEFAULT_SCHEMA, type RelationInfo } from "../../protocol/families/inspect.ts";
+import { readingsOf } from "../../sql/names.ts";
 import { lookUp } from "./catalog.ts";
+import { DEFAULT_SCHEMA, type RelationInfo } from "./frames.ts";
+import type { Table } from "./join-paths.ts";
+import { QUERIES } from "./queries.ts";
 import { withNearest } from "./suggest.ts";
+import { unknownRelation } from "./unknown-name.ts";
 
 type Relation = Table & RelationInfo;
 

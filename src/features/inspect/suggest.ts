@@ -1,8 +1,8 @@
 import { type Candidate, nearest } from "../../catalog/nearest.ts";
-import { type UnknownName, unknownNameOf } from "../../catalog/unknown-name.ts";
 import type { Context } from "../../core/context.ts";
 import type { SqlError } from "../../protocol/errors.ts";
 import { lookUp } from "./catalog.ts";
+import { type UnknownName, unknownNameOf } from "./unknown-name.ts";
 
 /** An error shouldn't be kept waiting for its suggestions. */
 const PATIENCE_MS = 2000;

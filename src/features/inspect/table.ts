@@ -1,4 +1,3 @@
-import { QUERIES } from "../../catalog/queries.ts";
 import type { Context } from "../../core/context.ts";
 import { inlineRows, resultFrame, rowsWanted, terminalFrame } from "../../core/results.ts";
 import { namesOf } from "../../db/optional-parts.ts";
@@ -6,6 +5,7 @@ import type { Reply, RowsWanted } from "../../db/statement.ts";
 import { type Answer, hinted, whatWasCut } from "./answer.ts";
 import { ask, askForAvailable } from "./catalog.ts";
 import type { InspectRequest } from "./commands.ts";
+import { QUERIES } from "./queries.ts";
 import { relationNamed } from "./relation.ts";
 
 export async function table(request: InspectRequest, context: Context): Promise<Answer> {

@@ -1,7 +1,7 @@
 import type { Group } from "../../core/command.ts";
 import { defineCommand } from "../../core/define-command.ts";
 import type { Inputs } from "../../core/inputs.ts";
-import { AGENTS, type Chore, SCOPES } from "../../protocol/families/housekeeping.ts";
+import { AGENTS, type Chore, SCOPES } from "./frames.ts";
 
 const VERBS: Readonly<Record<Chore, string>> = { install: "write or update", status: "report on", uninstall: "remove" };
 

@@ -5,7 +5,7 @@ import { lstatSync, mkdirSync, readFileSync, renameSync, rmSync, unlinkSync, wri
 import { dirname } from "node:path";
 import { IS_WINDOWS } from "../../connect/files.ts";
 import { Failure } from "../../protocol/errors.ts";
-import type { Chore, FileStatus } from "../../protocol/families/housekeeping.ts";
+import type { Chore, FileStatus } from "./frames.ts";
 
 /** Far more than we ever write, and less than a real psql. */
 const MAX_BYTES = 256 * 1024;

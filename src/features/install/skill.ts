@@ -3,8 +3,8 @@ import { dirname, join, resolve } from "node:path";
 import { homeFolder } from "../../connect/files.ts";
 import { xdgFolder } from "../../connect/state-folder.ts";
 import type { ValuesOf } from "../../core/inputs.ts";
-import { AGENTS, type Agent, type Chore, type Scope, type SkillFrame } from "../../protocol/families/housekeeping.ts";
 import type { SKILL_INPUTS } from "./commands.ts";
+import { AGENTS, type Agent, type Chore, type Scope, type SkillFrame } from "./frames.ts";
 import { tend } from "./managed-file.ts";
 
 const SKILL = join("afpsql", "SKILL.md");

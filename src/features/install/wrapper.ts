@@ -4,7 +4,7 @@ import { homeFolder } from "../../connect/files.ts";
 import { shellLine } from "../../connect/transports/words.ts";
 import type { Caller } from "../../core/caller.ts";
 import { Failure } from "../../protocol/errors.ts";
-import type { Chore, FileStatus, WrapperFrame } from "../../protocol/families/housekeeping.ts";
+import type { Chore, FileStatus, WrapperFrame } from "./frames.ts";
 import { tend } from "./managed-file.ts";
 
 export function tendWrapper(chore: Chore, binDir: string | undefined, { env, readOnly }: Caller): WrapperFrame {

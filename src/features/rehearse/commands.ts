@@ -1,5 +1,8 @@
 import { defineCommand } from "../../core/define-command.ts";
 import { SQL_INPUTS } from "../../core/inputs.ts";
+import type { View } from "../../output/view.ts";
+
+const view = async (): Promise<View> => (await import("./view.ts")).rehearsalView;
 
 export const rehearse = defineCommand(
   {
@@ -7,6 +10,7 @@ export const rehearse = defineCommand(
     modeOf: "query",
     summary: "run it, report what it did, and roll it back",
     inputs: SQL_INPUTS,
+    view,
     permission: "required",
     tool: {
       description:

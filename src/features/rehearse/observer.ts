@@ -1,9 +1,9 @@
 // What each statement of a rehearsal did, from the difference between two looks at the session.
 import { namesOf, withAvailableParts, withoutParts } from "../../db/optional-parts.ts";
 import { type Reply, rowsOf, type Statement } from "../../db/statement.ts";
-import type { RehearsalFrame, RehearsedLock, RowsTouched } from "../../protocol/families/checks.ts";
 import type { LeftOut } from "../../protocol/frames.ts";
 import type { Prober } from "../dry-run/prober.ts";
+import type { RehearsalFrame, RehearsedLock, RowsTouched } from "./frames.ts";
 import observeSql from "./observe.sql?raw";
 
 export function lookAtAll(leftOut: readonly LeftOut[] | undefined): Statement {

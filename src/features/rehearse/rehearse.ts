@@ -5,7 +5,6 @@ import { oneFile } from "../../core/sql-inputs.ts";
 import { bindParams, hasNullElements } from "../../db/params.ts";
 import { type Reply, rowsOf, type Statement, type TransactionScope } from "../../db/statement.ts";
 import { asKnownError, Failure } from "../../protocol/errors.ts";
-import type { RehearsalFrame } from "../../protocol/families/checks.ts";
 import type { LeftOut } from "../../protocol/frames.ts";
 import type { Json } from "../../protocol/json.ts";
 import type { SqlFile } from "../../protocol/sql-source.ts";
@@ -19,6 +18,7 @@ import { Ledger } from "../dry-run/ledger.ts";
 import { stringsIn } from "../dry-run/names.ts";
 import { Prober } from "../dry-run/prober.ts";
 import { withSuggestions } from "../query/suggestions.ts";
+import type { RehearsalFrame } from "./frames.ts";
 import { whyIrreversible } from "./irreversible.ts";
 import { lookAtAll, Observer, unobservable } from "./observer.ts";
 

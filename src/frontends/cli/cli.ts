@@ -12,6 +12,7 @@ import { Failure } from "../../protocol/errors.ts";
 import type { Frame } from "../../protocol/frames.ts";
 import type { Options } from "../../protocol/options.ts";
 import { localOrigin } from "../origin.ts";
+import { loadViews } from "../views.ts";
 import { connectionFlagsOf } from "./connection-options.ts";
 import { resolvedValues } from "./flags.ts";
 import { requestOptionsOf } from "./options.ts";
@@ -67,10 +68,8 @@ export class Cli implements Host {
 
   async useFormat(format: Format): Promise<void> {
     const { stdout } = process;
-    this.emitter.render = await loadRenderer(format, {
-      isTerminal: stdout.isTTY,
-      colour: wantsColour(stdout, process.env),
-    });
+    const screen = { isTerminal: stdout.isTTY, colour: wantsColour(stdout, process.env) };
+    this.emitter.render = await loadRenderer(format, screen, loadViews);
   }
 
   get queue(): SessionQueue {

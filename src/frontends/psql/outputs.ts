@@ -6,6 +6,7 @@ import { type Format, loadRenderer } from "../../output/formats.ts";
 import { Failure } from "../../protocol/errors.ts";
 import { isError } from "../../protocol/frames.ts";
 import { type Cli, noted } from "../cli/cli.ts";
+import { loadViews } from "../views.ts";
 import type { Invocation } from "./arguments.ts";
 import { usage } from "./getopt.ts";
 
@@ -49,7 +50,7 @@ export class Outputs {
 
   async #add(path: string, flags: "a" | "w", format: Format): Promise<void> {
     const emitter = new Emitter(openFile(path, flags), () => this.cli.shutdown.begin(1));
-    emitter.render = await loadRenderer(format, { isTerminal: false, colour: false });
+    emitter.render = await loadRenderer(format, { isTerminal: false, colour: false }, loadViews);
     this.#files.push({ path, emitter });
   }
 }

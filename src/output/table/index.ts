@@ -1,20 +1,19 @@
-import type { PlanFrame } from "../../protocol/families/checks.ts";
 import type { ColumnInfo, Notice, ResultEndFrame, ResultFrame } from "../../protocol/frames.ts";
 import { type Json, parseJson, type RawJson } from "../../protocol/json.ts";
 import type { SqlSource } from "../../protocol/sql-source.ts";
 import type { OutputFrame, Renderer } from "../renderer.ts";
 import { palette, printable } from "../terminal.ts";
+import type { View } from "../view.ts";
 import { errorLines, placeOf, sqlErrorLines } from "./errors.ts";
 import { fieldLines, textLines } from "./fields.ts";
 import { Grid } from "./grid.ts";
-import { planLines } from "./plan.ts";
 import type { Style } from "./style.ts";
 
 /** Turns batches of one result's rows into lines. */
 type RowWriter = (rows?: RawJson) => string[];
 
 /** Frames for a person to read. */
-export function tableRenderer(colour: boolean): Renderer {
+export function tableRenderer(colour: boolean, views: readonly View[]): Renderer {
   const style: Style = { colour, paint: palette(colour) };
   /** By request id: in pipe mode, streams interleave. */
   const streams = new Map<string | undefined, RowWriter>();
@@ -24,6 +23,10 @@ export function tableRenderer(colour: boolean): Renderer {
     const frame = rest as OutputFrame;
     const stream = streams.get(id);
     if (frame.code !== "result_rows" && frame.code !== "log" && !("terminal" in frame)) streams.delete(id);
+    for (const view of views) {
+      const lines = view.table?.(frame, style);
+      if (lines) return lines;
+    }
     switch (frame.code) {
       case "result_start":
         streams.set(id, rowWriter(frame.columns, style));
@@ -33,7 +36,7 @@ export function tableRenderer(colour: boolean): Renderer {
       case "result_end":
         return [...(stream?.() ?? []), ...closingLines(frame, style)];
       case "result":
-        return resultLines(frame, style);
+        return [...rowWriter(frame.columns, style)(frame.rows), ...closingLines(frame, style)];
       case "error":
         return errorLines(frame, style);
       case "sql_error":
@@ -72,12 +75,6 @@ function rowWriter(columns: readonly ColumnInfo[], { paint }: Style): RowWriter 
   };
 }
 
-function resultLines(frame: ResultFrame | PlanFrame, style: Style): string[] {
-  const plan = "findings" in frame && planLines(frame, style);
-  if (plan) return [...plan, ...noticeLines(frame.notices, style)];
-  return [...rowWriter(frame.columns, style)(frame.rows), ...closingLines(frame, style)];
-}
-
 function closingLines(frame: ResultFrame | ResultEndFrame, style: Style): string[] {
   const { code, columns, rows, row_count, command_tag, rows_affected, notices, ...rest } = frame as ResultFrame;
   const { truncated, truncated_at_rows, truncated_at_bytes, stopped, ...extras } = rest;
@@ -101,7 +98,7 @@ function closingLines(frame: ResultFrame | ResultEndFrame, style: Style): string
   ];
 }
 
-function noticeLines(notices: readonly Notice[] = [], style: Style): string[] {
+export function noticeLines(notices: readonly Notice[] = [], style: Style): string[] {
   return notices.flatMap(({ severity, message, detail, hint }) => [
     ...textLines(style.paint.yellow(`${printable(severity)}:`), message),
     ...fieldLines({ detail, hint }, style),

@@ -1,4 +1,4 @@
-import type { BaseFrame } from "../frames.ts";
+import type { BaseFrame } from "../../protocol/frames.ts";
 
 export type Chore = "install" | "status" | "uninstall";
 
@@ -38,4 +38,8 @@ export interface WrapperFrame extends BaseFrame, FileStatus {
   readonly hint?: string;
 }
 
-export type HousekeepingFrame = SkillFrame | WrapperFrame;
+declare module "../../protocol/frames.ts" {
+  interface Frames {
+    readonly install: SkillFrame | WrapperFrame;
+  }
+}

@@ -1,6 +1,8 @@
-import type { Finding, PlanFrame } from "../../protocol/families/checks.ts";
-import { printable } from "../terminal.ts";
-import type { Style } from "./style.ts";
+import { noticeLines } from "../../output/table/index.ts";
+import type { Style } from "../../output/table/style.ts";
+import { printable } from "../../output/terminal.ts";
+import type { View } from "../../output/view.ts";
+import type { Finding, PlanFrame } from "./frames.ts";
 
 interface PlanNode {
   readonly Plans?: readonly PlanNode[];
@@ -20,8 +22,16 @@ const CONDITIONS = [
   "Group Key",
 ];
 
+export const planView: View = {
+  table(frame, style) {
+    if (frame.code !== "result" || !("findings" in frame)) return undefined;
+    const tree = planLines(frame as PlanFrame, style);
+    return tree && [...tree, ...noticeLines(frame.notices, style)];
+  },
+};
+
 /** The plan as a tree, each finding under its node. Undefined if the plan was too large for the reply. */
-export function planLines(frame: PlanFrame, { paint }: Style): string[] | undefined {
+function planLines(frame: PlanFrame, { paint }: Style): string[] | undefined {
   const [row] = JSON.parse(frame.rows.toString()) as Record<string, Explained>[];
   if (!row) return undefined;
   const lines: string[] = [];

@@ -1,5 +1,5 @@
-import { withoutParts } from "../db/optional-parts.ts";
-import type { RowsWanted, Statement } from "../db/statement.ts";
+import { withoutParts } from "../../db/optional-parts.ts";
+import type { RowsWanted, Statement } from "../../db/statement.ts";
 import common from "./sql/shared/common.sql?raw";
 
 /** A SELECT that may use the definitions in common.sql. */

@@ -1,9 +1,9 @@
 // From the error about an unknown name to the query for what it may have meant.
 import type { RangeVar } from "libpg-query";
-import type { SqlErrorFields } from "../protocol/errors.ts";
-import { as, loadParser, nodesOf, textOf } from "../sql/parser.ts";
-import { leadingName } from "./names.ts";
-import type { Candidate } from "./nearest.ts";
+import type { Candidate } from "../../catalog/nearest.ts";
+import type { SqlErrorFields } from "../../protocol/errors.ts";
+import { leadingName } from "../../sql/names.ts";
+import { as, loadParser, nodesOf, textOf } from "../../sql/parser.ts";
 import type { CatalogQuery } from "./query.ts";
 import columns from "./sql/suggestions/columns.sql?raw";
 import functions from "./sql/suggestions/functions.sql?raw";
