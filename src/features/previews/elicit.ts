@@ -4,7 +4,7 @@ import type { Context } from "../../core/context.ts";
 import type { ReceiptFrame, Terms } from "../../proposals/frames.ts";
 import { PAGE_ROWS, renderPage, renderReview } from "../../proposals/review/render.ts";
 import { Failure } from "../../protocol/errors.ts";
-import { apply } from "./apply.ts";
+import { apply } from "./apply/apply.ts";
 import { recordApproval, reviewOf } from "./approve.ts";
 import type { ApplyInputs } from "./commands.ts";
 

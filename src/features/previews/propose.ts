@@ -7,16 +7,16 @@ import type { Warning } from "../../protocol/effect.ts";
 import { Failure } from "../../protocol/errors.ts";
 import { encodeJson } from "../../protocol/json.ts";
 import { withSuggestions } from "../query/suggestions.ts";
-import { type Rehearsed, rehearse } from "./apply/rehearse.ts";
-import type { Assessment, Reading } from "./assess.ts";
+import { type Rehearsed, rehearsePlan } from "./apply/rehearse.ts";
+import { loadedChange, storedStep } from "./changes/stored-rows.ts";
 import type { PreviewInputs, UndoInputs } from "./commands.ts";
-import { relocated } from "./moved.ts";
-import { preview } from "./preview.ts";
+import type { Assessment, Reading } from "./predict/assess.ts";
+import { preview } from "./predict/preview.ts";
 import { refuseApplied, settle } from "./settle.ts";
 import { openStore, proposalFrame } from "./stored.ts";
-import { loadedChange, storedStep } from "./stored-rows.ts";
 import { sameDatabase, targetOf } from "./target.ts";
-import { previewUndo } from "./undo.ts";
+import { relocated } from "./undo/moved.ts";
+import { previewUndo } from "./undo/undo.ts";
 
 function readingOf({ session, readSession, guard, options }: Context): Reading {
   return { session: readSession ?? session, guard, numbers: options.numbers };
@@ -43,7 +43,7 @@ export async function proposeWrite(inputs: PreviewInputs, context: Context): Pro
 
 function rehearsed(predicted: Assessment, { session, guard, options }: Context): Promise<Rehearsed> {
   const identify = sameDatabase({ server: predicted.plan.server }, {}, "proposal");
-  return rehearse(predicted, { session, guard, sameDatabase: identify, numbers: options.numbers });
+  return rehearsePlan(predicted, { session, guard, sameDatabase: identify, numbers: options.numbers });
 }
 
 export async function proposeUndo(inputs: UndoInputs, context: Context): Promise<ProposalFrame> {

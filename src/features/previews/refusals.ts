@@ -1,6 +1,6 @@
 import { type ErrorCode, Failure, SqlError } from "../../protocol/errors.ts";
 import { parseJson } from "../../protocol/json.ts";
-import { asText, infix, literal, type Name, shown } from "./sql-text.ts";
+import { asText, infix, literal, type Name, shown } from "./queries/sql-text.ts";
 
 const HINTS: Partial<Record<ErrorCode, string>> = {
   invalid_request: "Nothing was written.",
@@ -17,7 +17,7 @@ export const stateChanged = (what: string): Failure => refusal("state_changed", 
  * An integer expression that ends its statement with `error`, followed by the SQL expression `suffix`. Plain SQL has
  * no RAISE, so it is a cast that fails; random() keeps the planner from trying it early.
  */
-export function trap(error: Failure | SqlError, suffix = "''"): string {
+export function raise(error: Failure | SqlError, suffix = "''"): string {
   const [code, message] = [error instanceof Failure ? error.code : error.fields.sqlstate, error.message];
   return `pg_catalog.concat(${literal(`<afpsql ${code} ${message}`)}, ${suffix}, ' afpsql>', pg_catalog.random())::int`;
 }
@@ -30,11 +30,11 @@ const NAMED_ROWS = "<afpsql rows>";
  * A query that ends its statement with `state_changed` if the query `keys` gives any row. The error names the first of
  * them, and says `what` became of them.
  */
-export function trapRows(table: Name, keys: string, what: string): string {
+export function raiseForRows(table: Name, keys: string, what: string): string {
   const isShort = infix("pg_catalog.octet_length(key)", "<=", MAX_KEY_BYTES);
   const named = `(pg_catalog.array_agg(key) filter (where ${isShort}))[1:${MAX_NAMED_ROWS}]`;
   const payload = `pg_catalog.json_build_array(${literal(shown(table))}, pg_catalog.count(*), ${named})`;
-  return `select ${trap(stateChanged(what + NAMED_ROWS), payload)}
+  return `select ${raise(stateChanged(what + NAMED_ROWS), payload)}
     from (select ${asText("pg_catalog.to_json(afpsql_key.*)")} as key from (${keys}) afpsql_key) afpsql_keys
     having ${infix("pg_catalog.count(*)", ">", 0)}`;
 }
@@ -49,8 +49,8 @@ function rowsChanged(what: string, payload: string): Failure {
   });
 }
 
-/** The error that a trap stood for, or else the one given. */
-export function sprung(error: unknown): unknown {
+/** The error that `raise` stood for, or else the one given. */
+export function decodeRaised(error: unknown): unknown {
   if (!(error instanceof SqlError) || error.fields.sqlstate !== "22P02") return error;
   const [, code, message] = /<afpsql (\w+) (.*) afpsql>/s.exec(error.message) ?? [];
   if (!code || !message) return error;

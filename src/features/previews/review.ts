@@ -3,12 +3,12 @@
 import type { Proposal } from "../../proposals/store/format.ts";
 import type { DetailRow, RowValues } from "../../protocol/effect.ts";
 import { type Json, RawJson } from "../../protocol/json.ts";
-import type { ShownBatch } from "./apply/shown.ts";
-import { type AnyBatch, newValue, oldValue, type Row } from "./batch.ts";
-import { columnOf, identityOf, reportedName } from "./catalog/table.ts";
-import { labelOf } from "./change.ts";
-import type { Cell } from "./sql-text.ts";
-import { loadedPlan } from "./stored-rows.ts";
+import { labelOf } from "./changes/columns.ts";
+import { type AnyDelta, type DeltaRow, newValue, oldValue } from "./changes/delta.ts";
+import { loadedPlan } from "./changes/stored-rows.ts";
+import type { Cell } from "./queries/sql-text.ts";
+import { columnOf, identityColumns, reportedName } from "./tables/table.ts";
+import type { ShownDelta } from "./verify/shown.ts";
 
 const NUMBER_TYPE = /^(int[248]|float[48]|numeric)$/;
 
@@ -18,24 +18,24 @@ function asJson(cell: Cell, type: string): Json {
   return cell !== null && type === "bool" ? cell === "t" : cell;
 }
 
-function reader(batch: AnyBatch, value: typeof oldValue, names: readonly string[]): (row: Row) => RowValues {
+function reader(delta: AnyDelta, value: typeof oldValue, names: readonly string[]): (row: DeltaRow) => RowValues {
   const fields = names.map((name) => ({
     name,
-    read: value(batch, name),
-    type: columnOf(batch.table, name).plain.name,
+    read: value(delta, name),
+    type: columnOf(delta.table, name).plain.name,
   }));
   return (row) => Object.fromEntries(fields.map(({ name, read, type }) => [name, asJson(read(row), type)]));
 }
 
-function rowsOfBatch(batch: ShownBatch, main: string): DetailRow[] {
-  const { table, operation, kept, columns, deferred, approximate = [] } = batch;
+function rowsOfBatch(delta: ShownDelta, main: string): DetailRow[] {
+  const { table, operation, kept, columns, deferred, approximate = [] } = delta;
   const [value, known] = operation === "insert" ? [newValue, columns] : [oldValue, kept];
   const isKnown = (name: string): boolean => known.includes(name);
   const changed = operation === "delete" ? kept : [...new Set([...columns, ...deferred])].filter(isKnown);
-  const key = reader(batch, value, identityOf(table).filter(isKnown));
-  const [before, after] = [reader(batch, oldValue, changed), reader(batch, newValue, columns)];
-  const label = value(batch, labelOf(table) ?? "");
-  return batch.rows.map((row) => ({
+  const key = reader(delta, value, identityColumns(table).filter(isKnown));
+  const [before, after] = [reader(delta, oldValue, changed), reader(delta, newValue, columns)];
+  const label = value(delta, labelOf(table) ?? "");
+  return delta.rows.map((row) => ({
     table: reportedName(table) === main ? undefined : reportedName(table),
     key: key(row),
     label: label(row),
@@ -47,6 +47,6 @@ function rowsOfBatch(batch: ShownBatch, main: string): DetailRow[] {
 }
 
 export function everyRow(proposal: Proposal): DetailRow[] {
-  const { rehearsed, batches } = loadedPlan(proposal);
-  return (rehearsed ?? batches).flatMap((batch) => rowsOfBatch(batch, proposal.effect.table));
+  const { rehearsed, deltas } = loadedPlan(proposal);
+  return (rehearsed ?? deltas).flatMap((delta) => rowsOfBatch(delta, proposal.effect.table));
 }

@@ -6,8 +6,8 @@ import type { Statement } from "../../db/statement.ts";
 import type { WriteTarget } from "../../proposals/frames.ts";
 import { describeAddress } from "../../proposals/target.ts";
 import { Failure } from "../../protocol/errors.ts";
-import { trap } from "./refusals.ts";
-import { allOf, type Bindings, bound } from "./sql-text.ts";
+import { allOf, type Bindings, bound } from "./queries/sql-text.ts";
+import { raise } from "./refusals.ts";
 
 /** What a database says of itself. */
 export interface Identity {
@@ -82,7 +82,7 @@ export function sameDatabase(binding: Binding, here: WriteTarget, what: "proposa
   const refusal = new Failure("invalid_request", `the ${what} belongs to another database, `);
   const statement = bound(
     (bindings) => `select identity.* from ${IDENTITY} identity where case when ${isBound(bindings, binding, here)}
-      then true else ${trap(refusal, bindings.text(`${place}. ${advice}`))} is null end`,
+      then true else ${raise(refusal, bindings.text(`${place}. ${advice}`))} is null end`,
   );
   return { ...statement, unscreened: true };
 }

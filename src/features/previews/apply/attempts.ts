@@ -1,8 +1,8 @@
 // Tries an apply's transaction again, for as long as what stopped it may pass or can be avoided.
 import { setTimeout as sleep } from "node:timers/promises";
 import { Failure } from "../../../protocol/errors.ts";
+import type { WritePlan } from "../changes/write-plan.ts";
 import type { RowChange } from "../observe/search.ts";
-import type { Plan } from "../plan.ts";
 import { stateChanged } from "../refusals.ts";
 
 /** How one try goes about it. Each learns from the one before. */
@@ -35,7 +35,7 @@ export const SERIALIZATION_FAILURE = "40001";
 const MAX_CONFLICTS = 20;
 const MAX_PAUSE_MS = 20;
 
-export async function withAttempts<T>(plan: Plan, transact: (attempt: Attempt) => Promise<T>): Promise<T> {
+export async function withAttempts<T>(plan: WritePlan, transact: (attempt: Attempt) => Promise<T>): Promise<T> {
   const pinsFirst = !plan.predictable || plan.attached.length > 0;
   let attempt: Attempt = { locks: true, pinsFirst, needsSnapshot: false, races: 0, contended: [] };
   for (let conflicts = 0; ; ) {

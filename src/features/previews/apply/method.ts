@@ -2,8 +2,8 @@
 import type { Reply, Statement } from "../../../db/statement.ts";
 import type { Warning } from "../../../protocol/effect.ts";
 import { TALLY } from "../observe/counters.ts";
-import type { Observation, Observer } from "../observe/observer.ts";
-import type { Recorded } from "./changes.ts";
+import type { Observation, WriteObserver } from "../observe/observer.ts";
+import type { Recorded } from "./record.ts";
 
 export interface Circumstances {
   readonly isRehearsal: boolean;
@@ -15,7 +15,7 @@ export interface Method {
   /** Sent in the same round trip as the pins. */
   readonly statements: readonly Statement[];
   /** Takes their replies, and does whatever is left. */
-  finish(replies: readonly Reply[], observer: Observer): Promise<Written>;
+  finish(replies: readonly Reply[], observer: WriteObserver): Promise<Written>;
 }
 
 /** It has either `observation` or `recorded`. */

@@ -1,25 +1,25 @@
 // The statements that come before an apply's writes. Each ends the transaction unless things are as previewed.
 import type { Statement } from "../../../db/statement.ts";
 import {
-  type AnyBatch,
+  type AnyDelta,
   allRows,
   attachedRows,
   leaving,
-  locateUnchanged,
   locators,
+  matchesUnchangedRow,
   rowSet,
   versions,
-} from "../batch.ts";
-import shapeSql from "../catalog/shape.sql?raw";
-import type { Pinned, Plan } from "../plan.ts";
-import { hiddenRows, stateChanged, trap, trapRows } from "../refusals.ts";
-import { allOf, arrayText, type Bindings, bound, compare, ident, shown } from "../sql-text.ts";
+} from "../changes/delta.ts";
+import type { Pinned, WritePlan } from "../changes/write-plan.ts";
+import { allOf, arrayText, type Bindings, bound, compare, ident, shown } from "../queries/sql-text.ts";
+import { hiddenRows, raise, raiseForRows, stateChanged } from "../refusals.ts";
+import shapeSql from "../tables/shape.sql?raw";
 
 const own = (write: (bindings: Bindings) => string): Statement => ({ ...bound(write), own: true });
 
-export function tablesUnchanged({ batches }: Plan): Statement {
-  const tables = [...new Map(batches.map(({ table }) => [table.oid, table])).values()];
-  const changed = trap(stateChanged("a table was altered or dropped after the preview: "), "pinned.name");
+export function tablesUnchanged({ deltas }: WritePlan): Statement {
+  const tables = [...new Map(deltas.map(({ table }) => [table.oid, table])).values()];
+  const changed = raise(stateChanged("a table was altered or dropped after the preview: "), "pinned.name");
   return {
     own: true,
     sql: `select ${changed} from unnest($1::oid[], $2::text[], $3::text[]) pinned(oid, shape, name)
@@ -29,47 +29,47 @@ export function tablesUnchanged({ batches }: Plan): Statement {
 }
 
 /** Pins every existing row of the plan, and the number of rows that refer to them. */
-export function rowPins(plan: Plan, locks: boolean): Statement[] {
+export function rowPins(plan: WritePlan, locks: boolean): Statement[] {
   // FOR UPDATE also keeps new children from attaching. It is only needed where a key is given up.
-  const lockOf = ({ operation }: AnyBatch, at: number): string =>
-    operation === "delete" || plan.attached.some(({ batch }) => batch === at) ? "for update" : "for no key update";
+  const lockOf = ({ operation }: AnyDelta, at: number): string =>
+    operation === "delete" || plan.attached.some(({ delta }) => delta === at) ? "for update" : "for no key update";
   return [
-    ...plan.batches.flatMap((batch, at) =>
-      batch.operation === "insert" ? [] : rowsUnchanged(batch, locks ? lockOf(batch, at) : ""),
+    ...plan.deltas.flatMap((delta, at) =>
+      delta.operation === "insert" ? [] : rowsUnchanged(delta, locks ? lockOf(delta, at) : ""),
     ),
     ...plan.attached.map((pinned) => noNewChildren(plan, pinned)),
   ];
 }
 
-function rowsUnchanged(batch: AnyBatch, lock: string): Statement {
-  const { table } = batch;
+function rowsUnchanged(delta: AnyDelta, lock: string): Statement {
+  const { table } = delta;
   const key = table.key.map(({ column }, at) => `v.afpsql_k${at} as ${ident(column)}`).join(", ");
   return own((bindings) => {
-    const changed = `select ${key || "v.afpsql_ctid as ctid"} from ${rowSet(bindings, [...locators(batch), versions(batch)])} v
-      where not exists (select from ${allRows(table)} t where ${locateUnchanged(table, "t", "v")} offset 0 ${lock})`;
-    return trapRows(table, changed, "changed or deleted after the preview");
+    const changed = `select ${key || "v.afpsql_ctid as ctid"} from ${rowSet(bindings, [...locators(delta), versions(delta)])} v
+      where not exists (select from ${allRows(table)} t where ${matchesUnchangedRow(table, "t", "v")} offset 0 ${lock})`;
+    return raiseForRows(table, changed, "changed or deleted after the preview");
   });
 }
 
 /** The children that were previewed are pinned one by one, so the same count means the same rows. */
-function noNewChildren(plan: Plan, { batch, link, leaves, count }: Pinned): Statement {
-  const parents = leaving(plan.batches[batch] as AnyBatch, link, leaves);
+function noNewChildren(plan: WritePlan, { delta, link, leaves, count }: Pinned): Statement {
+  const parents = leaving(plan.deltas[delta] as AnyDelta, link, leaves);
   return own((bindings) => {
     const child = bindings.text(shown(link.child));
-    const grown = trap(stateChanged("a row was attached after the preview, and the cascade would reach it: "), child);
+    const grown = raise(stateChanged("a row was attached after the preview, and the cascade would reach it: "), child);
     return `select case when row_security_active(${bindings.text(link.child.oid)}::oid)
-        then ${trap(hiddenRows("a table that the cascade reaches"))}
+        then ${raise(hiddenRows("a table that the cascade reaches"))}
       when count(*) <> ${bindings.text(String(count))}::bigint then ${grown} end
       from ${attachedRows(bindings, parents, link)}`;
   });
 }
 
 /** Locks those of the rows that exist, whatever they hold, so that no other session gets to them first. */
-export function lockedFirst(batch: AnyBatch): Statement {
-  const { table } = batch;
+export function lockedFirst(delta: AnyDelta): Statement {
+  const { table } = delta;
   const key = table.key.map((part, at) => compare(`t.${ident(part.column)}`, part.operator, `v.afpsql_k${at}`));
   return own(
-    (bindings) => `select from ${rowSet(bindings, locators(batch))} v,
+    (bindings) => `select from ${rowSet(bindings, locators(delta))} v,
       lateral (select from ${allRows(table)} t where ${allOf(key)} offset 0 for no key update) locked`,
   );
 }

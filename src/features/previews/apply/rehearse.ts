@@ -4,18 +4,18 @@ import { Session } from "../../../db/session.ts";
 import { type Reply, rowsOf, type TransactionScope } from "../../../db/statement.ts";
 import type { Rehearsal } from "../../../proposals/frames.ts";
 import { type Cascade, type Detail, OPERATIONS } from "../../../protocol/effect.ts";
-import type { Assessment } from "../assess.ts";
-import { countRows } from "../batch.ts";
-import { reportedName } from "../catalog/table.ts";
-import { detailOf, type Numbers, textsOf, textsStatement, withFirstRows } from "../detail.ts";
+import { countRows } from "../changes/delta.ts";
+import { detailOf, type Numbers, textsOf, textsStatement, withFirstRows } from "../changes/detail.ts";
 import { groupedBy } from "../grouped.ts";
-import type { Cell } from "../sql-text.ts";
-import type { Actual } from "./actual.ts";
-import { actualEffect } from "./actual-effect.ts";
+import type { Assessment } from "../predict/assess.ts";
+import type { Cell } from "../queries/sql-text.ts";
+import { reportedName } from "../tables/table.ts";
+import type { Actual } from "../verify/actual.ts";
+import { actualEffect } from "../verify/actual-effect.ts";
+import type { ShownDelta } from "../verify/shown.ts";
+import { mayHoldCoarseTime, withMarks } from "../verify/unsettled.ts";
 import { withAttempts } from "./attempts.ts";
 import { type Outcome, type Run, runPlan } from "./run.ts";
-import type { ShownBatch } from "./shown.ts";
-import { mayHoldCoarseTime, withMarks } from "./unsettled.ts";
 
 export interface Rehearsed extends Assessment {
   readonly rehearsal: Rehearsal;
@@ -33,9 +33,9 @@ type Rehearsing = Omit<Run, "plan"> & { readonly numbers: Numbers };
 const CLOCK_TICK_MS = 1010;
 
 /** One run is enough if it goes as predicted. Otherwise a second shows which values are settled only by the apply. */
-export async function rehearse(predicted: Assessment, how: Rehearsing, earlier?: EarlierRun): Promise<Rehearsed> {
+export async function rehearsePlan(predicted: Assessment, how: Rehearsing, earlier?: EarlierRun): Promise<Rehearsed> {
   if (!earlier) return rehearseOnce(predicted, how);
-  if (mayHoldCoarseTime(earlier.actual.batches)) {
+  if (mayHoldCoarseTime(earlier.actual.deltas)) {
     await sleep(Math.max(earlier.endedAt + CLOCK_TICK_MS - performance.now(), 0));
   }
   if (how.session.holdsState) return rehearseOnce(predicted, how, earlier);
@@ -58,25 +58,25 @@ async function rehearseOnce(predicted: Assessment, how: Rehearsing, earlier?: Ea
     const actual = outcome.actual as Actual;
     if (!earlier && !actual.isAsPredicted) return { actual, endedAt: performance.now() };
     const effect = actualEffect(predicted.effect, actual, outcome.warnings);
-    const batches = withMarks((earlier?.actual ?? actual).batches, actual.batches);
-    const own = batches.filter(({ origin }) => origin !== undefined);
+    const deltas = withMarks((earlier?.actual ?? actual).deltas, actual.deltas);
+    const own = deltas.filter(({ origin }) => origin !== undefined);
     const rehearsal = { writes: countsOf(actual), detail: await detailFrom(tx, own, effect.table, numbers) };
     if (!earlier) return { ...predicted, effect, rehearsal };
-    const detail = await detailFrom(tx, batches, effect.table, numbers);
-    return { effect, detail, plan: { ...predicted.plan, rehearsed: batches }, rehearsal };
+    const detail = await detailFrom(tx, deltas, effect.table, numbers);
+    return { effect, detail, plan: { ...predicted.plan, rehearsed: deltas }, rehearsal };
   };
   const run: Run = { ...how, guard: { ...guard, access: "rehearse" }, plan: predicted.plan };
   const result = await withAttempts(run.plan, (attempt) => runPlan(run, attempt, conclude));
-  return "actual" in result ? rehearse(predicted, how, result) : result;
+  return "actual" in result ? rehearsePlan(predicted, how, result) : result;
 }
 
 async function detailFrom(
   tx: TransactionScope,
-  batches: readonly ShownBatch[],
+  deltas: readonly ShownDelta[],
   main: string,
   numbers: Numbers,
 ): Promise<Detail> {
-  const samples = withFirstRows(batches);
+  const samples = withFirstRows(deltas);
   const replies = samples.length > 0 ? await tx.send(samples.map(textsStatement)) : [];
   const rows = samples.flatMap(({ table, operation, kept, columns, deferred, approximate }, at) =>
     rowsOf<{ before: Cell[]; after: Cell[] }>(replies[at] as Reply).map(({ before, after }) => ({
@@ -88,12 +88,12 @@ async function detailFrom(
       approximate,
     })),
   );
-  return detailOf(rows, countRows(batches), main, numbers);
+  return detailOf(rows, countRows(deltas), main, numbers);
 }
 
-function countsOf({ batches, unseen }: Actual): Cascade[] {
+function countsOf({ deltas, unseen }: Actual): Cascade[] {
   const parts = [
-    ...batches.map(({ table, operation, rows }) => ({ table: reportedName(table), operation, count: rows.length })),
+    ...deltas.map(({ table, operation, rows }) => ({ table: reportedName(table), operation, count: rows.length })),
     ...unseen,
   ];
   const tables = groupedBy(parts, ({ table }) => table);

@@ -1,18 +1,18 @@
 // What an undo has still to write, given what it and its triggers have written so far.
 import type { Warning } from "../../../protocol/effect.ts";
-import { type AnyBatch, differsIn, idOf, newValue, type Row } from "../batch.ts";
-import { identityOf, type Relation, reportedName, type StoredColumn } from "../catalog/table.ts";
-import { notRestored } from "../effect.ts";
+import { ChangeLog } from "../changes/change-log.ts";
+import { type AnyDelta, type DeltaRow, differsIn, idOf, newValue } from "../changes/delta.ts";
+import { notRestored } from "../changes/effect.ts";
+import type { WritePlan } from "../changes/write-plan.ts";
 import { groupedBy } from "../grouped.ts";
-import { Ledger } from "../ledger.ts";
 import type { Observation } from "../observe/observer.ts";
 import { cellReader, type RowChange } from "../observe/search.ts";
 import type { Image } from "../observe/versions.ts";
-import type { Plan } from "../plan.ts";
+import type { Cell } from "../queries/sql-text.ts";
 import { cannotUndo } from "../refusals.ts";
-import type { Cell } from "../sql-text.ts";
-import { batchOf } from "./actual.ts";
-import { joinMoves, knownKey, type Matches, matchExisting, matchNew, Unmatched } from "./matching.ts";
+import { identityColumns, type Relation, reportedName, type StoredColumn } from "../tables/table.ts";
+import { deltaOf } from "../verify/actual.ts";
+import { joinMoves, knownKey, type Matches, matchExisting, matchNew, Unmatched } from "../verify/matching.ts";
 
 const MOMENT_TYPE = /^(timestamp(tz)?|date)$/;
 /** A value without a zone may be from any. */
@@ -24,7 +24,7 @@ const isClockReading = ({ plain }: StoredColumn, cell: Cell | undefined): boolea
 const present = <T>(item: T | undefined): item is T => item !== undefined;
 
 export class Remainder {
-  readonly #goals: readonly AnyBatch[];
+  readonly #goals: readonly AnyDelta[];
   /** For each version that an update of ours made, the columns that it set. */
   readonly #assigned = new Map<string, readonly string[]>();
   /** The tables that we have inserted into. */
@@ -33,8 +33,8 @@ export class Remainder {
   readonly #appended: ReadonlySet<string>;
   #stamps = new Set<string>();
 
-  constructor(readonly plan: Plan) {
-    this.#goals = new Ledger(plan.batches).outcome;
+  constructor(readonly plan: WritePlan) {
+    this.#goals = new ChangeLog(plan.deltas).outcome;
     this.#appended = new Set(
       plan.appended?.flatMap(({ oid, identities }) => identities.map((identity) => JSON.stringify([oid, identity]))),
     );
@@ -46,30 +46,30 @@ export class Remainder {
   }
 
   /** The writes that are left, in the order to try them. `written` are those that led to the observation. */
-  after(observation: Observation, written: readonly AnyBatch[]): AnyBatch[] {
+  after(observation: Observation, written: readonly AnyDelta[]): AnyDelta[] {
     this.#refuseUnseen(observation);
     this.#note(observation, written);
     const unmatched = new Unmatched(observation.changes);
     const matches: Matches = new Map();
     const existing = this.#goals.filter(({ operation }) => operation !== "insert");
-    for (const batch of existing) matchExisting(matches, batch, unmatched);
-    for (const batch of existing) if (batch.operation === "update") joinMoves(matches, batch, unmatched);
+    for (const delta of existing) matchExisting(matches, delta, unmatched);
+    for (const delta of existing) if (delta.operation === "update") joinMoves(matches, delta, unmatched);
 
     // Each goes from a row as it is now to the row as it should be.
     const fixes = [
-      ...existing.flatMap((batch) => this.#fixesFor(batch, matches)),
+      ...existing.flatMap((delta) => this.#fixesFor(delta, matches)),
       ...unmatched.rest
         .filter(({ table, before }) => before && !this.#wasAppended(table, before))
         .map(({ table, before, after }) => ({ table, before: after, after: before })),
     ];
     const inserts = [
       ...this.#goals.filter(({ operation }) => operation === "insert"),
-      ...batchesOf(fixes.filter(({ before }) => !before)),
+      ...deltasOf(fixes.filter(({ before }) => !before)),
     ];
-    for (const batch of inserts) matchNew(matches, batch, knownKey(batch) ?? batch.columns, unmatched);
+    for (const delta of inserts) matchNew(matches, delta, knownKey(delta) ?? delta.columns, unmatched);
     // Without a key, a row that a trigger changed on its way in can't be told from its fellows.
-    for (const batch of inserts) {
-      if (!knownKey(batch) && this.#filled.has(batch.table.oid)) matchNew(matches, batch, [], unmatched);
+    for (const delta of inserts) {
+      if (!knownKey(delta) && this.#filled.has(delta.table.oid)) matchNew(matches, delta, [], unmatched);
     }
     const strays = unmatched.rest
       .filter(({ table, before, after }) => !before && this.#isRestored(table, after as Image))
@@ -77,12 +77,12 @@ export class Remainder {
 
     const corrections = [
       ...fixes.filter(({ before }) => before),
-      ...inserts.flatMap((batch) => this.#fixesFor(batch, matches)),
+      ...inserts.flatMap((delta) => this.#fixesFor(delta, matches)),
     ];
-    const mends = batchesOf([...strays, ...corrections.map((fix) => this.#lessStamps(fix)).filter(present)]);
-    const untouched = [...existing, ...inserts].map((batch) => {
-      const differs = differsIn(batch, batch.columns);
-      return { ...batch, rows: batch.rows.filter((row) => !matches.has(row) && differs(row)) };
+    const mends = deltasOf([...strays, ...corrections.map((fix) => this.#lessStamps(fix)).filter(present)]);
+    const untouched = [...existing, ...inserts].map((delta) => {
+      const differs = differsIn(delta, delta.columns);
+      return { ...delta, rows: delta.rows.filter((row) => !matches.has(row) && differs(row)) };
     });
     return [...untouched, ...mends]
       .filter(({ rows }) => rows.length > 0)
@@ -90,13 +90,13 @@ export class Remainder {
   }
 
   /** For the planned rows that have been written, whether or not anything is amiss with them. */
-  #fixesFor(batch: AnyBatch, matches: Matches): RowChange[] {
-    const readers = new Map(batch.columns.map((name) => [name, newValue(batch, name)]));
-    return batch.rows.flatMap((row: Row): RowChange[] => {
+  #fixesFor(delta: AnyDelta, matches: Matches): RowChange[] {
+    const readers = new Map(delta.columns.map((name) => [name, newValue(delta, name)]));
+    return delta.rows.flatMap((row: DeltaRow): RowChange[] => {
       const change = matches.get(row);
       if (!change) return [];
       const { table, before, after } = change;
-      if (batch.operation === "delete") return after ? [{ table, before: after }] : [];
+      if (delta.operation === "delete") return after ? [{ table, before: after }] : [];
       const start = (before ?? after) as Image;
       const cells = table.columns.map(({ name }, at) => {
         const read = readers.get(name);
@@ -126,7 +126,7 @@ export class Remainder {
       : undefined;
   }
 
-  #note({ changes }: Observation, written: readonly AnyBatch[]): void {
+  #note({ changes }: Observation, written: readonly AnyDelta[]): void {
     this.#stamps = new Set();
     for (const { table, operation } of written) if (operation === "insert") this.#filled.add(table.oid);
     const updates = written.filter(({ operation }) => operation === "update");
@@ -140,7 +140,7 @@ export class Remainder {
   /** Such a row didn't exist at first, so it has no state to go back to. */
   #wasAppended(table: Relation, image: Image): boolean {
     if (this.#appended.size === 0) return false;
-    const identity = identityOf(table).map((name) => cellReader(table, name)(image));
+    const identity = identityColumns(table).map((name) => cellReader(table, name)(image));
     return this.#appended.has(JSON.stringify([table.oid, identity]));
   }
 
@@ -164,14 +164,14 @@ export class Remainder {
   }
 }
 
-function batchesOf(fixes: readonly RowChange[]): AnyBatch[] {
+function deltasOf(fixes: readonly RowChange[]): AnyDelta[] {
   const groups = groupedBy(fixes, ({ table, before, after }) => `${table.oid} ${!before} ${!after}`);
-  return [...groups.values()].map((group) => batchOf(group));
+  return [...groups.values()].map((group) => deltaOf(group));
 }
 
 /** Keys are given up before they are taken. Counters and the like come last, once no other write can move them. */
-function turnOf({ operation, origin, reach }: AnyBatch): number {
-  if (reach) return 4;
+function turnOf({ operation, origin, cascade }: AnyDelta): number {
+  if (cascade) return 4;
   if (operation === "update") return origin === 0 ? 0 : 3;
   return operation === "delete" ? 1 : 2;
 }

@@ -7,30 +7,30 @@ import { type Guard, type Reply, rowsOf, type Statement, type TransactionScope }
 import type { Warning } from "../../../protocol/effect.ts";
 import { INSUFFICIENT_PRIVILEGE, SqlError } from "../../../protocol/errors.ts";
 import type { Isolation } from "../../../protocol/options.ts";
+import type { WritePlan } from "../changes/write-plan.ts";
 import { groupedBy } from "../grouped.ts";
 import type { Baseline } from "../observe/counters.ts";
-import { BEGIN_OBSERVING, Observer } from "../observe/observer.ts";
+import { BEGIN_OBSERVING, WriteObserver } from "../observe/observer.ts";
 import type { RowChange } from "../observe/search.ts";
-import type { Plan } from "../plan.ts";
+import { adopting } from "../queries/server.ts";
+import { setLocally } from "../queries/settings.ts";
 import { ofRecheck, recheckStatements } from "../recheck/recheck.ts";
-import { sprung, stateChanged } from "../refusals.ts";
-import { adopting } from "../server.ts";
-import { setLocally } from "../settings.ts";
+import { decodeRaised, stateChanged } from "../refusals.ts";
 import type { Identity } from "../target.ts";
-import { type Actual, actualOf, batchOf } from "./actual.ts";
+import { type Actual, actualOf, deltaOf } from "../verify/actual.ts";
 import { type Attempt, Retry, SERIALIZATION_FAILURE } from "./attempts.ts";
-import { type Recorded, recordedFrom } from "./changes.ts";
+import { byRestoring } from "./by-restoring.ts";
+import { byRows } from "./by-rows.ts";
+import { byStatement } from "./by-statement.ts";
 import type { Method } from "./method.ts";
 import { lockedFirst, rowPins, tablesUnchanged } from "./pins.ts";
-import { byRestoring } from "./restore.ts";
-import { byRows } from "./rows.ts";
-import { byStatement } from "./statement.ts";
+import { type Recorded, recordedFrom } from "./record.ts";
 
 export interface Run {
   readonly session: Session;
   /** Its access says whether to keep the writes. */
   readonly guard: Guard;
-  readonly plan: Plan;
+  readonly plan: WritePlan;
   /** Ends the transaction in any other database, and gives the Identity. */
   readonly sameDatabase: Statement;
 }
@@ -50,7 +50,7 @@ export interface Outcome extends Recorded {
 
 /** After so many, the rows that could not be told from another session's are left unseen. */
 const MAX_RACES = 3;
-const CLASHES = ["23001", "23503", "23505", "23P01"];
+const CONSTRAINT_VIOLATIONS = ["23001", "23503", "23505", "23P01"];
 const METHODS = { rows: byRows, statement: byStatement, restore: byRestoring };
 
 // With only nested loops left, rows are written in the order in which they are listed.
@@ -68,11 +68,11 @@ export function runPlan<T>(run: Run, attempt: Attempt, conclude: Conclude<T>): P
       await tx.finish([]);
       return result;
     })
-    .catch((error) => Promise.reject(explained(sprung(error), plan)));
+    .catch((error) => Promise.reject(explained(decodeRaised(error), plan)));
 }
 
 /** Triggers that lock a row and then read others count on READ COMMITTED, so it is left only where it must be. */
-function isolationOf(plan: Plan, { locks, needsSnapshot }: Attempt): Isolation {
+function isolationOf(plan: WritePlan, { locks, needsSnapshot }: Attempt): Isolation {
   if (plan.recheck) return "serializable";
   // What a rule wrote in place of a row doesn't show which row that was, so the statement must see what was counted.
   const isHidden = plan.method === "statement" && plan.rewritten;
@@ -98,7 +98,7 @@ async function write(tx: TransactionScope, { plan, guard, sameDatabase }: Run, a
   });
 
   const baseline = only<Baseline>(replies[opening.indexOf(BEGIN_OBSERVING[0])]);
-  const written = await method.finish(replies.slice(opening.length), new Observer(tx, plan.server, baseline));
+  const written = await method.finish(replies.slice(opening.length), new WriteObserver(tx, plan.server, baseline));
   const contended = written.observation?.contended;
   if (contended && mayRetry) {
     const rows = [...attempt.contended, ...contended];
@@ -108,7 +108,7 @@ async function write(tx: TransactionScope, { plan, guard, sameDatabase }: Run, a
   const ticket = only<Ticket>(replies[opening.indexOf(TICKET)]);
   const actual = written.observation && actualOf(plan, written.observation);
   const recorded = actual ? recordedFrom(actual) : (written.recorded as Recorded);
-  const main = actual?.batches.filter(({ origin }) => origin === 0) ?? [];
+  const main = actual?.deltas.filter(({ origin }) => origin === 0) ?? [];
   return {
     ...recorded,
     xid: String(BigInt.asUintN(32, BigInt(ticket.xid))),
@@ -124,15 +124,15 @@ const only = <Row>(reply: Reply | undefined): Row => rowsOf<Row>(reply as Reply)
 
 function contendedLocks(rows: readonly RowChange[]): Statement[] {
   const keyed = rows.filter(({ table }) => table.key.length > 0).map(({ table, after }) => ({ table, before: after }));
-  return [...groupedBy(keyed, ({ table }) => table.oid).values()].map((group) => lockedFirst(batchOf(group)));
+  return [...groupedBy(keyed, ({ table }) => table.oid).values()].map((group) => lockedFirst(deltaOf(group)));
 }
 
 /** A constraint that the preview found satisfied can only fail because the data has changed. */
-function explained(error: unknown, plan: Plan): unknown {
+function explained(error: unknown, plan: WritePlan): unknown {
   if (!(error instanceof SqlError)) return error;
   const { sqlstate, message, detail, constraint = "" } = error.fields;
   const wasChecked = plan.predictable && plan.checked && !plan.uncheckedConstraints.includes(constraint);
-  const hasChanged = sqlstate === SERIALIZATION_FAILURE || (wasChecked && CLASHES.includes(sqlstate));
+  const hasChanged = sqlstate === SERIALIZATION_FAILURE || (wasChecked && CONSTRAINT_VIOLATIONS.includes(sqlstate));
   if (!hasChanged) return error.with({ position: undefined });
   return stateChanged(`the data has changed since the preview: ${message}`).with({ sqlstate, detail });
 }

@@ -1,7 +1,7 @@
 // Which tables a transaction wrote and how many rows, from the server's own counters and locks.
 import type { Statement } from "../../../db/statement.ts";
 import type { Operation } from "../../../protocol/effect.ts";
-import type { Name } from "../sql-text.ts";
+import type { Name } from "../queries/sql-text.ts";
 import countersSql from "./counters.sql?raw";
 import tallySql from "./tally.sql?raw";
 

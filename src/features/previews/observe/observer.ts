@@ -3,21 +3,21 @@
 import { type Reply, rowsOf, type Statement, type TransactionScope } from "../../../db/statement.ts";
 import { OPERATIONS, type Operation } from "../../../protocol/effect.ts";
 import { SqlError } from "../../../protocol/errors.ts";
-import type { AnyBatch, Row } from "../batch.ts";
-import { countRows } from "../batch.ts";
-import { tablesStatement } from "../catalog/catalog.ts";
-import { RELATION_SIZE } from "../catalog/size.ts";
-import { identityOf, namesOf, type Table } from "../catalog/table.ts";
-import { labelOf } from "../change.ts";
+import { labelOf } from "../changes/columns.ts";
+import type { AnyDelta, DeltaRow } from "../changes/delta.ts";
+import { countRows } from "../changes/delta.ts";
+import { relationOf } from "../changes/write-plan.ts";
 import { groupedBy } from "../grouped.ts";
-import { relationOf } from "../plan.ts";
-import { printingAs, type Server } from "../server.ts";
-import { EXACT_TEXT, setLocally } from "../settings.ts";
-import { arrayText, type Name, shown } from "../sql-text.ts";
+import { printingAs, type SourceServer } from "../queries/server.ts";
+import { EXACT_TEXT, setLocally } from "../queries/settings.ts";
+import { arrayText, type Name, shown } from "../queries/sql-text.ts";
+import { tablesStatement } from "../tables/catalog.ts";
+import { RELATION_SIZE } from "../tables/size.ts";
+import { columnNames, identityColumns, type TableInfo } from "../tables/table.ts";
 import accessSql from "./access.sql?raw";
 import { BASELINE, type Baseline, COUNTER, type Counts, difference, rootOf, type Tally, totalOf } from "./counters.ts";
 import { KEEP_SNAPSHOT } from "./earlier.ts";
-import { type Access, type Found, type Look, type RowChange, Search } from "./search.ts";
+import { type Found, type Look, type RowChange, type TableAccess, TableSearch } from "./search.ts";
 import { isCountable, mayHaveRunDdl, otherStorage, schemaChanges } from "./uncounted.ts";
 import { type Meanwhile, meanwhile } from "./versions.ts";
 
@@ -44,8 +44,8 @@ export interface Observation {
 
 /** What the caller knows of the writes. It only saves scans. */
 export interface Clues {
-  readonly planned: readonly AnyBatch[];
-  readonly places: readonly Pick<Row, "leaf" | "ctid">[];
+  readonly planned: readonly AnyDelta[];
+  readonly places: readonly Pick<DeltaRow, "leaf" | "ctid">[];
 }
 
 interface WrittenTable {
@@ -53,7 +53,7 @@ interface WrittenTable {
   /** Absent if the server keeps none. */
   readonly counts?: Counts;
   /** Absent if the role can't read its rows, or they are too many. */
-  readonly search?: Search;
+  readonly search?: TableSearch;
 }
 
 /** Past the planned rows, so many versions of one table's rows are read. */
@@ -75,15 +75,15 @@ const SETTINGS = {
 const ENTER: readonly Statement[] = [{ sql: "savepoint afpsql_observing" }, setLocally(SETTINGS)];
 const LEAVE: readonly Statement[] = [{ sql: "rollback to afpsql_observing" }, { sql: "release afpsql_observing" }];
 
-export class Observer {
-  readonly #tables = new Map<string, Table>();
+export class WriteObserver {
+  readonly #tables = new Map<string, TableInfo>();
   /** By OID: the counts that aren't those of the writes. */
   readonly #foreign: Map<string, Counts>;
   #latest: readonly Tally[] = [];
 
   constructor(
     readonly tx: TransactionScope,
-    readonly server: Server,
+    readonly server: SourceServer,
     readonly baseline: Baseline,
   ) {
     this.#foreign = new Map(Object.entries(baseline.counts ?? {}));
@@ -119,7 +119,7 @@ export class Observer {
     const access = { sql: ACCESS, params: [arrayText(written.map(({ oid }) => oid))] };
     const [since, accesses] = (await tx.send([...opening, access])).slice(-2) as [Reply, Reply];
     const ddl = mayHaveRunDdl(tallies, baseline) ? await schemaChanges(tx, tallies) : [];
-    const tables = await this.#writtenTables(tallies, rowsOf<Access>(accesses), clues);
+    const tables = await this.#writtenTables(tallies, rowsOf<TableAccess>(accesses), clues);
     await this.#search(
       tables.flatMap(({ search }) => search ?? []),
       clues,
@@ -151,10 +151,14 @@ export class Observer {
     };
   }
 
-  async #writtenTables(tallies: readonly Tally[], accesses: readonly Access[], clues: Clues): Promise<WrittenTable[]> {
+  async #writtenTables(
+    tallies: readonly Tally[],
+    accesses: readonly TableAccess[],
+    clues: Clues,
+  ): Promise<WrittenTable[]> {
     const missing = accesses.flatMap(({ through }) => (through && !this.#tables.has(through) ? through : []));
     const replies = missing.length > 0 ? await this.tx.send([tablesStatement([...new Set(missing)])]) : [];
-    for (const table of replies.flatMap((reply) => rowsOf<Table>(reply))) this.#tables.set(table.oid, table);
+    for (const table of replies.flatMap((reply) => rowsOf<TableInfo>(reply))) this.#tables.set(table.oid, table);
 
     const limit = 2 * countRows(clues.planned) + MAX_FURTHER_ROWS;
     const tallyOf = new Map(tallies.map((tally) => [tally.oid, tally]));
@@ -169,16 +173,17 @@ export class Observer {
         table: { ...relationOf(table), root: name },
         abridged: abridgeable(table, counts, clues),
       };
-      return { name, counts, search: new Search(storage, table.foreignKeys, counts, this.baseline) };
+      return { name, counts, search: new TableSearch(storage, table.foreignKeys, counts, this.baseline) };
     });
   }
 
   /** From the cheapest guess to a scan, for as long as rows are missing. */
-  async #search(searches: readonly Search[], { planned, places }: Clues): Promise<void> {
-    const open = (): Search[] => searches.filter(({ isOver }) => !isOver);
+  async #search(searches: readonly TableSearch[], { planned, places }: Clues): Promise<void> {
+    const open = (): TableSearch[] => searches.filter(({ isOver }) => !isOver);
     const found = (): number => searches.reduce((sum, { images }) => sum + images.length, 0);
     const known = groupedBy([...planned.flatMap(({ rows }) => rows), ...places], ({ leaf }) => leaf);
-    const ctidsIn = ({ storage }: Search): string[] => (known.get(storage.oid) ?? []).flatMap(({ ctid }) => ctid ?? []);
+    const ctidsIn = ({ storage }: TableSearch): string[] =>
+      (known.get(storage.oid) ?? []).flatMap(({ ctid }) => ctid ?? []);
     await this.#send(open().map((search) => search.near(ctidsIn(search))));
 
     for (let round = 0, earlier = -1; round < MAX_TIES && found() > earlier; round++) {
@@ -198,15 +203,15 @@ export class Observer {
 }
 
 /** Where rows were only updated, a long value that the plan doesn't write need only be known to be the same. */
-function abridgeable(table: Table, counts: Counts | undefined, { planned }: Clues): string[] {
+function abridgeable(table: TableInfo, counts: Counts | undefined, { planned }: Clues): string[] {
   if (!counts || counts.inserted + counts.deleted > 0) return [];
   const needed = [
-    ...identityOf(table),
+    ...identityColumns(table),
     labelOf(table),
     ...planned.flatMap(({ columns, deferred }) => [...columns, ...deferred]),
   ];
   const referring = table.foreignKeys.flatMap(({ child, parent }) => [...child.columns, ...parent.columns]);
-  return namesOf(table.columns).filter((name) => !needed.includes(name) && !referring.includes(name));
+  return columnNames(table.columns).filter((name) => !needed.includes(name) && !referring.includes(name));
 }
 
 function unseenOf(results: readonly { readonly name: Name; readonly unseen?: Counts }[]): Unseen[] {

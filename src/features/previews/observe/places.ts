@@ -1,7 +1,7 @@
 // Guesses at where in a table its written rows lie, each a condition on the row `t`. The counters prove them complete.
-import type { Field } from "../batch.ts";
-import { rowSet } from "../batch.ts";
-import { allOf, arrayText, Bindings, compare, ident, literal, type Name } from "../sql-text.ts";
+import type { RowSetColumn } from "../changes/delta.ts";
+import { rowSet } from "../changes/delta.ts";
+import { allOf, arrayText, Bindings, compare, ident, literal, type Name } from "../queries/sql-text.ts";
 import { rowsWhere, type Storage } from "./versions.ts";
 
 /** The query that reads old versions can have no parameters. */
@@ -24,7 +24,7 @@ export function withHighestKeys(storage: Storage, count: number): string[] {
 }
 
 /** One column of a key, and the values to look for in it. */
-export interface Term extends Omit<Field, "name"> {
+export interface Term extends Omit<RowSetColumn, "name"> {
   readonly column: string;
   readonly operator: Name;
   /** The operator takes the value on its left. */

@@ -1,9 +1,9 @@
 // The search of one table for the rows that the counters say were written to it.
 import { type Reply, rowsOf, type Statement } from "../../../db/statement.ts";
 import { OPERATIONS, type Operation } from "../../../protocol/effect.ts";
-import { type AnyBatch, newValue } from "../batch.ts";
-import { columnOf, type ForeignKey, namesOf, type Relation } from "../catalog/table.ts";
-import type { Cell, Name } from "../sql-text.ts";
+import { type AnyDelta, newValue } from "../changes/delta.ts";
+import type { Cell, Name } from "../queries/sql-text.ts";
+import { columnNames, columnOf, type ForeignKeyInfo, type Relation } from "../tables/table.ts";
 import { type Baseline, type Counts, difference, totalOf } from "./counters.ts";
 import { at, inBlocks, matching, type Term, withHighestKeys } from "./places.ts";
 import { type Image, isAbridged, type Meanwhile, newVersions, oldVersions, type Storage } from "./versions.ts";
@@ -19,12 +19,12 @@ export const operationOf = ({ before, after }: RowChange): Operation =>
   !before ? "insert" : after ? "update" : "delete";
 
 export function cellReader(table: Relation, column: string): (image: Image) => Cell {
-  const place = namesOf(table.columns).indexOf(column);
+  const place = columnNames(table.columns).indexOf(column);
   return ({ cells }) => cells[place] ?? null;
 }
 
 /** A row of access.sql. */
-export interface Access extends Name {
+export interface TableAccess extends Name {
   readonly oid: string;
   readonly blocks: number;
   readonly isDirect: boolean;
@@ -49,7 +49,7 @@ const SCAN_BLOCKS = 8192;
 /** Other sessions add keys too. */
 const SPARE_KEYS = 200;
 
-export class Search {
+export class TableSearch {
   readonly #old = new Map<string, Image>();
   readonly #new = new Map<string, Image>();
   /** Every block from this one on has been read. */
@@ -58,8 +58,8 @@ export class Search {
 
   /** `counts` is absent if the server keeps none. */
   constructor(
-    readonly storage: Storage & Access,
-    readonly foreignKeys: readonly ForeignKey[],
+    readonly storage: Storage & TableAccess,
+    readonly foreignKeys: readonly ForeignKeyInfo[],
     readonly counts: Counts | undefined,
     readonly baseline: Baseline,
   ) {
@@ -95,15 +95,15 @@ export class Search {
   }
 
   /** Looks at rows that share a key with one that was found or planned, or that a foreign key ties to one. */
-  tied(searches: readonly Search[], planned: readonly AnyBatch[]): Look {
+  tied(searches: readonly TableSearch[], planned: readonly AnyDelta[]): Look {
     const { storage } = this;
     const { table } = storage;
     const byKey = (cellsOf: (column: string) => Cell[]): Term[] =>
       table.key.map((part) => ({ ...part, type: columnOf(table, part.column).plain, cells: cellsOf(part.column) }));
     const keys = [
       byKey((column) => this.images.map(cellReader(table, column))),
-      ...planned.map((batch) =>
-        byKey((column) => batch.rows.filter(({ into }) => into === storage.oid).map(newValue(batch, column))),
+      ...planned.map((delta) =>
+        byKey((column) => delta.rows.filter(({ into }) => into === storage.oid).map(newValue(delta, column))),
       ),
       ...this.foreignKeys.flatMap((key) => searches.flatMap((other) => this.#termsOf(key, other))),
     ];
@@ -136,7 +136,7 @@ export class Search {
     return this.#look(places, this.#scannedFrom, { ...storage, abridged });
   }
 
-  #termsOf({ parent, child, operators }: ForeignKey, other: Search): Term[][] {
+  #termsOf({ parent, child, operators }: ForeignKeyInfo, other: TableSearch): Term[][] {
     const { table, oid } = other.storage;
     return [[child, parent] as const, [parent, child] as const]
       .filter(([here, there]) => here.leaves.includes(this.storage.oid) && there.leaves.includes(oid))

@@ -1,10 +1,10 @@
 // The SQL that finds the row versions that this transaction made and ended, by the ids that PostgreSQL stamps on them.
 import type { Statement } from "../../../db/statement.ts";
-import { digestOf, versionOf } from "../batch.ts";
-import { identityOf, namesOf, type Relation } from "../catalog/table.ts";
-import { ALL_ROWS } from "../derive/derivation.ts";
-import { jsonTexts } from "../detail.ts";
-import { asCell, type Cell, ident, jsonArray, literal, type Name, qualified } from "../sql-text.ts";
+import { digestOf, versionOf } from "../changes/delta.ts";
+import { jsonTexts } from "../changes/detail.ts";
+import { ALL_ROWS } from "../predict/derive/derivation.ts";
+import { asCell, type Cell, ident, jsonArray, literal, type Name, qualified } from "../queries/sql-text.ts";
+import { columnNames, identityColumns, type Relation } from "../tables/table.ts";
 import type { Baseline } from "./counters.ts";
 import { askEarlier, EARLIER_ROWS } from "./earlier.ts";
 
@@ -63,14 +63,14 @@ const isRecentMultixact = ({ multixacts }: Baseline): string =>
   `mxid_age(t.xmax) between 1 and (select mxid_age('1')::int8 - (${multixacts}))`;
 
 function imageColumns({ table, abridged }: Storage): string {
-  const cells = namesOf(table.columns).map((name) => {
+  const cells = columnNames(table.columns).map((name) => {
     const cell = asCell(`t.${ident(name)}`);
     if (!abridged.includes(name)) return cell;
     return `case when octet_length(${cell}) > ${MAX_UNABRIDGED_BYTES}
       then concat('${HASHED}', hashtextextended(${cell} collate "C", 0)) else ${cell} end`;
   });
   return `t.tableoid::text as leaf, t.ctid, ${versionOf(table, "t")} as version,
-    ${jsonArray(cells)} as cells, ${jsonTexts(identityOf(table).map((name) => `t.${ident(name)}`))} as "keyTexts"`;
+    ${jsonArray(cells)} as cells, ${jsonTexts(identityColumns(table).map((name) => `t.${ident(name)}`))} as "keyTexts"`;
 }
 
 /** Each of `places` is a condition of its own, since OR would keep the planner from using them. */

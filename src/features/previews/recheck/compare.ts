@@ -1,60 +1,71 @@
 // The SQL that holds a statement's read against the rows that were previewed.
-import { type Batch, builtIn, fieldsOf, locators, newValue, oldValue, type Row, rowSet } from "../batch.ts";
-import { identityOf, namesOf } from "../catalog/table.ts";
-import { type Derivation, type Draft, news, oldName } from "../derive/derivation.ts";
-import { trapRows } from "../refusals.ts";
-import { EXACT_TEXT, setLocally } from "../settings.ts";
-import { allOf, asText, type Bindings, cellArray, compare, equal, ident, infix } from "../sql-text.ts";
+import {
+  builtIn,
+  type DeltaRow,
+  locators,
+  newValue,
+  oldValue,
+  rowSet,
+  rowSetColumns,
+  type TableDelta,
+} from "../changes/delta.ts";
+import { type Derivation, type Draft, newColumns, oldName } from "../predict/derive/derivation.ts";
+import { EXACT_TEXT, setLocally } from "../queries/settings.ts";
+import { allOf, asText, type Bindings, cellArray, compare, equal, ident, infix } from "../queries/sql-text.ts";
+import { raiseForRows } from "../refusals.ts";
+import { columnNames, identityColumns } from "../tables/table.ts";
 
 const MAX_NAMING_COLUMNS = 8;
 
 /** The columns of a draft that hold what `locators` gives. */
-function locatorColumns({ table, operation }: Batch): string[] {
+function locatorColumns({ table, operation }: TableDelta): string[] {
   if (operation === "insert") return [];
   if (table.key.length === 0) return ["afpsql_leaf", "afpsql_ctid"];
   return [...table.key.map(({ column }) => oldName(table, column)), ...(table.inherited ? ["afpsql_leaf"] : [])];
 }
 
-/** True of a matched row, `afpsql_s`, that is one of the batch's. */
-export function isPinned(bindings: Bindings, batch: Batch): string {
-  const fields = locators(batch);
-  const conditions = locatorColumns(batch).map((column, at) =>
-    compare(`afpsql_s.${column}`, batch.table.key[at]?.operator ?? builtIn("="), `afpsql_pin.${fields[at]?.name}`),
+/** True of a matched row, `afpsql_s`, that is one of the delta's. */
+export function isPreviewedRow(bindings: Bindings, delta: TableDelta): string {
+  const fields = locators(delta);
+  const conditions = locatorColumns(delta).map((column, at) =>
+    compare(`afpsql_s.${column}`, delta.table.key[at]?.operator ?? builtIn("="), `afpsql_pin.${fields[at]?.name}`),
   );
   return `exists (select from ${rowSet(bindings, fields)} afpsql_pin where ${allOf(conditions)})`;
 }
 
 /** For each row, the text by which it is compared: which stored row it is, and its new values. */
-export function contentsOf(batch: Batch): string[] {
-  const fields = batch.operation === "insert" ? [] : locators(batch);
-  return batch.rows.map(({ after }: Row, at) => JSON.stringify([...fields.map(({ cells }) => cells[at]), ...after]));
+export function comparedTexts(delta: TableDelta): string[] {
+  const fields = delta.operation === "insert" ? [] : locators(delta);
+  return delta.rows.map(({ after }: DeltaRow, at) =>
+    JSON.stringify([...fields.map(({ cells }) => cells[at]), ...after]),
+  );
 }
 
 /** A new row whose key is deferred is named by its first values. */
-function naming(batch: Batch): string[] {
-  const { table, operation, columns, written } = batch;
-  const identity = identityOf(table);
-  const known = operation === "insert" ? columns : namesOf(table.columns);
+function naming(delta: TableDelta): string[] {
+  const { table, operation, columns, written } = delta;
+  const identity = identityColumns(table);
+  const known = operation === "insert" ? columns : columnNames(table.columns);
   if (table.key.length > 0 && identity.every((name) => known.includes(name))) return identity;
   return (operation === "insert" ? written.filter((name) => known.includes(name)) : known).slice(0, MAX_NAMING_COLUMNS);
 }
 
 /** Previewed rows, and the contents that the read should give for them. */
 export interface Expected {
-  readonly batch: Batch;
+  readonly delta: TableDelta;
   readonly contents: readonly string[];
 }
 
-function trapLost(bindings: Bindings, { cte }: Draft, variant: number, { batch, contents }: Expected): string {
-  const isNew = batch.operation === "insert";
-  const names = naming(batch);
+function raiseIfLost(bindings: Bindings, { cte }: Draft, variant: number, { delta, contents }: Expected): string {
+  const isNew = delta.operation === "insert";
+  const names = naming(delta);
   const expected = rowSet(bindings, [
-    ...fieldsOf(batch, isNew ? newValue : oldValue, names),
+    ...rowSetColumns(delta, isNew ? newValue : oldValue, names),
     { name: "afpsql_content", type: builtIn("text"), cells: contents },
   ]);
   // A stored row that is now matched in two ways would take either.
   const matches = isNew ? "1" : "pg_catalog.count(*) over (partition by afpsql_leaf, afpsql_ctid)";
-  const found = `select ${asText(cellArray([...locatorColumns(batch), ...news(batch)]))} collate pg_catalog."C" as afpsql_found,
+  const found = `select ${asText(cellArray([...locatorColumns(delta), ...newColumns(delta)]))} collate pg_catalog."C" as afpsql_found,
     ${matches} as afpsql_matches from ${cte} where ${equal("afpsql_variant", variant)}`;
   // A full join is never planned as a nested loop.
   const lost = `select ${names.map(ident).join(", ")}
@@ -63,31 +74,31 @@ function trapLost(bindings: Bindings, { cte }: Draft, variant: number, { batch, 
     full join (select afpsql_found, pg_catalog.count(*) as afpsql_copies from (${found}) afpsql_s
       where ${equal("afpsql_matches", 1)} group by 1) afpsql_f on ${equal("afpsql_content", "afpsql_found")}
     where ${infix("coalesce(afpsql_copy, 0)", ">", "coalesce(afpsql_copies, 0)")} order by afpsql_n`;
-  return trapRows(
-    batch.table,
+  return raiseForRows(
+    delta.table,
     lost,
     "what the statement read has changed, and it would no longer write what was previewed",
   );
 }
 
-/** `expected` is in the order of the derivation's batches. Where `isUnchanged` is true, nothing more is read. */
+/** `expected` is in the order of the derivation's deltas. Where `isUnchanged` is true, nothing more is read. */
 export function comparison(
   bindings: Bindings,
   derivation: Derivation,
   expected: readonly Expected[],
   isUnchanged = "false",
 ): string {
-  const traps = derivation.drafts
+  const raises = derivation.drafts
     .filter(({ isProbe }) => !isProbe)
     .flatMap((draft) => draft.variants.map((_, variant) => ({ draft, variant })))
     .flatMap(({ draft, variant }, at) => {
       const each = expected[at] as Expected;
-      return each.contents.length > 0 ? `(${trapLost(bindings, draft, variant, each)})` : [];
+      return each.contents.length > 0 ? `(${raiseIfLost(bindings, draft, variant, each)})` : [];
     });
   // Counting the drafts runs all of the statement's text. Only then do the settings change, to print values exactly.
   const exactly = setLocally(EXACT_TEXT).sql;
   const isRead = `(select true from (${exactly} from (${derivation.count}) afpsql_count where count is not null offset 0) afpsql_s)`;
   return derivation.around(
-    `select case when ${isUnchanged} then null when ${isRead} then array(${traps.join(" union all ")}) end`,
+    `select case when ${isUnchanged} then null when ${isRead} then array(${raises.join(" union all ")}) end`,
   );
 }

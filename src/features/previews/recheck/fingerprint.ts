@@ -1,8 +1,8 @@
 // For a result that varies by itself: whether any row has changed in the tables that it was read from.
 import { type Reply, rowsOf } from "../../../db/statement.ts";
-import { RELATION_SIZE } from "../catalog/size.ts";
-import type { Question } from "../question.ts";
-import { type Name, qualified } from "../sql-text.ts";
+import type { PipelinedQuery } from "../queries/pipelined.ts";
+import { type Name, qualified } from "../queries/sql-text.ts";
+import { RELATION_SIZE } from "../tables/size.ts";
 
 export interface TableRead extends Name {
   readonly bytes: number;
@@ -11,7 +11,7 @@ export interface TableRead extends Name {
 }
 
 /** The transaction's locks name them, also those that were read through a view or a function. */
-export const TABLES_READ: Question<TableRead[]> = {
+export const TABLES_READ: PipelinedQuery<TableRead[]> = {
   statements: [
     {
       own: true,

@@ -3,17 +3,17 @@ import { type Reply, rowsOf, type Statement } from "../../../db/statement.ts";
 import { SqlError } from "../../../protocol/errors.ts";
 import { parseOne } from "../../../sql/classify.ts";
 import { loadParser } from "../../../sql/parser.ts";
-import { type Batch, countRows, idOf } from "../batch.ts";
-import type { Catalog } from "../catalog/catalog.ts";
-import type { Table } from "../catalog/table.ts";
-import { Derivation } from "../derive/derivation.ts";
-import { derive } from "../derive/derive.ts";
-import type { Plan } from "../plan.ts";
-import type { Question } from "../question.ts";
+import { countRows, idOf, type TableDelta } from "../changes/delta.ts";
+import type { WritePlan } from "../changes/write-plan.ts";
+import { Derivation } from "../predict/derive/derivation.ts";
+import { derive } from "../predict/derive/derive.ts";
+import { readWrites, type WriteStatement } from "../predict/statement/writes.ts";
+import type { PipelinedQuery } from "../queries/pipelined.ts";
+import { Bindings, equal, shown } from "../queries/sql-text.ts";
 import { unsupported } from "../refusals.ts";
-import { Bindings, equal, shown } from "../sql-text.ts";
-import { readWrites, type WriteStatement } from "../statement/writes.ts";
-import { comparison, contentsOf, isPinned } from "./compare.ts";
+import type { Catalog } from "../tables/catalog.ts";
+import type { TableInfo } from "../tables/table.ts";
+import { comparedTexts, comparison, isPreviewedRow } from "./compare.ts";
 import { fingerprintOf, TABLES_READ, type TableRead } from "./fingerprint.ts";
 import { readsOthers } from "./reads.ts";
 import { asPreviewed, isFaultOfRead, type Recheck } from "./recheck.ts";
@@ -29,21 +29,21 @@ export const mayComeFromRecheck = (error: unknown): boolean =>
 
 export interface Previewed {
   readonly catalog: Catalog;
-  readonly given: NonNullable<Plan["statement"]>;
+  readonly given: NonNullable<WritePlan["statement"]>;
   readonly statement: WriteStatement;
-  readonly tables: readonly Table[];
+  readonly tables: readonly TableInfo[];
   readonly derivation: Derivation;
   readonly isUnrepeatable: boolean;
 }
 
 /** What to ask last, once the rows are known. */
-export type Trial = (batches: readonly Batch[]) => Promise<Question<Recheck> | undefined>;
+export type FinishRecheck = (deltas: readonly TableDelta[]) => Promise<PipelinedQuery<Recheck> | undefined>;
 
 /** Tables larger than this are not scanned only because a view or a function may read the clock. */
 const MAX_BYTES_IF_UNSURE = 64 * 1024 * 1024;
 
 /** What to ask right after the statement's rows, if it needs a recheck. */
-export async function prepareRecheck(previewed: Previewed): Promise<Question<Trial> | undefined> {
+export async function prepareRecheck(previewed: Previewed): Promise<PipelinedQuery<FinishRecheck> | undefined> {
   const { catalog, given, statement, derivation, isUnrepeatable } = previewed;
   const changes = derivation.drafts.flatMap(({ variants }) => variants);
   if (!readsOthers(statement, changes, catalog.routines)) return undefined;
@@ -58,7 +58,7 @@ export async function prepareRecheck(previewed: Previewed): Promise<Question<Tri
     answer(replies) {
       const watched = rest === "no" ? undefined : worthWatching(TABLES_READ.answer(replies), rest);
       const sql = samples.answer(replies.slice(first.length));
-      return async (batches) => (countRows(batches) > 0 ? trial(previewed, { sql, watched }, batches) : undefined);
+      return async (deltas) => (countRows(deltas) > 0 ? tryRecheck(previewed, { sql, watched }, deltas) : undefined);
     },
   };
 }
@@ -75,7 +75,7 @@ function worthWatching(tables: readonly TableRead[], varies: Varying["rest"]): r
 }
 
 /** A default that is drawn by chance has nothing to do with other rows. As null it conflicts with none. */
-function withoutDraws(table: Table): Table {
+function withoutDraws(table: TableInfo): TableInfo {
   const columns = table.columns.map((column) =>
     !column.defers && column.dependsOn.includes("chance") ? { ...column, expression: "null" } : column,
   );
@@ -89,11 +89,11 @@ interface Restated {
   readonly watched: readonly TableRead[] | undefined;
 }
 
-async function trial(
+async function tryRecheck(
   previewed: Previewed,
   { sql, watched }: Restated,
-  batches: readonly Batch[],
-): Promise<Question<Recheck>> {
+  deltas: readonly TableDelta[],
+): Promise<PipelinedQuery<Recheck>> {
   const { catalog, given, isUnrepeatable } = previewed;
   const { paramTypes, settings } = given;
   const bindings = new Bindings(given.params);
@@ -101,22 +101,22 @@ async function trial(
   const statement = sql === given.sql ? previewed.statement : await readWrites(sql, await parseOne(sql));
   const derivation = new Derivation(statement.recursive, {
     answers: previewed.derivation.answers,
-    condition: (batch) => isPinned(bindings, batches[batch] as Batch),
+    condition: (delta) => isPreviewedRow(bindings, deltas[delta] as TableDelta),
   });
   await derive(catalog.tx, derivation, statement, tables, paramTypes);
   const hasConstants = sql !== given.sql || tables.some((table, at) => table !== previewed.tables[at]);
 
-  const select = derivation.select(countRows(batches) + derivation.drafts.length + 1);
+  const select = derivation.select(countRows(deltas) + derivation.drafts.length + 1);
   const repeat: Statement = { ...select, ...bindings.statement(select.sql), paramTypes };
   const fingerprint = watched && fingerprintOf(watched);
   const first = fingerprint ? [{ sql: `select ${fingerprint} as fingerprint` }] : [];
   return {
     statements: [...first, ...(isUnrepeatable ? [] : asPreviewed(repeat, settings))],
     answer(replies) {
-      const repeated = isUnrepeatable ? [] : derivation.read(replies[first.length + 2] as Reply).batches;
-      const contents = batches.map((batch, at) => repeatedContents(batch, repeated[at], hasConstants));
+      const repeated = isUnrepeatable ? [] : derivation.read(replies[first.length + 2] as Reply).deltas;
+      const contents = deltas.map((delta, at) => repeatedContents(delta, repeated[at], hasConstants));
       if (!fingerprint && contents.includes(undefined)) throw new Unrepeatable();
-      const expected = batches.map((batch, at) => ({ batch, contents: contents[at] ?? contentsOf(batch) }));
+      const expected = deltas.map((delta, at) => ({ delta, contents: contents[at] ?? comparedTexts(delta) }));
       const before = fingerprint && rowsOf<{ fingerprint: string }>(replies[0] as Reply)[0]?.fingerprint;
       const isUnchanged = before && equal(fingerprint, bindings.text(before));
       const { sql, params = [] } = bindings.statement(comparison(bindings, derivation, expected, isUnchanged));
@@ -125,16 +125,20 @@ async function trial(
   };
 }
 
-/** What the recheck gave for each of the batch's rows, in their order. Undefined if it gave other rows. */
-function repeatedContents(batch: Batch, repeated: Batch | undefined, hasConstants: boolean): string[] | undefined {
-  if (repeated?.rows.length !== batch.rows.length) return undefined;
-  const [wanted, found] = [contentsOf(batch), contentsOf(repeated)];
+/** What the recheck gave for each of the delta's rows, in their order. Undefined if it gave other rows. */
+function repeatedContents(
+  delta: TableDelta,
+  repeated: TableDelta | undefined,
+  hasConstants: boolean,
+): string[] | undefined {
+  if (repeated?.rows.length !== delta.rows.length) return undefined;
+  const [wanted, found] = [comparedTexts(delta), comparedTexts(repeated)];
   if (!hasConstants) {
     const sorted = found.toSorted();
     return wanted.toSorted().every((content, at) => content === sorted[at]) ? wanted : undefined;
   }
-  if (batch.operation === "insert") return found;
+  if (delta.operation === "insert") return found;
   const byRow = new Map(repeated.rows.map((row, at) => [idOf(row), found[at]]));
-  const contents = batch.rows.flatMap((row) => byRow.get(idOf(row)) ?? []);
-  return contents.length === batch.rows.length ? contents : undefined;
+  const contents = delta.rows.flatMap((row) => byRow.get(idOf(row)) ?? []);
+  return contents.length === delta.rows.length ? contents : undefined;
 }

@@ -1,12 +1,12 @@
 // Whether a statement reads anything but the rows that it writes.
 import type { Node } from "libpg-query";
 import { as, nodesOf } from "../../../sql/parser.ts";
-import type { Change } from "../batch.ts";
-import type { Routines } from "../catalog/routines.ts";
-import { columnOf, namesOf, type Table } from "../catalog/table.ts";
-import { namesIn } from "../derive/mentions.ts";
-import { calledIn } from "../statement/calls.ts";
-import { aliasOf, type WriteStatement } from "../statement/writes.ts";
+import type { Change } from "../changes/delta.ts";
+import { dottedNames } from "../predict/derive/mentions.ts";
+import { calledIn } from "../predict/statement/calls.ts";
+import { aliasOf, type WriteStatement } from "../predict/statement/writes.ts";
+import type { Routines } from "../tables/routines.ts";
+import { columnNames, columnOf, type TableInfo } from "../tables/table.ts";
 
 export function readsOthers(statement: WriteStatement, changes: readonly Change[], routines: Routines): boolean {
   const { node, writes } = statement;
@@ -36,7 +36,7 @@ function namesTable({ node, main, recursive, items }: WriteStatement): boolean {
 }
 
 /** The values to write that come from nothing but the row that takes them, which is pinned. */
-export function valuesFromOwnRow({ writes }: WriteStatement, tables: readonly Table[], routines: Routines): Node[] {
+export function valuesFromOwnRow({ writes }: WriteStatement, tables: readonly TableInfo[], routines: Routines): Node[] {
   const valueIn = (target: Node): Node => as("ResTarget", target)?.val ?? target;
   return writes.flatMap((write, at) => {
     const insert = as("InsertStmt", write.node);
@@ -55,11 +55,11 @@ export function valuesFromOwnRow({ writes }: WriteStatement, tables: readonly Ta
       (value: Node): boolean =>
         !calledIn(value).some((name) => routines.ofCall(name).includes("tables")) &&
         [...nodesOf(value)].every((node) => {
-          const [column, row = aliasOf(write)] = namesIn(node)?.toReversed() ?? [];
+          const [column, row = aliasOf(write)] = dottedNames(node)?.toReversed() ?? [];
           return column === undefined ? !as("SubLink", node) : row === aliasOf(write) && columns.includes(column);
         });
     return [
-      ...assigned.map(valueIn).filter(readsOnly(namesOf((tables[at] as Table).columns))),
+      ...assigned.map(valueIn).filter(readsOnly(columnNames((tables[at] as TableInfo).columns))),
       ...inserted.map(valueIn).filter(readsOnly([])),
     ];
   });

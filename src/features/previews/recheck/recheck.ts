@@ -1,9 +1,9 @@
 // The apply's check that a statement which read other rows would still write what was previewed.
 import type { Statement, TextParam } from "../../../db/statement.ts";
 import { INSUFFICIENT_PRIVILEGE, SqlError } from "../../../protocol/errors.ts";
-import type { Plan } from "../plan.ts";
-import { sprung, stateChanged } from "../refusals.ts";
-import { type Settings, setLocally } from "../settings.ts";
+import type { WritePlan } from "../changes/write-plan.ts";
+import { type SessionSettings, setLocally } from "../queries/settings.ts";
+import { decodeRaised, stateChanged } from "../refusals.ts";
 
 /** A read that gives nothing of use, or else ends the transaction with `state_changed`. */
 export interface Recheck {
@@ -12,7 +12,7 @@ export interface Recheck {
   readonly paramTypes: readonly number[];
 }
 
-const AS_IN_A_PREVIEW: Settings = {
+const AS_IN_A_PREVIEW: SessionSettings = {
   transaction_read_only: "on",
   row_security: "off",
   // Either would vary the order of rows, and with it a sum of floats or an unordered LIMIT.
@@ -21,7 +21,7 @@ const AS_IN_A_PREVIEW: Settings = {
 };
 
 /** Runs a read of the statement's text, third, as the preview did. The transaction's own settings come back after it. */
-export function asPreviewed(read: Statement, settings: Settings): Statement[] {
+export function asPreviewed(read: Statement, settings: SessionSettings): Statement[] {
   return [
     { sql: "savepoint afpsql_recheck" },
     setLocally({ ...settings, ...AS_IN_A_PREVIEW }),
@@ -35,7 +35,7 @@ export function asPreviewed(read: Statement, settings: Settings): Statement[] {
  * What to send before the writes. The transaction must be SERIALIZABLE: that keeps two applies from both passing when
  * each writes what the other has read.
  */
-export const recheckStatements = ({ recheck, statement }: Plan): Statement[] =>
+export const recheckStatements = ({ recheck, statement }: WritePlan): Statement[] =>
   recheck && statement ? asPreviewed(recheck, statement.settings) : [];
 
 /** Cardinality, data, constraints of domains, names that are gone, and exceptions that a function raises. */
@@ -44,7 +44,7 @@ export const isFaultOfRead = ({ fields: { sqlstate } }: SqlError): boolean =>
 
 /** Explains an error of `recheckStatements`. The same read succeeded in the preview. */
 export function ofRecheck(thrown: unknown): unknown {
-  const error = sprung(thrown);
+  const error = decodeRaised(thrown);
   if (!(error instanceof SqlError)) return error;
   const { sqlstate, message } = error.fields;
   if (!isFaultOfRead(error)) return error.with({ position: undefined });

@@ -1,8 +1,8 @@
 // Restates a statement with a constant in place of each call that varies, so that only changed rows change its result.
 import type { ScanToken } from "libpg-query";
 import { rowsOf, type Statement } from "../../../db/statement.ts";
-import type { Question } from "../question.ts";
-import { cellsOfRecord, literal, record } from "../sql-text.ts";
+import type { PipelinedQuery } from "../queries/pipelined.ts";
+import { cellsOfRecord, literal, record } from "../queries/sql-text.ts";
 import type { VaryingPart } from "./varying.ts";
 
 interface Span extends VaryingPart {
@@ -31,7 +31,7 @@ export function sampled(
   statement: Statement,
   tokens: readonly ScanToken[],
   parts: readonly VaryingPart[],
-): Question<string> {
+): PipelinedQuery<string> {
   const bytes = Buffer.from(statement.sql);
   const spans = spansOf(parts, tokens);
   const textOf = ({ location, end }: Span): string => bytes.toString("utf8", location, end);

@@ -2,10 +2,10 @@
 import type { Node } from "libpg-query";
 import type { TextParam } from "../../../db/statement.ts";
 import { as, nodesOf } from "../../../sql/parser.ts";
-import { type Dependency, type Routines, spelledIn } from "../catalog/routines.ts";
-import type { Table } from "../catalog/table.ts";
-import { namesIn } from "../derive/mentions.ts";
-import type { WriteStatement } from "../statement/writes.ts";
+import { dottedNames } from "../predict/derive/mentions.ts";
+import type { WriteStatement } from "../predict/statement/writes.ts";
+import { type Dependency, type Routines, spelledIn } from "../tables/routines.ts";
+import type { TableInfo } from "../tables/table.ts";
 import { valuesFromOwnRow } from "./reads.ts";
 
 /** A call or a single token for which a recheck puts a constant. */
@@ -69,13 +69,13 @@ function lotteryIn(node: Node): [call: Node, limit: Node] | [] {
 /** The clock in a condition is left to run: a row that was added since the preview may show only at the later time. */
 export function varyingIn(
   statement: WriteStatement,
-  tables: readonly Table[],
+  tables: readonly TableInfo[],
   params: readonly TextParam[],
   routines: Routines,
 ): Varying {
   const places = [...placesIn(statement.node)];
   const choosing = places.filter(({ chooses }) => chooses);
-  const chosenBy = new Set<string | undefined>(choosing.flatMap(({ node }) => namesIn(node)?.slice(-1) ?? []));
+  const chosenBy = new Set<string | undefined>(choosing.flatMap(({ node }) => dottedNames(node)?.slice(-1) ?? []));
   const sortsByPlace = choosing.some(({ node }) => as("A_Const", as("SortBy", node)?.node));
   // A null in their place hides no change.
   const dispensable = new Set([
@@ -89,16 +89,16 @@ export function varyingIn(
     const isDraw = needs.includes("chance");
     const isTimed = needs.includes("clock") && !chooses;
     if (!isDraw && !isTimed && !needs.includes("session")) return "no";
-    const doubt = isDraw || isTimed ? "yes" : "perhaps";
+    const certainty = isDraw || isTimed ? "yes" : "perhaps";
     const { funcformat, location = 0 } = as("FuncCall", node) ?? {};
-    if (funcformat !== "COERCE_EXPLICIT_CALL") return doubt;
+    if (funcformat !== "COERCE_EXPLICIT_CALL") return certainty;
 
     const picksRows = (isDraw && (chooses || sortsByPlace)) || ((isDraw || isTimed) && chosenBy.has(output ?? name));
     if (!picksRows && !needs.includes("tables") && ![...nodesOf(node)].some(readsRow)) {
       const isWholeValue = field === "val" || field === "items";
       return { location, hasBrackets: true, constant: isDraw && isWholeValue ? "key" : "sample" };
     }
-    return dispensable.has(node) ? { location, hasBrackets: true, constant: "null" } : doubt;
+    return dispensable.has(node) ? { location, hasBrackets: true, constant: "null" } : certainty;
   }
 
   function judge(place: Place): VaryingPart | Varying["rest"] {

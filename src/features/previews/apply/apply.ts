@@ -1,0 +1,122 @@
+import type { Context } from "../../../core/context.ts";
+import { type Oversight, reasonToHold } from "../../../proposals/clearance.ts";
+import type { ReceiptFrame } from "../../../proposals/frames.ts";
+import type { Proposal } from "../../../proposals/store/format.ts";
+import { newId } from "../../../proposals/store/store.ts";
+import { approvalOf, hold, termsOf } from "../../../proposals/terms.ts";
+import type { Effect } from "../../../protocol/effect.ts";
+import { Failure } from "../../../protocol/errors.ts";
+import { loadedPlan, storedChange } from "../changes/stored-rows.ts";
+import type { WritePlan } from "../changes/write-plan.ts";
+import type { ApplyInputs } from "../commands.ts";
+import { commitOnce, type TakeClaim } from "../commit.ts";
+import { stateChanged, unsupported } from "../refusals.ts";
+import { refuseApplied, settle } from "../settle.ts";
+import { claimedBy, openStore, refuseExpired } from "../stored.ts";
+import { sameDatabase, targetOf } from "../target.ts";
+import { actualEffect } from "../verify/actual-effect.ts";
+import { isAsShown } from "../verify/shown.ts";
+import { withAttempts } from "./attempts.ts";
+import { listedKeys } from "./record.ts";
+import type { EarlierRun } from "./rehearse.ts";
+import { replacementFor } from "./replace.ts";
+import { type Outcome, type Run, runPlan } from "./run.ts";
+
+/** Ends an apply whose writes are not to be kept as things stand. */
+class NotKept extends Error {
+  constructor(
+    /** Why it needs an approval, if it does. */
+    readonly because: string | undefined,
+    /** Set if it wrote what the proposal didn't show. */
+    readonly seen?: EarlierRun,
+  ) {
+    super("the write was not kept");
+  }
+}
+
+const NOT_APPROVED = "the apply wrote other rows or values than were approved";
+
+export async function apply(inputs: ApplyInputs, context: Context): Promise<ReceiptFrame> {
+  const { session, guard, destination } = context;
+  if (session.transaction) {
+    throw new Failure("invalid_request", "apply commits a transaction of its own, so it can't run inside another", {
+      hint: "Send commit or rollback first.",
+    });
+  }
+  const store = openStore(context);
+  const proposal = store.load("proposal", inputs.proposal);
+  await settle(store, context, claimedBy(proposal));
+  refuseApplied(store, claimedBy(proposal));
+  refuseExpired(proposal);
+  const terms = termsOf(proposal, destination, inputs.environment);
+  const approval = approvalOf(store, proposal, terms);
+  const policies = [destination.policy, inputs.policy].filter((policy) => policy !== undefined);
+  const oversight = { proposal: proposal.id, policies, environment: terms.environment, approval };
+  const held = await reasonToHold(proposal.effect, oversight);
+  refuseExpired(proposal);
+
+  const plan = loadedPlan(proposal);
+  refuseUnfaithful(proposal, plan);
+  // A write that may do more than it shows is tried first, so that a person is asked once, and about all of it.
+  const mayDoMore = !plan.rehearsed && !(proposal.effect.complete ?? plan.predictable);
+  if (held && !approval && !mayDoMore) throw hold(store, proposal.id, terms, held);
+
+  const target = { ...targetOf(destination), ...terms };
+  const run: Run = { session, guard, plan, sameDatabase: sameDatabase(proposal, target, "proposal") };
+  const receiptOf = async (outcome: Outcome, takeClaim: TakeClaim): Promise<ReceiptFrame> => {
+    const effect = await verified(proposal.effect, plan, outcome, oversight, held);
+    const { count, xid, identity, ticket } = outcome;
+    const id = newId("receipt");
+    const applied = { proposal: proposal.id, target, applied_at: new Date().toISOString(), ...approval, effect };
+    const keys = listedKeys(outcome.keys, context.options.numbers);
+    const truncated = keys.length < Math.min(count, effect.row_count) || undefined;
+    const changes = outcome.changes.map(storedChange);
+    takeClaim({ id, ...applied, server: { ...plan.server, ...identity }, xid, changes }, ticket);
+    return { code: "receipt", receipt: id, ...applied, row_count: count, keys, truncated, trace: { row_count: count } };
+  };
+
+  try {
+    return await withAttempts(plan, (attempt) =>
+      commitOnce(store, proposal, context, (takeClaim) =>
+        runPlan(run, attempt, (outcome) => receiptOf(outcome, takeClaim)),
+      ),
+    );
+  } catch (error) {
+    if (!(error instanceof NotKept)) throw error;
+    const { because, seen } = error;
+    const { id } = seen ? await replacementFor({ ...proposal, target, terms }, run, seen, store, context) : proposal;
+    if (because) throw hold(store, id, terms, because);
+    throw stateChanged("the apply wrote other rows or values than the proposal showed").with({
+      proposal: id,
+      hint: `Nothing was written. The proposal ${id} shows what it writes now.`,
+    });
+  }
+}
+
+/** Gives the effect that the apply really had, if that may be kept. `held` is the policies' answer to the shown one. */
+async function verified(
+  shown: Effect,
+  plan: WritePlan,
+  { actual, warnings }: Outcome,
+  oversight: Oversight,
+  held: string | undefined,
+): Promise<Effect> {
+  const effect = actual ? actualEffect(shown, actual, warnings) : { ...shown, complete: true };
+  if (!actual || isAsShown(plan, shown, actual, effect)) {
+    if (held && !oversight.approval) throw new NotKept(held);
+    return effect;
+  }
+  const because = (await reasonToHold(effect, oversight)) ?? held ?? (oversight.approval && NOT_APPROVED);
+  if (because || shown.complete || plan.rehearsed) throw new NotKept(because, { actual, endedAt: performance.now() });
+  return effect;
+}
+
+/** 0.7 kept no SQL, and the rows that it predicted don't stand for these. */
+function refuseUnfaithful({ effect, undoes }: Proposal, { predictable }: WritePlan): void {
+  if (effect.complete !== undefined || predictable) return;
+  if (undoes || effect.operation === "upsert" || effect.warnings.some(({ code }) => code === "rule")) {
+    throw unsupported("afpsql 0.7 made this proposal, and couldn't take its triggers or rules into account").with({
+      hint: "Nothing was written. Preview it again.",
+    });
+  }
+}

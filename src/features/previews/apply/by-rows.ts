@@ -1,0 +1,50 @@
+// Applies a plan by writing its rows with their previewed values.
+import { type Reply, rowsOf, type Statement } from "../../../db/statement.ts";
+import { countRows } from "../changes/delta.ts";
+import { firesTriggers, type WritePlan } from "../changes/write-plan.ts";
+import { setLocally } from "../queries/settings.ts";
+import { countsAreAsPlanned } from "../verify/counts.ts";
+import { RowsMissed } from "./attempts.ts";
+import { type Circumstances, type Method, SETTLE_AND_COUNT } from "./method.ts";
+import { PredictedRecord } from "./record.ts";
+import { RowWrites } from "./writes.ts";
+
+/** The write runs under the session's DateStyle, and only under ISO are the values that it returns exact. */
+const DATE_STYLE: Statement = {
+  sql: `select pg_catalog.starts_with(pg_catalog.current_setting('DateStyle'), 'ISO') as "isIso"`,
+};
+
+export function byRows(plan: WritePlan, { isRehearsal }: Circumstances): Method {
+  const own = plan.deltas.filter(({ cascade }) => !cascade);
+  const mustObserve = isRehearsal || plan.rehearsed !== undefined || firesTriggers(plan);
+  const writes = new RowWrites(own, mustObserve ? "places" : "receipts");
+  const record = new PredictedRecord(plan);
+  // Where no trigger could notice, the floats that the write returns get all their digits.
+  const digits = mustObserve ? [] : [setLocally({ extra_float_digits: "3" })];
+  return {
+    statements: [
+      ...digits,
+      writes.statement,
+      ...SETTLE_AND_COUNT,
+      DATE_STYLE,
+      ...(mustObserve ? [] : record.statements),
+    ],
+    async finish(replies, observer) {
+      const [wrote, , tally, style, ...digests] = replies.slice(digits.length);
+      const written = writes.read(wrote as Reply);
+      const missed = countRows(own) - written.length;
+      if (plan.predictable && missed > 0) throw new RowsMissed(missed);
+      const count = written.filter(({ delta }) => delta.origin === 0).length;
+
+      const { baseline } = observer;
+      const tallies = observer.tallies(tally as Reply);
+      const isProven =
+        !mustObserve &&
+        rowsOf<{ isIso: boolean }>(style as Reply)[0]?.isIso &&
+        !observer.hasUncounted(tallies) &&
+        countsAreAsPlanned(plan, observer.written(tallies), baseline);
+      if (isProven) return { count, recorded: record.read(written, digests) };
+      return { count, observation: await observer.observe(tallies, { planned: plan.deltas, places: written }) };
+    },
+  };
+}

@@ -1,0 +1,40 @@
+// An apply that wrote what its proposal didn't show keeps nothing, and proposes what it saw instead.
+
+import type { Context } from "../../../core/context.ts";
+import type { Proposal } from "../../../proposals/store/format.ts";
+import { newId, type Store } from "../../../proposals/store/store.ts";
+import { encodeJson } from "../../../protocol/json.ts";
+import { DEFAULT_TTL_MS } from "../../../protocol/limits.ts";
+import { storedStep } from "../changes/stored-rows.ts";
+import { proposalFrame } from "../stored.ts";
+import { type EarlierRun, rehearsePlan } from "./rehearse.ts";
+import type { Run } from "./run.ts";
+
+/** `original` has the target and terms of the apply. The two proposals share a claim, so only one is ever applied. */
+export async function replacementFor(
+  original: Proposal,
+  { plan, ...run }: Run,
+  earlier: EarlierRun,
+  store: Store,
+  { options }: Context,
+): Promise<Proposal> {
+  // An undo that met a trigger which its preview didn't know of must still end exactly.
+  const method = original.undoes ? "restore" : plan.method;
+  const shown = { plan: { ...plan, method }, effect: original.effect, detail: proposalFrame(original).detail };
+  const seen = await rehearsePlan(
+    shown,
+    { ...run, numbers: options.numbers },
+    method === plan.method ? earlier : undefined,
+  );
+  const replacement: Proposal = {
+    ...original,
+    id: newId("proposal"),
+    replaces: original.replaces ?? original.id,
+    expires_at: new Date(Math.max(Date.parse(original.expires_at), Date.now() + DEFAULT_TTL_MS)).toISOString(),
+    effect: seen.effect,
+    detail: encodeJson(seen.detail),
+    steps: [storedStep(seen.plan)],
+  };
+  store.save("proposal", replacement);
+  return replacement;
+}

@@ -1,0 +1,178 @@
+// Finds out, by reading only, exactly what a statement would change.
+
+import { textParams } from "../../../db/params.ts";
+import { wrongParamCount } from "../../../db/round-trip-error.ts";
+import { type Reply, rowsOf, type Statement } from "../../../db/statement.ts";
+import type { Effect } from "../../../protocol/effect.ts";
+import { Failure, SqlError } from "../../../protocol/errors.ts";
+import type { SqlInput } from "../../../protocol/sql-source.ts";
+import { parseOne } from "../../../sql/classify.ts";
+import { as } from "../../../sql/parser.ts";
+import { ChangeLog } from "../changes/change-log.ts";
+import { countRows, idOf, type TableDelta } from "../changes/delta.ts";
+import type { PipelinedQuery } from "../queries/pipelined.ts";
+import { BEGIN_READING, type SourceServer } from "../queries/server.ts";
+import { EXACT_INPUT, SESSION_SETTINGS, type SessionSettings, setLocally } from "../queries/settings.ts";
+import { shown } from "../queries/sql-text.ts";
+import { type FinishRecheck, mayComeFromRecheck, prepareRecheck, Unrepeatable } from "../recheck/prepare.ts";
+import { hiddenRows, unsupported } from "../refusals.ts";
+import { Catalog, tablesStatement } from "../tables/catalog.ts";
+import { Routines } from "../tables/routines.ts";
+import type { TableInfo } from "../tables/table.ts";
+import { type Assessment, assess, inSnapshot, ofDerivedSql, type Reading } from "./assess.ts";
+import { cascadeTargets, followCascades } from "./cascades.ts";
+import { Derivation } from "./derive/derivation.ts";
+import { derive } from "./derive/derive.ts";
+import { callsOf } from "./statement/calls.ts";
+import { hasJoin, readWrites, tableName, type WriteClause, type WriteStatement } from "./statement/writes.ts";
+
+export interface Previewing extends Reading {
+  readonly maxRows: number;
+  /** The apply will run on another connection, perhaps as another role. */
+  readonly isApart: boolean;
+}
+
+const KINDS: Readonly<Record<string, string>> = { v: "a view", m: "a materialized view", f: "a foreign table" };
+const COUNTING_MS = 1000;
+
+export async function preview(input: SqlInput, how: Previewing): Promise<Assessment> {
+  const statement = await readWrites(input.sql, await parseOne(input.sql));
+  return predict(input, statement, how, false).catch((error) =>
+    error instanceof Unrepeatable ? predict(input, statement, how, true) : Promise.reject(error),
+  );
+}
+
+function predict(
+  { sql, params = [] }: SqlInput,
+  statement: WriteStatement,
+  how: Previewing,
+  isUnrepeatable: boolean,
+): Promise<Assessment> {
+  const calls = callsOf(statement, how.isApart, Boolean(how.guard.trustedFunctions?.length));
+  return inSnapshot(how, async (tx) => {
+    const [described, settings, begun, functions, ...found] = await tx.send([
+      { sql, describeOnly: true },
+      SESSION_SETTINGS,
+      BEGIN_READING,
+      calls.statement,
+      ...statement.writes.map((write) => tablesStatement([tableName(write)])),
+    ]);
+    const { paramTypes } = described;
+    if (paramTypes.length !== params.length) throw wrongParamCount(paramTypes.length, params.length);
+    const given = {
+      sql,
+      params: textParams(params, described.params),
+      paramTypes,
+      settings: rowsOf<SessionSettings>(settings)[0] as SessionSettings,
+    };
+    const server = rowsOf<SourceServer>(begun)[0] as SourceServer;
+    const routines = new Routines(functions);
+    const warnings = calls.judge(routines);
+    const catalog = new Catalog(tx, routines);
+    const tables = statement.writes.map((write, at) =>
+      admitted(catalog.take(found[at] as Reply)[0] as TableInfo, write),
+    );
+    const derivation = new Derivation(statement.recursive);
+    let rechecking: PipelinedQuery<FinishRecheck> | undefined;
+    try {
+      await derive(tx, derivation, statement, tables, paramTypes);
+      rechecking = await prepareRecheck({ catalog, given, statement, tables, derivation, isUnrepeatable });
+      const { deltas, probes, derivedSql, replies } = await readRows(
+        catalog,
+        derivation,
+        given,
+        how.maxRows,
+        rechecking?.statements,
+      );
+      refuseRepeats(deltas, statement);
+      const log = new ChangeLog(deltas);
+      const attachments = await followCascades(catalog, log, how.maxRows, server.major);
+      const operation = operationOf(statement.writes[0] as WriteClause);
+      const recheck = await rechecking?.answer(replies)(deltas);
+      const assessed = await assess(
+        catalog,
+        { server, operation, log, attachments, probes, warnings, derivedSql, recheck },
+        how.numbers,
+      );
+      const rowCountSql = assessed.plan.method === "statement" ? derivation.around(derivation.count) : undefined;
+      return { ...assessed, plan: { ...assessed.plan, statement: { ...given, rowCountSql } } };
+    } catch (error) {
+      throw rechecking && !isUnrepeatable && mayComeFromRecheck(error) ? new Unrepeatable() : ofDerivedSql(error);
+    }
+  });
+}
+
+function admitted(table: TableInfo, { node }: WriteClause): TableInfo {
+  if (table.kind !== "r" && table.kind !== "p") {
+    throw unsupported(
+      `${shown(table)} is ${KINDS[table.kind] ?? "not a table"}, whose rows can't be pinned; write to a table`,
+    );
+  }
+  if (table.columns.length === 0) throw unsupported(`${shown(table)} has no columns`);
+  const insert = as("InsertStmt", node);
+  if (table.secured && (!insert || insert.onConflictClause)) throw hiddenRows(shown(table));
+  return table;
+}
+
+function operationOf({ node }: WriteClause): Effect["operation"] {
+  const insert = as("InsertStmt", node);
+  if (insert) return insert.onConflictClause?.action === "ONCONFLICT_UPDATE" ? "upsert" : "insert";
+  return as("UpdateStmt", node) ? "update" : as("DeleteStmt", node) ? "delete" : "merge";
+}
+
+async function readRows(
+  catalog: Catalog,
+  derivation: Derivation,
+  bound: Omit<Statement, "sql">,
+  maxRows: number,
+  others: readonly Statement[] = [],
+): Promise<{ deltas: TableDelta[]; probes: TableDelta[]; derivedSql: string; replies: Reply[] }> {
+  const { drafts } = derivation;
+  const select = derivation.select(maxRows + 1 + drafts.filter(({ isProbe }) => isProbe).length);
+  const reached = cascadeTargets(drafts.flatMap(({ variants }) => variants));
+  const [reply, ...rest] = await catalog.sendAndLoad(
+    [{ ...bound, ...select, bindsNullElements: true }, ...others, setLocally(EXACT_INPUT)],
+    reached,
+  );
+  const rows = derivation.read(reply as Reply);
+  if (countRows(rows.deltas) <= maxRows)
+    return { ...rows, derivedSql: select.sql, replies: rest.slice(0, others.length) };
+
+  // The exact count is worth a moment, but not a wait.
+  const count = await catalog.tx
+    .send([
+      { sql: `set local statement_timeout = ${COUNTING_MS}` },
+      { ...bound, sql: derivation.around(derivation.count) },
+    ])
+    .then(
+      ([, counted]) => rowsOf<{ count: number }>(counted)[0]?.count,
+      (error) => (error instanceof SqlError ? undefined : Promise.reject(error)),
+    );
+  const message = `the statement would change ${count ? `${count} rows, ` : ""}more than the limit of ${maxRows}`;
+  throw new Failure("too_many_rows", message, {
+    row_count: count,
+    max_rows: maxRows,
+    hint: "Narrow the statement, or raise --max-rows.",
+  });
+}
+
+/** PostgreSQL changes a row once in a statement. Where it would pick one of several changes, nobody can say which. */
+function refuseRepeats(deltas: readonly TableDelta[], { writes }: WriteStatement): void {
+  if (writes.length === 1 && !writes.some(hasJoin)) return;
+  const origins = new Map<string, number | undefined>();
+  for (const { rows, origin, table } of deltas.filter(({ operation }) => operation !== "insert")) {
+    for (const id of rows.map(idOf)) {
+      if (!origins.has(id)) origins.set(id, origin);
+      else if (origins.get(id) !== origin)
+        throw unsupported(`two writes of the statement change the same row of ${shown(table)}`);
+      else if (as("MergeStmt", writes[origin ?? 0]?.node)) {
+        const hint = "Ensure that not more than one source row matches any one target row.";
+        throw new SqlError({ sqlstate: "21000", message: "MERGE command cannot affect row a second time", hint });
+      } else {
+        throw unsupported(
+          `the join gives a row of ${shown(table)} several different new values, and PostgreSQL would pick any one`,
+        );
+      }
+    }
+  }
+}

@@ -1,7 +1,0 @@
-import type { Reply, Statement } from "../../db/statement.ts";
-
-/** Statements to send along with others, and how to read their replies. */
-export interface Question<T> {
-  readonly statements: readonly Statement[];
-  answer(replies: readonly Reply[]): T;
-}

@@ -1,0 +1,60 @@
+import type { Reply, Statement, TransactionScope } from "../../../db/statement.ts";
+import { arrayText, portable } from "../queries/sql-text.ts";
+import { defaultTraits } from "./defaults.ts";
+import { Routines } from "./routines.ts";
+import shapeSql from "./shape.sql?raw";
+import { RELATION_SIZE } from "./size.ts";
+import type { TableInfo } from "./table.ts";
+import tablesSql from "./tables.sql?raw";
+
+const TABLES = tablesSql.replace(":shape", () => shapeSql).replace(":size", () => RELATION_SIZE);
+
+/** `names` are OIDs, or quoted names as a statement would resolve them. */
+export function tablesStatement(names: readonly string[]): Statement {
+  return { sql: TABLES, params: [arrayText(names)], own: true };
+}
+
+/** The catalog's expressions are printed under our settings, and read again under the session's. */
+function withPortableSql(field: string, value: unknown): unknown {
+  if (typeof value !== "string" || !["expression", "predicate", "bound"].includes(field)) return value;
+  return value.replace(/(?:"[^"]*")+|(?:'[^']*')+/g, (quoted) => (quoted.startsWith("'") ? portable(quoted) : quoted));
+}
+
+/** The tables that one preview has read so far. */
+export class Catalog {
+  readonly #tables = new Map<string, TableInfo>();
+
+  constructor(
+    readonly tx: TransactionScope,
+    readonly routines = new Routines(),
+  ) {}
+
+  find(oid: string): TableInfo | undefined {
+    return this.#tables.get(oid);
+  }
+
+  get(oid: string): TableInfo {
+    return this.find(oid) as TableInfo;
+  }
+
+  take(reply: Reply): TableInfo[] {
+    const json = reply.json.toString();
+    const tables = (JSON.parse(json, json.includes("\\\\") ? withPortableSql : undefined) as TableInfo[]).map(
+      (table) => ({
+        ...table,
+        columns: table.columns.map((column) => ({ ...column, ...defaultTraits(column, this.routines) })),
+      }),
+    );
+    for (const table of tables) this.#tables.set(table.oid, table);
+    return tables;
+  }
+
+  /** Sends the statements, and in the same round trip reads the tables that the next one will need. */
+  async sendAndLoad(statements: readonly Statement[], oids: readonly string[]): Promise<Reply[]> {
+    const missing = oids.filter((oid) => !this.#tables.has(oid));
+    if (missing.length === 0) return this.tx.send(statements);
+    const [tables, ...replies] = await this.tx.send([tablesStatement(missing), ...statements]);
+    this.take(tables);
+    return replies;
+  }
+}

@@ -1,0 +1,54 @@
+import type { Operation } from "../../../protocol/effect.ts";
+import { columnNames, columnOf, overlaps, type TableInfo, type TriggerInfo } from "./table.ts";
+
+/** A trigger, with what can be told about it without running it. */
+export interface Firing extends TriggerInfo {
+  /** Columns of the new row that it assigns. There may be more unless it `onlyStamps`. */
+  readonly sets: readonly string[];
+  /** It does nothing but fill those columns, so it can't skip the row, fail, or write elsewhere. */
+  readonly onlyStamps: boolean;
+}
+
+const STAMPING_FUNCTION = /^(tsvector_update_trigger_by(id|column)|moddatetime)$/;
+const ASSIGNMENT = /\bnew\.(?:(\w+)|"([^"]+)")\s*:?=/gi;
+const CLOCK = /(?:(?:now|clock_timestamp)\(\)|current_timestamp)/.source;
+const MOMENT_TYPE = /^((pg_catalog\.)?date|time(stamp)?(\(\d\))? with(out)? time zone)$/;
+// The whole body must be of this form. Anything else is taken to be able to do anything.
+const STAMPING_BODY = new RegExp(
+  `^\\s*begin\\s+(?:${ASSIGNMENT.source}\\s*${CLOCK}\\s*;\\s*)+return\\s+new\\s*;\\s*end\\s*;?\\s*$`,
+  "i",
+);
+
+/** The triggers that an operation may fire. `columns` are those that an update assigns. */
+export function triggersOf(table: TableInfo, operation: Operation, columns: readonly string[]): Firing[] {
+  const mayMove = operation === "update" && overlaps(columns, table.partitionColumns);
+  const isNamed = (trigger: TriggerInfo): boolean =>
+    operation !== "update" || trigger.columns.length === 0 || overlaps(trigger.columns, columns);
+  return table.triggers
+    .filter((trigger) => mayMove || (trigger.operations.includes(operation) && isNamed(trigger)))
+    .map((trigger) => studied(trigger, table));
+}
+
+function studied(trigger: TriggerInfo, table: TableInfo): Firing {
+  if (!trigger.before) return { ...trigger, sets: [], onlyStamps: false };
+  const isBuiltIn = trigger.perRow && STAMPING_FUNCTION.test(trigger.symbol ?? "");
+  const source = trigger.source ?? "";
+  const named = isBuiltIn
+    ? [trigger.firstArgument]
+    : [...source.matchAll(ASSIGNMENT)].map(([, bare, quoted]) => quoted ?? (bare as string).toLowerCase());
+  const sets = named.filter((name) => columnNames(table.columns).includes(name));
+  const dependent = columnNames(table.columns.filter(({ reads }) => overlaps(reads, sets)));
+  const referenced = table.foreignKeys.flatMap(({ parent }) =>
+    parent.leaves.includes(trigger.member) ? parent.columns : [],
+  );
+  const keepsPlace = !overlaps(
+    [...sets, ...dependent],
+    [...table.key.map(({ column }) => column), ...table.partitionColumns, ...referenced],
+  );
+  // A cast to any other type, or to a domain, may run any function.
+  const isClock = STAMPING_BODY.test(source) && sets.every((name) => MOMENT_TYPE.test(columnOf(table, name).type));
+  const isUnderstood = sets.length === named.length && !trigger.mayCallOthers && (isBuiltIn || isClock);
+  return { ...trigger, sets: [...sets, ...dependent], onlyStamps: isUnderstood && keepsPlace };
+}
+
+export const columnsSetBy = (triggers: readonly Firing[]): string[] => triggers.flatMap(({ sets }) => sets);

@@ -1,0 +1,77 @@
+// Holds what an apply really wrote against what a proposal showed.
+import type { Effect } from "../../../protocol/effect.ts";
+import { type AnyDelta, countRows, type DeltaRow, newValue, oldValue } from "../changes/delta.ts";
+import type { WritePlan } from "../changes/write-plan.ts";
+import { groupedBy } from "../grouped.ts";
+import type { Cell } from "../queries/sql-text.ts";
+import { identityColumns, reportedName } from "../tables/table.ts";
+import type { Actual } from "./actual.ts";
+
+/** Rows as a rehearsal wrote them. The values of `deferred` columns are only samples. */
+export interface ShownDelta extends AnyDelta {
+  /** Deferred columns whose samples hold but for the times and UUIDs in them. */
+  readonly approximate?: readonly string[];
+}
+
+const MOMENT = /\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d(?:\.\d+)?/.source;
+const UUID = /[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}/.source;
+const FLEETING = new RegExp(`${MOMENT}|${UUID}`, "g");
+
+export const withoutFleeting = (cell: Cell): Cell => cell?.replace(FLEETING, "?") ?? null;
+
+/** One operation on one table. */
+export const tableOperation = ({ table, operation }: AnyDelta): string =>
+  `${reportedName(table)} ${table.oid} ${operation}`;
+
+type Marks = Pick<ShownDelta, "deferred" | "approximate">;
+
+/** Two rows have the same text if the same row went from the same values to the same values, marked columns aside. */
+function describer(delta: AnyDelta, { deferred, approximate = [] }: Marks): (row: DeltaRow) => string {
+  const { table, operation, kept, columns } = delta;
+  if (operation === "delete") return (row) => JSON.stringify([kept, row.before]);
+  const key = operation === "insert" ? [] : identityColumns(table).map((name) => oldValue(delta, name));
+  const fields = columns
+    .filter((name) => !deferred.includes(name) || approximate.includes(name))
+    .map((name) => ({ name, was: oldValue(delta, name), is: newValue(delta, name), isRough: deferred.includes(name) }));
+  return (row) => {
+    const changes = fields
+      .filter(({ was, is }) => was(row) !== is(row))
+      .map(({ name, was, is, isRough }) => (isRough ? [name, withoutFleeting(is(row))] : [name, was(row), is(row)]));
+    return JSON.stringify([key.map((read) => read(row)), changes]);
+  };
+}
+
+/** Each shown row must stand for a row of its own. Those with the fewest marks choose first. */
+function hasSameRows(shown: readonly ShownDelta[], actual: readonly AnyDelta[]): boolean {
+  if (countRows(shown) !== countRows(actual)) return false;
+  const taken = new Set<DeltaRow>();
+  const freedom = ({ deferred, approximate = [] }: Marks): number => 2 * deferred.length - approximate.length;
+  return shown
+    .toSorted((one, other) => freedom(one) - freedom(other))
+    .every((delta) => {
+      const candidates = actual
+        .filter((other) => tableOperation(other) === tableOperation(delta))
+        .flatMap((other) => {
+          const describe = describer(other, delta);
+          return other.rows.filter((row) => !taken.has(row)).map((row) => ({ row, text: describe(row) }));
+        });
+      const byText = groupedBy(candidates, ({ text }) => text);
+      return delta.rows.map(describer(delta, delta)).every((text) => {
+        const found = byText.get(text)?.pop();
+        return found && taken.add(found.row);
+      });
+    });
+}
+
+/** What the effect says of the rows that it doesn't hold. */
+const gapsIn = ({ cascades, warnings }: Effect): string =>
+  JSON.stringify([
+    cascades.flatMap(({ table, operation, unseen }) => (unseen ? `${table} ${operation} ${unseen}` : [])).sort(),
+    warnings.filter(({ code }) => code === "uncounted").length,
+  ]);
+
+/** `effect` is that of `actual`. */
+export function isAsShown(plan: WritePlan, shown: Effect, actual: Actual, effect: Effect): boolean {
+  if (!plan.rehearsed) return actual.isAsPredicted;
+  return gapsIn(shown) === gapsIn(effect) && hasSameRows(plan.rehearsed, actual.deltas);
+}
