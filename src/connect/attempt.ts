@@ -7,7 +7,7 @@ import { asFailure, connectFailed, notPostgres } from "./failures.ts";
 import { handshake } from "./handshake.ts";
 import { demandsTls } from "./libpq/security.ts";
 import { checkSessionAttrs, type Wanted } from "./libpq/session-attrs.ts";
-import type { Server, Settings } from "./libpq/settings.ts";
+import type { ConnectionSettings, ServerAddress } from "./libpq/settings.ts";
 import type { PasswordForm } from "./scram.ts";
 import type { Endpoint, Link } from "./target.ts";
 import { direct } from "./transports/direct.ts";
@@ -15,20 +15,24 @@ import type { Address, Transport } from "./transports/transport.ts";
 
 export interface Route {
   readonly transport: Transport;
-  readonly settings: Settings;
-  readonly server: Server;
+  readonly settings: ConnectionSettings;
+  readonly server: ServerAddress;
   readonly address: Address;
 }
 
 type Encryption = "never" | "offered" | "required";
 type Dial = () => Duplex;
 
-export function endpointOf({ startup }: Settings, { host, port }: Server): Endpoint {
+export function endpointOf({ startup }: ConnectionSettings, { host, port }: ServerAddress): Endpoint {
   return { database: startup.database, user: startup.user, host, port };
 }
 
 /** Gives `work` until connect_timeout or the signal. */
-export function inTime<T>({ timeoutMs }: Settings, signal: AbortSignal | undefined, work: Promise<T>): Promise<T> {
+export function inTime<T>(
+  { timeoutMs }: ConnectionSettings,
+  signal: AbortSignal | undefined,
+  work: Promise<T>,
+): Promise<T> {
   return new Promise((resolve, reject) => {
     const hint = "Check the host and port, and any firewall or VPN on the way. connect_timeout sets the wait.";
     const expire = (): void => reject(connectFailed("timeout", `timed out after ${timeoutMs / 1000} s`, hint));

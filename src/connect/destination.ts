@@ -19,13 +19,13 @@ import {
   without,
 } from "./layers.ts";
 import type { Keywords } from "./libpq/keywords.ts";
-import { limitsOf, settingsOf } from "./libpq/settings.ts";
+import { connectionSettings, limitsOf } from "./libpq/settings.ts";
 import { profilesPath } from "./profiles-path.ts";
 import { serverTarget } from "./server-target.ts";
 import type { Destination, Target } from "./target.ts";
 import { direct } from "./transports/direct.ts";
 import type { Transport } from "./transports/transport.ts";
-import { wordsOf } from "./transports/words.ts";
+import { splitWords } from "./transports/words.ts";
 
 /** The flags that choose a database, after which a read connection from the environment would be another one's. */
 const CHOOSING: readonly FlagName[] = [...ALTERNATIVES.dsn, "host", "port", "dbname", "ssh", "container"];
@@ -67,8 +67,10 @@ async function targetsOf(
   const targetOf = async (own: Keywords): Promise<Target> => {
     const [keywords, libpqVariables] = await withLibpqDefaults(own, env);
     const command = own.password_command;
-    const passwordCommand = command ? { words: wordsOf("password_command", command), env: env.all, folder } : undefined;
-    const settings = { ...settingsOf(keywords, env.libpq, transport.defaultHost), passwordCommand };
+    const passwordCommand = command
+      ? { words: splitWords("password_command", command), env: env.all, folder }
+      : undefined;
+    const settings = { ...connectionSettings(keywords, env.libpq, transport.defaultHost), passwordCommand };
     return serverTarget(transport, settings, libpqVariables);
   };
   const own = await ownKeywords(flags, variables, env);

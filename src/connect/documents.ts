@@ -1,9 +1,9 @@
 // A parser's own message quotes the text near the fault, which here may be a secret. Only the line is passed on.
 import { badSetting } from "./failures.ts";
 
-export type Format = "JSON" | "YAML" | "TOML";
+export type DocumentFormat = "JSON" | "YAML" | "TOML";
 
-const PARSERS: Readonly<Record<Format, () => Promise<(text: string) => unknown>>> = {
+const PARSERS: Readonly<Record<DocumentFormat, () => Promise<(text: string) => unknown>>> = {
   JSON: async () => JSON.parse,
   TOML: async () => (await import("smol-toml")).parse,
   async YAML() {
@@ -12,7 +12,7 @@ const PARSERS: Readonly<Record<Format, () => Promise<(text: string) => unknown>>
   },
 };
 
-export async function parseDocument(text: string, format: Format, path: string): Promise<unknown> {
+export async function parseDocument(text: string, format: DocumentFormat, path: string): Promise<unknown> {
   const parse = await PARSERS[format]();
   try {
     return parse(text);

@@ -2,13 +2,18 @@ import { existsSync, realpathSync } from "node:fs";
 import { extname, isAbsolute } from "node:path";
 import { Failure } from "../protocol/errors.ts";
 import { readTextFile } from "../protocol/text.ts";
-import { type Format, parseDocument } from "./documents.ts";
+import { type DocumentFormat, parseDocument } from "./documents.ts";
 import { parseDotenv } from "./dotenv.ts";
 import { badSetting } from "./failures.ts";
 import { findHome } from "./files.ts";
 import { profilesPath } from "./profiles-path.ts";
 
-const FORMATS: Readonly<Record<string, Format>> = { ".json": "JSON", ".yaml": "YAML", ".yml": "YAML", ".toml": "TOML" };
+const FORMATS: Readonly<Record<string, DocumentFormat>> = {
+  ".json": "JSON",
+  ".yaml": "YAML",
+  ".yml": "YAML",
+  ".toml": "TOML",
+};
 
 /** Every value that a dotted key can mean, since a key may itself hold dots. */
 function valuesAt(node: unknown, key: string, fold: (text: string) => string): unknown[] {

@@ -3,11 +3,11 @@ import { cancelled, Failure } from "../protocol/errors.ts";
 import { attempt, endpointOf, inTime } from "./attempt.ts";
 import { asFailure } from "./failures.ts";
 import { kindsWanted } from "./libpq/session-attrs.ts";
-import type { Server, Settings } from "./libpq/settings.ts";
+import type { ConnectionSettings, ServerAddress } from "./libpq/settings.ts";
 import type { Link, Target } from "./target.ts";
 import { addressOf, addressText, type Transport } from "./transports/transport.ts";
 
-function inOrder<T>(items: readonly T[], { shuffle }: Settings): T[] {
+function inOrder<T>(items: readonly T[], { shuffle }: ConnectionSettings): T[] {
   const left = [...items];
   return items.flatMap(() => left.splice(shuffle ? Math.floor(Math.random() * left.length) : 0, 1));
 }
@@ -17,11 +17,11 @@ function movesOn({ fields }: Failure): boolean {
   return fields.retryable === true && fields.reason !== "too_many_connections";
 }
 
-async function open(transport: Transport, settings: Settings, signal?: AbortSignal): Promise<Link> {
+async function open(transport: Transport, settings: ConnectionSettings, signal?: AbortSignal): Promise<Link> {
   const accounts = new Set<string>();
   let last: Failure | undefined;
   const summary = (): Failure => new Failure("connect_failed", [...accounts].join("; "), last?.fields);
-  const note = (server: Server, error: unknown): undefined => {
+  const note = (server: ServerAddress, error: unknown): undefined => {
     last = asFailure(error);
     if (last.code !== "connect_failed") throw last;
     accounts.add(`cannot connect to ${addressText(addressOf(server))}${transport.through}: ${last.message}`);
@@ -41,10 +41,14 @@ async function open(transport: Transport, settings: Settings, signal?: AbortSign
   throw summary();
 }
 
-export function serverTarget(transport: Transport, settings: Settings, libpqVariables: readonly string[]): Target {
+export function serverTarget(
+  transport: Transport,
+  settings: ConnectionSettings,
+  libpqVariables: readonly string[],
+): Target {
   return {
     transport: transport.kind,
-    endpoint: endpointOf(settings, settings.servers[0] as Server),
+    endpoint: endpointOf(settings, settings.servers[0] as ServerAddress),
     via: transport.via,
     libpqVariables,
     open: (signal) => open(transport, settings, signal),

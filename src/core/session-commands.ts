@@ -14,17 +14,17 @@ const control = () => import("./transaction-control.ts");
 
 export const begin = defineCommand(
   { name: "begin", summary: "open a transaction", inputs: BEGIN_INPUTS, permission: "optional", omit },
-  async () => (await control()).begin,
+  async () => (await control()).runBegin,
 );
 
 export const commit = defineCommand(
   { name: "commit", summary: "commit the open transaction", omit },
-  async () => (await control()).commit,
+  async () => (await control()).runCommit,
 );
 
 export const rollback = defineCommand(
   { name: "rollback", summary: "roll back the open transaction", omit },
-  async () => (await control()).rollback,
+  async () => (await control()).runRollback,
 );
 
 export const sessionInfo = defineCommand(
@@ -35,7 +35,7 @@ export const sessionInfo = defineCommand(
     underPolicy: true,
     omit: ["cli", "mcp"],
   },
-  async () => (await import("./session-info.ts")).sessionInfo,
+  async () => (await import("./session-info.ts")).runSessionInfo,
 );
 
 export const SESSION_COMMANDS = [begin, commit, rollback, sessionInfo] as const;

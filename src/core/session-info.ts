@@ -5,7 +5,7 @@ import type { Context } from "./context.ts";
 
 type Identity = Pick<SessionInfoFrame, "database" | "user" | "host" | "port" | "server_version">;
 
-export async function sessionInfo(_inputs: object, context: Context): Promise<SessionInfoFrame> {
+export async function runSessionInfo(_inputs: object, context: Context): Promise<SessionInfoFrame> {
   const { session, options } = context;
   const { transport, endpoint } = session.target;
   return {

@@ -5,7 +5,10 @@ import type { ValuesOf } from "./inputs.ts";
 import { controlResult } from "./results.ts";
 import type { BEGIN_INPUTS } from "./session-commands.ts";
 
-export async function begin({ read_only, isolation }: ValuesOf<typeof BEGIN_INPUTS>, context: Context): Promise<Frame> {
+export async function runBegin(
+  { read_only, isolation }: ValuesOf<typeof BEGIN_INPUTS>,
+  context: Context,
+): Promise<Frame> {
   const { session, guard } = context;
   if (session.transaction) {
     // Says so if that transaction has been lost.
@@ -19,13 +22,13 @@ export async function begin({ read_only, isolation }: ValuesOf<typeof BEGIN_INPU
   return controlResult("BEGIN");
 }
 
-export async function commit(_inputs: object, { session, guard }: Context): Promise<Frame> {
+export async function runCommit(_inputs: object, { session, guard }: Context): Promise<Frame> {
   if (!session.transaction) throw noTransaction("commit");
   await session.commit(session.transaction, guard.statementTimeoutMs, guard.signal);
   return controlResult("COMMIT");
 }
 
-export async function rollback(_inputs: object, { session }: Context): Promise<Frame> {
+export async function runRollback(_inputs: object, { session }: Context): Promise<Frame> {
   if (!session.transaction) throw noTransaction("roll back");
   await session.rollback();
   return controlResult("ROLLBACK");

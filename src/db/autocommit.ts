@@ -2,7 +2,7 @@ import { cancelled, Failure } from "../protocol/errors.ts";
 import type { Connection } from "./connection.ts";
 import { HOUSEKEEPING_MS, learnTypes, streamsOf, withProbes } from "./own-query.ts";
 import { NotRun, runExactly } from "./printing.ts";
-import type { Result } from "./result.ts";
+import type { ResultBuilder } from "./result.ts";
 import { outcomeUnknown, roundTripError } from "./round-trip-error.ts";
 import type { Guard, Reply, Statement } from "./statement.ts";
 import { type Boundary, command, type Step, statementStep } from "./steps.ts";
@@ -66,7 +66,7 @@ async function run(
 ): Promise<Reply> {
   const isInTransaction = connection.status === "T";
   let hasRun = false;
-  const roundTrip = async (sent: Statement): Promise<Result> => {
+  const roundTrip = async (sent: Statement): Promise<ResultBuilder> => {
     if (guard.signal?.aborted) throw cancelled();
     const mayWrite = !connection.lost && !sent.describeOnly;
     const step = { ...statementStep(sent, connection.types), ...boundary };

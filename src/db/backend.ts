@@ -70,8 +70,8 @@ export class Backend {
   async isShared(signal?: AbortSignal): Promise<boolean> {
     const { connection } = this;
     if (this.#route === "unknown" || (this.#route === "proxied" && connection.status === "I")) {
-      const { identityOf, keepsBackend } = await import("./pooling/probe.ts");
-      const own = await identityOf(connection);
+      const { backendIdentity, keepsBackend } = await import("./pooling/probe.ts");
+      const own = await backendIdentity(connection);
       this.#identity = own;
       if (own.pid === connection.link.processId) this.#route = "direct";
       else if (await keepsBackend(connection, own, signal ?? new AbortController().signal)) this.#route = "dedicated";

@@ -51,7 +51,7 @@ export async function withAvailableParts<T>(
     if (!isUnavailable(error)) throw error;
     const leftOut = await unavailableParts([...new Set(partsOf(sql))], probe);
     if (leftOut.length === 0) throw error;
-    return { value: await run(namesOf(leftOut)), leftOut };
+    return { value: await run(partNames(leftOut)), leftOut };
   }
 }
 
@@ -72,7 +72,7 @@ async function unavailableParts(
   return leftOut;
 }
 
-export function namesOf(leftOut: readonly LeftOut[] = []): string[] {
+export function partNames(leftOut: readonly LeftOut[] = []): string[] {
   return leftOut.map(({ part }) => part);
 }
 

@@ -1,5 +1,5 @@
 import { Connection } from "./connection.ts";
-import type { Result } from "./result.ts";
+import type { ResultBuilder } from "./result.ts";
 import { roundTripError } from "./round-trip-error.ts";
 import { rowsOf, type Statement } from "./statement.ts";
 import { type Step, statementStep } from "./steps.ts";
@@ -17,7 +17,7 @@ export async function ownQuery<Row>(connection: Connection, statement: Statement
 }
 
 /** One more round trip, if the results hold a type not yet seen. */
-export async function learnTypes(connection: Connection, results: readonly Result[]): Promise<void> {
+export async function learnTypes(connection: Connection, results: readonly ResultBuilder[]): Promise<void> {
   const unknown = results.flatMap((result) => result.unknownTypes());
   if (unknown.length === 0) return;
   // Rows can outlive their connection, as those of a read that only hanging up would stop.

@@ -3,7 +3,7 @@
 // Otherwise its float columns come in binary. For dates, and for floats inside other values, it is `held`: the last
 // resort, since the server then stores its rows, and counts its time as a MOVE's.
 import { Failure } from "../protocol/errors.ts";
-import type { Result, Shape } from "./result.ts";
+import type { ResultBuilder, Shape } from "./result.ts";
 import { rowsOf, type Statement } from "./statement.ts";
 import { DATES, FLOATS } from "./values/types.ts";
 
@@ -50,7 +50,7 @@ export class Printing {
 
 /** A statement was described, and then stopped by its `checksDigits`, or because its `binary` no longer fits. */
 export class NotRun extends Failure {
-  constructor(readonly result: Result) {
+  constructor(readonly result: ResultBuilder) {
     super("decode_failed", "the statement's columns changed just before it was to run", { retryable: true });
   }
 }
@@ -63,8 +63,8 @@ export interface Carrier {
   readonly mayFail: boolean;
   /** A finished attempt can be followed by another. */
   readonly mayRepeat: boolean;
-  describe(statement: Statement): Promise<Result>;
-  run(statement: Statement): Promise<Result>;
+  describe(statement: Statement): Promise<ResultBuilder>;
+  run(statement: Statement): Promise<ResultBuilder>;
 }
 
 type Way = Pick<Statement, "held" | "binary">;
@@ -78,7 +78,7 @@ function wayFor(shape: Shape | undefined, altered: number, mayPick: boolean): Wa
 const contentsOf = ({ floats, others }: Shape): number => others | (floats.includes(true) ? FLOATS : 0);
 const mayHoldFloats = (shape: Shape | undefined): boolean => !shape || (contentsOf(shape) & FLOATS) !== 0;
 
-function isExact(result: Result, { altered }: Printing): boolean {
+function isExact(result: ResultBuilder, { altered }: Printing): boolean {
   const { held, binary, probed } = result.statement;
   if (result.isMisshapen) return false;
   if (held || !result.hasRows) return true;
@@ -86,7 +86,7 @@ function isExact(result: Result, { altered }: Printing): boolean {
   return (inText & (probed ? altered : altered | FLOATS)) === 0;
 }
 
-export async function runExactly(statement: Statement, printing: Printing, carrier: Carrier): Promise<Result> {
+export async function runExactly(statement: Statement, printing: Printing, carrier: Carrier): Promise<ResultBuilder> {
   const isStream = statement.rows?.stream !== undefined;
   const mayRepeat = statement.repeatable === true && carrier.mayRepeat && !isStream;
   let shape = printing.shapeOf(statement);

@@ -4,9 +4,9 @@ import type { Column, Reply, RowsWanted, Statement } from "./statement.ts";
 import { RowEncoder } from "./values/row-encoder.ts";
 import { undecodable } from "./values/scalars.ts";
 import type { TypeCache } from "./values/type-cache.ts";
-import { contentsOf, isFloat } from "./values/types.ts";
+import { isFloat, typeContents } from "./values/types.ts";
 
-export interface Field {
+export interface FieldDescription {
   readonly name: string;
   readonly dataTypeID: number;
   readonly dataTypeModifier: number;
@@ -31,7 +31,7 @@ const NO_ROWS = new RawJson("[]");
 const STOP_AFTER_CAP_MS = 250;
 
 /** Gathers what the server says of one statement, and applies the caps to its rows. */
-export class Result {
+export class ResultBuilder {
   tag = "";
   paramTypes: readonly number[] = [];
   readonly notices: Notice[] = [];
@@ -41,7 +41,7 @@ export class Result {
   hasRows = false;
 
   readonly #wanted: RowsWanted;
-  #fields: readonly Field[] | undefined;
+  #fields: readonly FieldDescription[] | undefined;
   #columns: readonly Column[] | undefined;
   #encoder: RowEncoder | undefined;
   /** Rows that arrived before their types were known. */
@@ -69,7 +69,7 @@ export class Result {
 
   get shape(): Shape {
     const types = (this.#fields ?? []).map((field) => field.dataTypeID);
-    const others = types.reduce((all, oid) => all | (isFloat(oid) ? 0 : contentsOf(this.types.find(oid))), 0);
+    const others = types.reduce((all, oid) => all | (isFloat(oid) ? 0 : typeContents(this.types.find(oid))), 0);
     return { floats: types.map(isFloat), others };
   }
 
@@ -80,7 +80,7 @@ export class Result {
   }
 
   /** Without fields, the statement returns no rows. */
-  describe(fields: readonly Field[] | undefined): void {
+  describe(fields: readonly FieldDescription[] | undefined): void {
     this.isDescribed = true;
     if (!fields) return;
     this.#fields = fields;
@@ -138,7 +138,7 @@ export class Result {
     };
   }
 
-  #startEncoding(fields: readonly Field[]): RowEncoder {
+  #startEncoding(fields: readonly FieldDescription[]): RowEncoder {
     if (this.isMisshapen) throw undecodable("the statement's columns changed just before it ran");
     const names = distinctNames(fields.map((field) => field.name));
     this.#columns = fields.map((field, index) => ({

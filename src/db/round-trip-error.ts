@@ -1,6 +1,6 @@
 import { DatabaseError } from "pg-protocol";
 import { cancelled, Failure, SqlError } from "../protocol/errors.ts";
-import type { Result } from "./result.ts";
+import type { ResultBuilder } from "./result.ts";
 import type { RoundTrip } from "./round-trip.ts";
 
 export const QUERY_CANCELED = "57014";
@@ -55,7 +55,11 @@ export function wrongParamCount(expected: number, given: number): Failure {
 }
 
 /** Why a round trip that kept nothing didn't finish. `results` are those of the caller's own statements. */
-export function roundTripError(trip: RoundTrip, results: readonly Result[], signal?: AbortSignal): Failure | SqlError {
+export function roundTripError(
+  trip: RoundTrip,
+  results: readonly ResultBuilder[],
+  signal?: AbortSignal,
+): Failure | SqlError {
   const { error } = trip;
   if (trip.isBlockRefused && !error) return new StatementMode(trip.trailer !== undefined);
   if (trip.lost || !error) return connectionLost(trip, true);
@@ -71,7 +75,7 @@ export function roundTripError(trip: RoundTrip, results: readonly Result[], sign
   const timedOut = trip.isOverdue && error.code === QUERY_CANCELED;
   const message = timedOut ? "canceling statement due to statement timeout" : error.message;
   return new SqlError(
-    { ...fieldsOf(error), ...inServerEncoding(error, trip), message, notices },
+    { ...errorFields(error), ...inServerEncoding(error, trip), message, notices },
     index < 0 ? undefined : index,
   );
 }
@@ -90,7 +94,7 @@ function inServerEncoding(error: DatabaseError, trip: RoundTrip): Partial<SqlErr
   };
 }
 
-export function fieldsOf(error: DatabaseError): SqlError["fields"] {
+export function errorFields(error: DatabaseError): SqlError["fields"] {
   return {
     sqlstate: error.code ?? "XX000",
     message: error.message,

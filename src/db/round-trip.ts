@@ -1,7 +1,7 @@
 import type { DatabaseError } from "pg-protocol";
 import type { BackendMessage, NoticeMessage, RowDescriptionMessage } from "pg-protocol/dist/messages.js";
 import type { Notice } from "../protocol/frames.ts";
-import type { Result } from "./result.ts";
+import type { ResultBuilder } from "./result.ts";
 import type { Step } from "./steps.ts";
 
 const MAX_NOTICES = 100;
@@ -55,13 +55,13 @@ export class RoundTrip {
   }
 
   /** Where the rows that arrive now belong. */
-  get receiver(): Result | undefined {
+  get receiver(): ResultBuilder | undefined {
     const { step } = this;
     return this.#partTags.length === (step?.before ?? 0) ? step?.result : undefined;
   }
 
   /** The result of a statement that `NotRun` is about. */
-  get notRun(): Result | undefined {
+  get notRun(): ResultBuilder | undefined {
     const result = this.step?.result;
     if (!result?.isDescribed || this.lost) return undefined;
     const isAtCheck = result.statement.checksDigits && this.#partTags.length === 0 && this.error?.code === INVALID_TEXT;
@@ -124,7 +124,7 @@ export class RoundTrip {
     else this.error ??= error;
   }
 
-  #enter(): Result | undefined {
+  #enter(): ResultBuilder | undefined {
     const result = this.step?.result;
     if (result && !result.statement.silent) this.#notices = result.notices;
     return result;

@@ -7,11 +7,11 @@ import { roundTripError, StatementMode } from "./round-trip-error.ts";
 import type { Guard, Replies, Statement, TransactionScope } from "./statement.ts";
 import { Transaction } from "./transaction.ts";
 import { GuardedScope } from "./transaction-scope.ts";
-import { begin, COMMIT, ROLLBACK, SAVEPOINT } from "./transaction-steps.ts";
+import { beginStep, COMMIT, ROLLBACK, SAVEPOINT } from "./transaction-steps.ts";
 
 /** One backend, connected on first use and again after a loss. Its caller runs one thing at a time on it. */
 export class Session implements Owner {
-  /** The explicit transaction, from `begin` until `commit` or `rollback`, whatever happens to it on the server. */
+  /** The explicit transaction, from `beginStep` until `commit` or `rollback`, whatever happens to it on the server. */
   transaction: Transaction | undefined;
   /** Something like a SET or a temporary table lives in the backend, so a new one would answer differently. */
   holdsState = false;
@@ -94,7 +94,7 @@ export class Session implements Owner {
   async begin(access: Access, isolation?: Isolation, signal?: AbortSignal): Promise<void> {
     const connection = await this.connection(signal);
     const trip = await connection.roundTrip(
-      [{ ...begin(access, isolation), opens: "keeps" }, SAVEPOINT],
+      [{ ...beginStep(access, isolation), opens: "keeps" }, SAVEPOINT],
       HOUSEKEEPING_MS,
     );
     if (trip.lost || trip.error) {

@@ -1,6 +1,6 @@
 import { serialize } from "pg-protocol";
 import { EXACT_OUTPUT, OWN_PATH, OWN_SETTINGS, overrides, UNCHECKED_TEXT } from "./overrides.ts";
-import { Result } from "./result.ts";
+import { ResultBuilder } from "./result.ts";
 import type { Statement } from "./statement.ts";
 import type { TypeCache } from "./values/type-cache.ts";
 
@@ -8,7 +8,7 @@ import type { TypeCache } from "./values/type-cache.ts";
 export interface Step extends Boundary {
   readonly messages: readonly Buffer[];
   /** Absent for a command of ours whose tag says all. */
-  readonly result?: Result;
+  readonly result?: ResultBuilder;
   /** No cancel may be sent until this step is done. */
   readonly shielded?: boolean;
   /** How many of the messages' commands come before and after the one that gives the result's rows. */
@@ -40,8 +40,8 @@ const EXACT = overrides(EXACT_OUTPUT);
 const QUALIFIED = overrides({ ...EXACT_OUTPUT, ...OWN_PATH });
 const ARRAY_NULLS = overrides({ array_nulls: "'on'" });
 
-export function statementStep(statement: Statement, types: TypeCache): Step & { readonly result: Result } {
-  return { ...stepOf(statement), result: new Result(statement, types) };
+export function statementStep(statement: Statement, types: TypeCache): Step & { readonly result: ResultBuilder } {
+  return { ...stepOf(statement), result: new ResultBuilder(statement, types) };
 }
 
 function stepOf(statement: Statement): Step {

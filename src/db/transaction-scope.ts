@@ -5,7 +5,7 @@ import { writeRefused } from "../sql/guard.ts";
 import type { Connection } from "./connection.ts";
 import { HOUSEKEEPING_MS, learnTypes, streamsOf, withProbes } from "./own-query.ts";
 import { NotRun, runExactly } from "./printing.ts";
-import type { Result } from "./result.ts";
+import type { ResultBuilder } from "./result.ts";
 import type { RoundTrip } from "./round-trip.ts";
 import { QUERY_CANCELED, roundTripError } from "./round-trip-error.ts";
 import type { Guard, Replies, Reply, Statement, TransactionScope } from "./statement.ts";
@@ -72,26 +72,26 @@ export class GuardedScope implements TransactionScope {
     return results.map((result) => result.reply());
   }
 
-  async #flyExactly(statements: readonly Statement[], index: number, isLast: boolean): Promise<Result[]> {
+  async #flyExactly(statements: readonly Statement[], index: number, isLast: boolean): Promise<ResultBuilder[]> {
     const isFirst = this.#isAtStart;
-    let results: Result[] | undefined;
+    let results: ResultBuilder[] | undefined;
     let attempts = 0;
     await runExactly(statements[index] as Statement, this.connection.printing, {
       isProbed: !isFirst,
       mayFail: isFirst,
       mayRepeat: isFirst || !isLast,
       describe: async (statement) =>
-        (await this.#roundTrip([...preconditionsOf(statements), statement], false)).at(-1) as Result,
+        (await this.#roundTrip([...preconditionsOf(statements), statement], false)).at(-1) as ResultBuilder,
       run: async (statement) => {
         this.#startsOver ||= isFirst && attempts++ > 0;
         results = await this.#roundTrip(statements.with(index, statement), isLast);
-        return results[index] as Result;
+        return results[index] as ResultBuilder;
       },
     });
-    return results as Result[];
+    return results as ResultBuilder[];
   }
 
-  async #roundTrip(statements: readonly Statement[], isLast: boolean): Promise<Result[]> {
+  async #roundTrip(statements: readonly Statement[], isLast: boolean): Promise<ResultBuilder[]> {
     const { connection, guard } = this;
     if (guard.signal?.aborted) throw cancelled();
     around.checkStrings(connection, statements);
@@ -134,7 +134,7 @@ export class GuardedScope implements TransactionScope {
     return results;
   }
 
-  async #confirmCommit(trip: RoundTrip, results: readonly Result[]): Promise<void> {
+  async #confirmCommit(trip: RoundTrip, results: readonly ResultBuilder[]): Promise<void> {
     await this.#transaction.confirmCommit(trip, this.target);
     this.committed = true;
     if (results.some((result) => result.tag === "")) {
@@ -158,7 +158,7 @@ export class GuardedScope implements TransactionScope {
 
   #beginning(): Step[] {
     const { guard, outer } = this;
-    if (!outer) return [around.begin(guard.access, guard.isolation), ...around.timeouts(guard)];
+    if (!outer) return [around.beginStep(guard.access, guard.isolation), ...around.timeouts(guard)];
     if (guard.access !== "read" || guard.assignsXid) outer.pristine = false;
     const narrows = guard.access === "read" && outer.access === "write";
     return [...around.RENEW_SAVEPOINT, ...around.timeouts(guard), ...(narrows ? [around.READ_ONLY] : [])];

@@ -42,7 +42,7 @@ function cachedCommand(sql: string): Step {
 }
 
 /** A write says plain BEGIN, so that a role's default_transaction_read_only stands. */
-export function begin(access: Access | "rehearse", isolation?: Isolation): Step {
+export function beginStep(access: Access | "rehearse", isolation?: Isolation): Step {
   const sql = `BEGIN${isolation ? ` ISOLATION LEVEL ${isolation}` : ""}${access === "read" ? " READ ONLY" : ""}`;
   return { messages: cachedCommand(sql).messages, opens: access === "write" ? "keeps" : "discards" };
 }

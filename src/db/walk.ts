@@ -4,7 +4,7 @@ import { cancelled, Failure, SqlError } from "../protocol/errors.ts";
 import { Cancellation } from "./cancellation.ts";
 import type { Connection } from "./connection.ts";
 import { RoundTrip } from "./round-trip.ts";
-import { fieldsOf } from "./round-trip-error.ts";
+import { errorFields } from "./round-trip-error.ts";
 import type { Session } from "./session.ts";
 import type { Guard } from "./statement.ts";
 
@@ -36,7 +36,7 @@ export function walkRows<Row>(session: Session, guard: Guard, rows: QueryStream,
           retryable: true,
         });
       }
-      throw error instanceof DatabaseError ? new SqlError(fieldsOf(error)) : error;
+      throw error instanceof DatabaseError ? new SqlError(errorFields(error)) : error;
     } finally {
       signal?.removeEventListener("abort", cancel);
       await idle;

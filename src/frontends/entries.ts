@@ -6,12 +6,12 @@ import { type Origin, type Request, requestOf } from "../core/request.ts";
 import { COMMANDS } from "../features/commands.ts";
 import { Failure } from "../protocol/errors.ts";
 import type { Options } from "../protocol/options.ts";
-import { type Field, fieldsFor, OPTIONS_SHAPE } from "./fields.ts";
+import { fieldsFor, type InputField, OPTIONS_SHAPE } from "./fields.ts";
 import { type Fields, validated } from "./validate.ts";
 
 /** Reads one command's fields. Its schema is built on first use. */
 export class CommandReader {
-  #fields: readonly Field[] | undefined;
+  #fields: readonly InputField[] | undefined;
   #schema: z.ZodType<Fields> | undefined;
 
   constructor(
@@ -19,7 +19,7 @@ export class CommandReader {
     readonly frontEnd: FrontEnd,
   ) {}
 
-  get fields(): readonly Field[] {
+  get fields(): readonly InputField[] {
     const inputs = Object.entries(this.command.inputs ?? {});
     this.#fields ??= inputs.flatMap(([name, input]) => fieldsFor(name, input, this.frontEnd));
     return this.#fields;
@@ -61,7 +61,7 @@ export class CommandReader {
 }
 
 /** A command with its modes, or a group with its actions. */
-export interface Entry {
+export interface CommandEntry {
   readonly name: string;
   /** Absent for a group. */
   readonly main?: CommandReader;
@@ -69,11 +69,11 @@ export interface Entry {
   readonly variants: ReadonlyMap<string, CommandReader>;
 }
 
-export function entriesOf(frontEnd: FrontEnd): ReadonlyMap<string, Entry> {
+export function commandEntries(frontEnd: FrontEnd): ReadonlyMap<string, CommandEntry> {
   const readers = COMMANDS.filter((command) => isOn(frontEnd, command)).map(
     (command) => new CommandReader(command, frontEnd),
   );
-  const entryOf = (name: string): [string, Entry] => {
+  const entryOf = (name: string): [string, CommandEntry] => {
     const main = readers.find(({ command }) => !command.group && command.name === name);
     const variants = readers.filter(({ command }) => (command.group?.name ?? command.modeOf) === name);
     return [name, { name, main, variants: new Map(variants.map((reader) => [reader.command.name, reader])) }];
@@ -82,7 +82,7 @@ export function entriesOf(frontEnd: FrontEnd): ReadonlyMap<string, Entry> {
 }
 
 /** The command that the fields choose, and the fields that are left for it. */
-export function chosen({ main, variants }: Entry, given: Fields): readonly [CommandReader, Fields] {
+export function chosen({ main, variants }: CommandEntry, given: Fields): readonly [CommandReader, Fields] {
   if (!main) {
     const { action, ...fields } = given;
     const reader = variants.get(action as string);

@@ -42,7 +42,7 @@ function schemaOf({ kind, least = 0, most = MAX_SETTING, choices = [] }: Input, 
 }
 
 /** A field by which an input can be given. */
-export interface Field {
+export interface InputField {
   readonly name: string;
   /** The input's own name. */
   readonly input: string;
@@ -50,11 +50,11 @@ export interface Field {
   readonly required: boolean;
 }
 
-export function fieldsFor(input: string, declared: Input, frontEnd: FrontEnd): Field[] {
+export function fieldsFor(input: string, declared: Input, frontEnd: FrontEnd): InputField[] {
   const isModel = frontEnd === "mcp";
   if (declared.omit?.includes(frontEnd) || (isModel && declared.operator)) return [];
   const { alias, inline, required = false } = declared;
-  const field = (name: string, schema: z.ZodType): Field => ({ name, input, schema, required });
+  const field = (name: string, schema: z.ZodType): InputField => ({ name, input, schema, required });
   const own = field(input, schemaOf(declared, frontEnd));
   const asText = inline
     ? [

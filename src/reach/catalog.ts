@@ -11,7 +11,7 @@ export interface Uses {
   readonly strings?: readonly string[];
 }
 
-export type Row<Name extends SourceName> = Rows[Name] & Uses;
+export type CatalogRow<Name extends SourceName> = Rows[Name] & Uses;
 
 interface Stamped {
   readonly keys: readonly string[];
@@ -28,8 +28,8 @@ interface Stamped {
 export class SeenCatalog {
   readonly #rows = new Map<string, Stamped[]>();
 
-  rows<Name extends SourceName>(source: Name, key: string): readonly Row<Name>[] {
-    return (this.#rows.get(`${source} ${key}`) ?? []) as unknown as Row<Name>[];
+  rows<Name extends SourceName>(source: Name, key: string): readonly CatalogRow<Name>[] {
+    return (this.#rows.get(`${source} ${key}`) ?? []) as unknown as CatalogRow<Name>[];
   }
 
   /** The statement that raises unless the catalog is still as seen, for these keys. */

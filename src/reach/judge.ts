@@ -9,7 +9,7 @@ import { waitFor } from "./statements.ts";
 import { reachOf } from "./walk.ts";
 
 /** It holds only if the catalog is as it was seen, which `checksOf` has the server confirm. */
-export interface Verdict {
+export interface GuardVerdict {
   /** The statement's first word. */
   readonly command?: string;
   readonly reach: Reach;
@@ -24,14 +24,14 @@ export class Judge {
   readonly #catalog = new SeenCatalog();
   readonly #isTrusted: (routine: Routine) => boolean;
   /** For recent statements, until the catalog is next read. */
-  readonly #verdicts = new Map<string, Verdict>();
-  readonly #checks = new WeakMap<Verdict, Statement[]>();
+  readonly #verdicts = new Map<string, GuardVerdict>();
+  readonly #checks = new WeakMap<GuardVerdict, Statement[]>();
 
   constructor(trustedFunctions: readonly string[]) {
     this.#isTrusted = trusting(trustedFunctions);
   }
 
-  verdictOn(statement: Statement, hasSnapshot: boolean): Verdict {
+  verdictOn(statement: Statement, hasSnapshot: boolean): GuardVerdict {
     const sql = textOf(statement);
     if (sql.length > MAX_REMEMBERED_LENGTH) return this.#judge(statement, hasSnapshot);
     const id = `${hasSnapshot} ${statement.describeOnly} ${sql}`;
@@ -42,7 +42,7 @@ export class Judge {
   }
 
   /** Reads the catalog anew, in one round trip for each level of nesting. */
-  async look(tx: TransactionScope, statements: readonly Statement[]): Promise<Verdict[]> {
+  async look(tx: TransactionScope, statements: readonly Statement[]): Promise<GuardVerdict[]> {
     this.#verdicts.clear();
     for (const fresh = new KeySet(); ; ) {
       const needed = new KeySet();
@@ -54,7 +54,7 @@ export class Judge {
   }
 
   /** What to send ahead of the statements. One that names nothing needs nothing. */
-  checksOf(verdicts: readonly Verdict[]): Statement[] {
+  checksOf(verdicts: readonly GuardVerdict[]): Statement[] {
     const resting = verdicts.filter(({ reach }) => reach.keys.size > 0);
     const [first] = resting;
     if (!first) return [];
@@ -64,20 +64,20 @@ export class Judge {
     return checks;
   }
 
-  #check(verdicts: readonly Verdict[]): Statement[] {
+  #check(verdicts: readonly GuardVerdict[]): Statement[] {
     const keys = new KeySet();
     for (const { reach } of verdicts) keys.addAll(reach.keys);
     const relations = new Set(verdicts.flatMap(({ reach }) => reach.relations.map(({ oid }) => oid)));
     return [...(relations.size > 0 ? [waitFor(relations)] : []), this.#catalog.check(keys)];
   }
 
-  #judge(statement: Statement, hasSnapshot: boolean, needed?: KeySet): Verdict {
+  #judge(statement: Statement, hasSnapshot: boolean, needed?: KeySet): GuardVerdict {
     const tokens = tokensOf(textOf(statement));
     const command = tokens.find(({ kind }) => kind === "word")?.text;
     const mentions = command === undefined || INERT.test(command) ? [] : mentionsIn(tokens, "sql");
     const stage = statement.describeOnly ? "parse" : stageOf(command, tokens);
     const stopsAt = (routine: Routine): boolean => this.#isTrusted(routine) || isKnownHarmless(routine);
-    const verdictOf = (isThorough: boolean): Verdict => {
+    const verdictOf = (isThorough: boolean): GuardVerdict => {
       const reach = reachOf(mentions, stage, { catalog: this.#catalog, stopsAt, hasSnapshot, isThorough });
       needed?.addAll(reach.keys);
       return { command, reach, objection: objectionTo(reach, this.#isTrusted) };

@@ -2,16 +2,16 @@
 import { type Token, tokensOf } from "../sql/lexer.ts";
 import { TokenReader } from "./token-reader.ts";
 
-export interface Name {
+export interface MentionedName {
   readonly schema?: string;
   readonly name: string;
 }
 
-export interface RelationMention extends Name {
+export interface RelationMention extends MentionedName {
   readonly isWritten: boolean;
 }
 
-export interface CallMention extends Name {
+export interface CallMention extends MentionedName {
   /** `(x).f` and `t.f` can both mean `f(…)`, but the second only passes a row. */
   readonly syntax: "call" | "field" | "row";
   /** For each argument, its text if it is a lone string. */
@@ -19,7 +19,7 @@ export interface CallMention extends Name {
   hasNamedArguments?: boolean;
 }
 
-export interface OperatorMention extends Name {
+export interface OperatorMention extends MentionedName {
   /** For the left and the right operand: it has a type of its own, unlike a string, a null or a parameter. */
   readonly isTyped: readonly [boolean, boolean];
 }
@@ -29,7 +29,7 @@ export interface Mentions {
   readonly calls: CallMention[];
   readonly operators: OperatorMention[];
   /** The types that it converts values to. */
-  readonly types: Name[];
+  readonly types: MentionedName[];
   readonly preparedStatements: string[];
   readonly cursors: string[];
   /** The first word of each statement. */
@@ -74,7 +74,7 @@ const PART = /[a-z_]\w*|"[ !#-~]+"/i.source;
 const PLAIN_NAME = new RegExp(`^(?:(${PART})\\.)?(${PART})$`, "i");
 
 /** The name in a string such as 'public.t', unless it is written in an unusual way or as an OID. */
-export function nameIn(literal: string | undefined): Name | undefined {
+export function nameIn(literal: string | undefined): MentionedName | undefined {
   const [, schema, name] = (PLAIN_NAME.exec(literal ?? "") ?? []).map((part) => part && tokensOf(part)[0]?.text);
   return name ? { schema, name } : undefined;
 }

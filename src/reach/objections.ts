@@ -1,7 +1,7 @@
 // Judges what a statement reaches, for a read permission.
 import { readsNamed, runsText, whyUnfollowable, whyUnsafe, whyUnsafeCommand } from "../sql/builtins.ts";
 import { HARMLESS, isListed, OUTWARD, OUTWARD_LANGUAGES } from "../sql/extensions.ts";
-import { isPinned, isReadOnlySwitch } from "../sql/settings.ts";
+import { isPinnedSetting, isReadOnlySwitch } from "../sql/settings.ts";
 import { nameIn } from "./mentions.ts";
 import type { Hop, Reach, ReachedCall } from "./reach.ts";
 import type { Routine } from "./sources.ts";
@@ -60,7 +60,7 @@ function whyNotCall({ name, literals, from, stage }: ReachedCall): string | unde
   if (unfollowable || stage !== "run") return unfollowable;
   if (name === "set_config") {
     const setting = first?.toLowerCase() ?? "";
-    return isPinned(setting) || isReadOnlySwitch(setting) ? `would change ${setting}` : undefined;
+    return isPinnedSetting(setting) || isReadOnlySwitch(setting) ? `would change ${setting}` : undefined;
   }
   // In a view or a function, that is SQL built at run time, and its strings have been followed.
   return from && runsText(name, literals.length) ? undefined : whyUnsafe(name, literals.length);

@@ -1,5 +1,5 @@
 // The relations, columns and functions that a statement reaches, each with the path to it.
-import type { KeySet, Row, SeenCatalog } from "./catalog.ts";
+import type { CatalogRow, KeySet, SeenCatalog } from "./catalog.ts";
 import type { Routine } from "./sources.ts";
 
 /**
@@ -30,7 +30,7 @@ export interface ReachedCall extends Reached {
 
 export interface Reach {
   /** Plain tables that the statement itself names, and all columns, are listed only by a thorough search. */
-  readonly relations: (Reached & { readonly oid: number; readonly columns: readonly Row<"column">[] })[];
+  readonly relations: (Reached & { readonly oid: number; readonly columns: readonly CatalogRow<"column">[] })[];
   readonly functions: (Hop & Reached & { readonly routine: Routine })[];
   readonly calls: ReachedCall[];
   /** The first word of each statement in a function's body. */

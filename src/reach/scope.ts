@@ -1,11 +1,11 @@
 // Which of the objects that share a name a piece of SQL can mean.
 import { tokensOf } from "../sql/lexer.ts";
-import type { CallMention, Name } from "./mentions.ts";
+import type { CallMention, MentionedName } from "./mentions.ts";
 import type { Reached, Stage } from "./reach.ts";
 import type { Named, Routine } from "./sources.ts";
 
 /** Where a piece of SQL stands. */
-export interface Scope extends Reached {
+export interface NameScope extends Reached {
   /** The schemas in which its names are looked up. */
   readonly path: "session" | "any" | readonly string[];
   /** The role that it runs as. */
@@ -14,18 +14,18 @@ export interface Scope extends Reached {
   readonly viewOwner?: number | null;
 }
 
-export function within(scope: Scope, label: string, changes: Partial<Scope> = {}): Scope {
+export function within(scope: NameScope, label: string, changes: Partial<NameScope> = {}): NameScope {
   return { ...scope, from: { label, from: scope.from }, ...changes };
 }
 
-export function pathOf({ searchPath, changesRole }: Routine, outer: Scope): Scope["path"] {
+export function pathOf({ searchPath, changesRole }: Routine, outer: NameScope): NameScope["path"] {
   // Another role has another "$user", and may see schemas that the session can't.
   if (searchPath === null) return changesRole ? "any" : outer.path;
   const schemas = tokensOf(searchPath).flatMap(({ kind, text }) => (kind === "punctuation" ? [] : text));
   return searchPath.includes("$user") ? "any" : schemas;
 }
 
-export function canMean({ schema }: Name, found: Named, { path }: Scope): boolean {
+export function canMean({ schema }: MentionedName, found: Named, { path }: NameScope): boolean {
   if (schema !== undefined) return isSchema(found.schema, schema);
   if (path === "any") return true;
   if (path === "session") return found.isVisible;
@@ -42,7 +42,7 @@ export const passesHiding = ({ maxArguments }: Routine, { literals, hasNamedArgu
   hasNamedArguments === true || literals.length !== maxArguments;
 
 /** A read-only transaction plans a write and then refuses it, unless the table is temporary. */
-export const writingStage = (table: Named, { stage }: Scope): Stage =>
+export const writingStage = (table: Named, { stage }: NameScope): Stage =>
   stage === "run" && !isTemporary(table) ? "plan" : stage;
 
 const isTemporary = ({ schema }: Named): boolean => schema.startsWith("pg_temp_");

@@ -5,7 +5,7 @@ import type { Session } from "../db/session.ts";
 import type { Guard, Replies, Reply, Statement, TransactionScope } from "../db/statement.ts";
 import { Failure, INSUFFICIENT_PRIVILEGE, SqlError } from "../protocol/errors.ts";
 import { permissionFor } from "../protocol/options.ts";
-import { Judge, type Verdict } from "./judge.ts";
+import { type GuardVerdict, Judge } from "./judge.ts";
 import type { Objection } from "./objections.ts";
 import { NOT_PREPARED, preparedOn } from "./prepared-checks.ts";
 import { MISMATCH, REVOKED_CATALOG } from "./statements.ts";
@@ -123,7 +123,7 @@ class ScreenedScope implements TransactionScope {
     throw new Failure("state_changed", "what the statement reaches keeps changing", { hint: "Send it again." });
   }
 
-  #admitted(verdicts: Verdict[]): Verdict[] {
+  #admitted(verdicts: GuardVerdict[]): GuardVerdict[] {
     for (const [index, { objection, reach }] of verdicts.entries()) {
       if (objection) throw new Refusal(objection, this.terms.wording, index);
       const [outdated] = reach.outdated;
@@ -138,7 +138,7 @@ class ScreenedScope implements TransactionScope {
 }
 
 /** A statement that changes its own role could shed the one that can't read the catalog. */
-const isSuspect = ({ objection, reach }: Verdict): boolean =>
+const isSuspect = ({ objection, reach }: GuardVerdict): boolean =>
   objection !== undefined || reach.calls.some(({ name }) => name === "set_config");
 
 /** For a role from which the catalog has been revoked. Only the statements' own text has been judged, as the reply says. */

@@ -29,7 +29,7 @@ export interface Rule extends Changeable {
   readonly runsAs: number | null;
 }
 
-export interface Policy extends Changeable {
+export interface RowPolicy extends Changeable {
   readonly relation: string;
   readonly name: string;
   readonly isForReads: boolean;
@@ -81,7 +81,7 @@ export interface Rows {
   operatorName: Operator;
   typeName: Named;
   rule: Rule;
-  policy: Policy;
+  policy: RowPolicy;
   default: { readonly column: string };
   column: { readonly name: string; readonly type: number };
   function: Routine;
@@ -96,7 +96,7 @@ export interface Rows {
 
 export type SourceName = keyof Rows;
 
-export interface Source {
+export interface CatalogSource {
   /** The column that it is searched by. One with no key is read whole. */
   readonly key?: readonly [column: string, type: "name" | "oid" | "text"];
   readonly from: string;
@@ -134,7 +134,7 @@ const needsFollowing = (oids: string): string =>
 const bare = (names: string): string => `lower(replace(${names} collate "C", '"', ''))`;
 
 // Asking for current_schemas() would create the temporary schema, if the search path starts with it.
-function byName(catalog: string, prefix: string, kind: string, where: string): Source {
+function byName(catalog: string, prefix: string, kind: string, where: string): CatalogSource {
   const isVisible = `pg_${kind}_is_visible(x.oid)`;
   const schema = schemaOf(`x.${prefix}namespace`);
   return {
@@ -147,12 +147,12 @@ function byName(catalog: string, prefix: string, kind: string, where: string): S
   };
 }
 
-const relations = (where: string, ...leadsTo: SourceName[]): Source => ({
+const relations = (where: string, ...leadsTo: SourceName[]): CatalogSource => ({
   ...byName("pg_class", "rel", "table", `case when ${where} then not pg_is_other_temp_schema(x.relnamespace) end`),
   leadsTo: ["pg_table_is_visible(x.oid)", "rule", "policy", ...leadsTo],
 });
 
-const functions = (where: string): Source => ({
+const functions = (where: string): CatalogSource => ({
   ...byName("pg_proc", "pro", "function", where),
   leadsTo: ["pg_function_is_visible(x.oid)", "function"],
 });
@@ -166,7 +166,7 @@ const operatorsByName = byName("pg_operator", "opr", "operator", needsFollowing(
 const ownType = (type: string): string => `(select t.oid::int8 from pg_type t
   where t.oid = ${type} and ${isUsers("t.oid")} and t.typtype <> 'd' and not exists (
     select from pg_cast c where c.casttarget = t.oid and c.castcontext = 'i'))`;
-const OPERATORS: Source = {
+const OPERATORS: CatalogSource = {
   ...operatorsByName,
   stamp: `${operatorsByName.stamp}, x.xmin`,
   columns: `${operatorsByName.columns}, array [x.oprleft, x.oprright, x.oprresult]::int8[] as types,
@@ -184,7 +184,7 @@ const AGGREGATE_PARTS = `array [a.aggtransfn, a.aggfinalfn, a.aggcombinefn, a.ag
 const TYPE_PARTS = `(array [x.typbasetype, x.typelem] || array (select a.atttypid from pg_attribute a where a.attrelid = x.typrelid))
   || array (select r.rngsubtype from pg_range r where x.oid = any (array [r.rngtypid, r.rngmultitypid]))`;
 
-const textOf = (view: string): Source => ({
+const textOf = (view: string): CatalogSource => ({
   key: ["x.name::name", "name"],
   from: `${view} x`,
   where: "true",
@@ -192,7 +192,7 @@ const textOf = (view: string): Source => ({
   columns: "x.statement as sql",
 });
 
-export const SOURCES: Readonly<Record<SourceName, Source>> = {
+export const SOURCES: Readonly<Record<SourceName, CatalogSource>> = {
   // The first two leave out plain tables, so that a statement on those can be checked without having seen them.
   readRelation: relations(NOT_PLAIN),
   writtenRelation: relations(

@@ -1,6 +1,6 @@
 // The SQL that reads the catalog's sources, and the SQL that checks them ahead of a statement.
 import type { Statement } from "../db/statement.ts";
-import { SOURCES, type Source, type SourceName } from "./sources.ts";
+import { type CatalogSource, SOURCES, type SourceName } from "./sources.ts";
 
 /** For each source, the names or OIDs that it is searched for. */
 export type Keys = ReadonlyMap<SourceName, ReadonlySet<string>>;
@@ -20,13 +20,13 @@ const qualified = (sql: string): string =>
   );
 
 /** `keys` is an expression for an array of texts. */
-function rowsFor({ key, from, where }: Source, keys: string): string {
+function rowsFor({ key, from, where }: CatalogSource, keys: string): string {
   // Hidden in a subquery, the values have no say in the plan, so one plan serves for all.
   const search = key ? `${key[0]} = any ((select ${keys}::${key[1]}[])::${key[1]}[]) and ` : "";
   return `from ${from.replace("$keys", () => keys)} where ${search}${where}`;
 }
 
-const stampOf = ({ stamp }: Source): string => `concat_ws(' ', ${stamp})`;
+const stampOf = ({ stamp }: CatalogSource): string => `concat_ws(' ', ${stamp})`;
 
 const REFERENCES =
   ":(?:[a-z]*funcid|[a-z]*fnoid|relid|opno|eqop|sortop|resulttype|consttype|row_typeid) [0-9]{5,}|:opnos [^)]*";
@@ -38,7 +38,7 @@ const usesOf = (trees: string): string => `,
     select m[1]::oid from regexp_matches(${trees}, 'funcid ([0-9]{1,4})[^0-9]', 'g') m))) as builtins,
   array (select m[1] from regexp_matches(${trees}, ':consttype 25 [^[}]*[[] ([-0-9 ]*)', 'g') m) as strings`;
 
-function lookupOf(source: Source, keys: string, params: readonly string[]): Statement {
+function lookupOf(source: CatalogSource, keys: string, params: readonly string[]): Statement {
   const { key, columns, trees, leadsTo } = source;
   // The server may shorten a long name, so it says which keys a row answers to.
   const answers = key ? `array (select k from unnest(${keys}) k where k::${key[1]} = ${key[0]})` : "array ['']";

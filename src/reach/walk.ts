@@ -1,18 +1,18 @@
 // Follows a statement's names through the catalog.
 import { readsNamed, runsText } from "../sql/builtins.ts";
 import { isListed, isSuspectName, SQL_BUILDERS } from "../sql/extensions.ts";
-import { KeySet, type Row, type Uses } from "./catalog.ts";
+import { type CatalogRow, KeySet, type Uses } from "./catalog.ts";
 import {
   type CallMention,
   type Dialect,
+  type MentionedName,
   type Mentions,
   mentionsInStored,
-  type Name,
   nameIn,
   type OperatorMention,
 } from "./mentions.ts";
 import type { Reach, Search, Stage } from "./reach.ts";
-import { canMean, passesHiding, pathOf, type Scope, takes, within, writingStage } from "./scope.ts";
+import { canMean, type NameScope, passesHiding, pathOf, takes, within, writingStage } from "./scope.ts";
 import { FIRST_USER_OID, type Named, type Routine, type SourceName } from "./sources.ts";
 import { setsPath } from "./token-reader.ts";
 import { TypesInPlay } from "./types-in-play.ts";
@@ -40,7 +40,7 @@ class Walk {
   }
 
   /** Breadth first, so that each path is a shortest one. */
-  from(readings: readonly Mentions[], scope: Scope): Reach {
+  from(readings: readonly Mentions[], scope: NameScope): Reach {
     for (const mentions of readings) this.#text(mentions, scope);
     if (readings.some(namesAnything)) this.#conversions(scope);
     while (this.#queue.length > 0) {
@@ -51,7 +51,7 @@ class Walk {
     return this.#reach;
   }
 
-  #rows<Source extends SourceName>(source: Source, key: string | number = ""): readonly Row<Source>[] {
+  #rows<Source extends SourceName>(source: Source, key: string | number = ""): readonly CatalogRow<Source>[] {
     this.#reach.keys.add(source, String(key));
     return this.search.catalog.rows(source, String(key));
   }
@@ -61,20 +61,20 @@ class Walk {
     else this.#waiting.push([isDue, step]);
   }
 
-  #once(what: string, { stage, path, role, viewOwner }: Scope, step: () => void): void {
+  #once(what: string, { stage, path, role, viewOwner }: NameScope, step: () => void): void {
     const id = `${what} ${stage} ${path} ${role} ${viewOwner}`;
     if (this.#visited.has(id)) return;
     this.#visited.add(id);
     this.#queue.push(step);
   }
 
-  #ifMeant(name: Name, found: Named, scope: Scope, step: () => void): void {
+  #ifMeant(name: MentionedName, found: Named, scope: NameScope, step: () => void): void {
     if (canMean(name, found, scope)) step();
     // A function's names are looked up as it runs, by when the statement may have changed the path.
     else if (scope.from && name.schema === undefined) this.#when(() => this.#changesPath, step);
   }
 
-  #text(mentions: Mentions, scope: Scope): void {
+  #text(mentions: Mentions, scope: NameScope): void {
     this.#changesPath ||= mentions.changesPath;
     this.#types.mayConvert ||= mentions.buildsArrays;
     for (const name of mentions.relations) this.#relationNamed(name, name.isWritten, scope);
@@ -89,12 +89,12 @@ class Walk {
     if (mentions.isDynamic) this.#dynamic(mentions.literals, scope);
   }
 
-  #source(text: string, dialect: Dialect, scope: Scope): void {
+  #source(text: string, dialect: Dialect, scope: NameScope): void {
     for (const mentions of mentionsInStored(text, dialect)) this.#text(mentions, scope);
   }
 
   /** SQL that is built at run time can't be known, but the strings that it may be built from can. */
-  #dynamic(literals: readonly (string | undefined)[], scope: Scope): void {
+  #dynamic(literals: readonly (string | undefined)[], scope: NameScope): void {
     this.#isDynamic = true;
     for (const text of literals) {
       if (!text) continue;
@@ -106,7 +106,7 @@ class Walk {
     }
   }
 
-  #stored(source: "preparedStatement" | "cursor", name: string, scope: Scope): void {
+  #stored(source: "preparedStatement" | "cursor", name: string, scope: NameScope): void {
     // A cursor keeps the meaning that its names had when it was opened.
     const inner =
       source === "cursor"
@@ -119,13 +119,13 @@ class Walk {
     }
   }
 
-  #checkSnapshot({ schema, name }: Name): void {
+  #checkSnapshot({ schema, name }: MentionedName): void {
     if (!this.search.hasSnapshot) return;
     const quoted = [schema, name].flatMap((part) => (part ? `"${part.replaceAll('"', '""')}"` : [])).join(".");
     if (this.#rows("newer", quoted).length > 0) this.#reach.outdated.push(name);
   }
 
-  #relationNamed(name: Name, isWritten: boolean, scope: Scope): void {
+  #relationNamed(name: MentionedName, isWritten: boolean, scope: NameScope): void {
     const { isThorough } = this.search;
     if (scope.stage === "parse" && !isThorough) return;
     const source = scope.from || isThorough ? "relation" : isWritten ? "writtenRelation" : "readRelation";
@@ -137,7 +137,7 @@ class Walk {
   }
 
   /** `writing` is how far a write to the relation gets, if there is one. */
-  #relation(oid: number, scope: Scope, writing?: Stage): void {
+  #relation(oid: number, scope: NameScope, writing?: Stage): void {
     this.#once(`relation ${oid} ${writing}`, scope, () => {
       const columns = this.search.isThorough ? this.#rows("column", oid) : [];
       this.#reach.relations.push({ ...scope, oid, columns });
@@ -165,7 +165,7 @@ class Walk {
   }
 
   /** Follows parsed expressions, in which every name has been resolved. */
-  #uses(row: Uses & { readonly isOutdated?: boolean | null }, scope: Scope, writing?: Stage): void {
+  #uses(row: Uses & { readonly isOutdated?: boolean | null }, scope: NameScope, writing?: Stage): void {
     if (row.isOutdated) this.#reach.outdated.push(scope.from?.label ?? "");
     for (const reference of row.references ?? []) {
       for (const oid of reference.match(/\d+/g)?.map(Number) ?? []) {
@@ -187,14 +187,14 @@ class Walk {
   }
 
   /** A string that is passed to a function may end up in the SQL that some function builds. */
-  #passes(literals: () => readonly (string | undefined)[], scope: Scope): void {
+  #passes(literals: () => readonly (string | undefined)[], scope: NameScope): void {
     this.#when(
       () => this.#isDynamic,
       () => this.#dynamic(literals(), within(scope, "SQL in a string")),
     );
   }
 
-  #call(call: CallMention, scope: Scope): void {
+  #call(call: CallMention, scope: NameScope): void {
     if (scope.stage === "parse" && !this.search.isThorough) return;
     const { name, literals, syntax } = call;
     const routines: Routine[] = [];
@@ -226,7 +226,7 @@ class Walk {
     }
   }
 
-  #function(oid: number, outer: Scope): void {
+  #function(oid: number, outer: NameScope): void {
     this.#once(`function ${oid}`, outer, () => {
       const [routine] = this.#rows("function", oid);
       if (!routine) return;
@@ -239,7 +239,7 @@ class Walk {
       if (this.search.stopsAt(routine) || (stage === "plan" && routine.language !== "sql")) return;
 
       const role = routine.changesRole ? "any" : outer.role;
-      const scope: Scope = { from: hop, stage, role, path: pathOf(routine, outer) };
+      const scope: NameScope = { from: hop, stage, role, path: pathOf(routine, outer) };
       const source = Buffer.from(routine.source, "hex").toString();
       this.#uses(routine, scope, stage === "run" ? "plan" : stage);
       if (routine.language === "sql" || routine.language === "plpgsql") this.#source(source, routine.language, scope);
@@ -249,7 +249,7 @@ class Walk {
   }
 
   /** In another language, SQL can only be in strings. Its quotes aren't ours, so the text between any two may be one. */
-  #foreign(source: string, scope: Scope): void {
+  #foreign(source: string, scope: NameScope): void {
     const strings = source.split(/["`]/).flatMap((part) => [part, ...part.split("'")]);
     this.#dynamic(
       strings.filter((text) => /\b(select|from)\b/i.test(text)),
@@ -257,7 +257,7 @@ class Walk {
     );
   }
 
-  #operatorNamed(mention: OperatorMention, scope: Scope): void {
+  #operatorNamed(mention: OperatorMention, scope: NameScope): void {
     if (scope.stage === "parse") return;
     this.#once(`operator ${mention.schema} ${mention.name} ${mention.isTyped}`, scope, () => {
       for (const found of this.#rows("operatorName", mention.name)) {
@@ -274,12 +274,12 @@ class Walk {
     });
   }
 
-  #operator(operator: Row<"operator">, scope: Scope): void {
+  #operator(operator: CatalogRow<"operator">, scope: NameScope): void {
     for (const type of operator.types) this.#types.add(type, "converted");
     this.#uses(operator, within(scope, `operator ${operator.schema}.${operator.name}`));
   }
 
-  #typeNamed(name: Name, scope: Scope): void {
+  #typeNamed(name: MentionedName, scope: NameScope): void {
     if (!this.search.isThorough) return;
     this.#types.noteName(name.name);
     for (const found of this.#rows("typeName", name.name)) {
@@ -288,7 +288,7 @@ class Walk {
   }
 
   /** Casts and the checks of domains run without being named. */
-  #conversions(scope: Scope): void {
+  #conversions(scope: NameScope): void {
     for (const check of this.#rows("domainCheck")) {
       this.#when(
         () => this.#types.isConvertedTo(check.type),

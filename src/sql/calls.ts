@@ -1,15 +1,15 @@
 import type { Node } from "libpg-query";
 import { as, nodesOf, textOf } from "./parser.ts";
 
-export interface Call {
+export interface FunctionCall {
   /** Without its schema. */
   readonly name: string;
   readonly args: readonly Node[];
 }
 
 /** Everything in a statement that may call a function. Field syntax counts: `(x).f` and `t.f` can both mean `f(…)`. */
-export function callsIn(statement: Node): Call[] {
-  const calls: Call[] = [];
+export function callsIn(statement: Node): FunctionCall[] {
+  const calls: FunctionCall[] = [];
   const add = (part: Node | undefined, args: readonly Node[] = []): void => {
     const name = as("String", part)?.sval;
     if (name) calls.push({ name, args });
@@ -24,6 +24,6 @@ export function callsIn(statement: Node): Call[] {
 }
 
 /** The setting that a call of set_config names, or undefined when that is only known at run time. */
-export function settingOf(call: Call): string | undefined {
+export function settingOf(call: FunctionCall): string | undefined {
   return textOf(call.args[0])?.toLowerCase();
 }

@@ -2,7 +2,7 @@ import type { Node, TransactionStmt } from "libpg-query";
 import { Failure } from "../protocol/errors.ts";
 import { MAX_STATEMENT_BYTES, tooLarge } from "../protocol/limits.ts";
 import { assignsXid, hasNotableName, isSessionLock } from "./builtins.ts";
-import { type Call, callsIn } from "./calls.ts";
+import { callsIn, type FunctionCall } from "./calls.ts";
 import { holdsCursor, readRefusal } from "./guard.ts";
 import { as, kindOf, loadParser, type NodeKind, nodesOf, textOf } from "./parser.ts";
 import { breaksPin, isTrue } from "./settings.ts";
@@ -132,8 +132,8 @@ function isStandalone(statement: Node): boolean {
 
 const SESSION_KINDS: readonly NodeKind[] = ["PrepareStmt", "ListenStmt", "LoadStmt"];
 
-function leavesSessionState(statement: Node, calls: readonly Call[]): boolean {
-  const lasts = (call: Call): boolean =>
+function leavesSessionState(statement: Node, calls: readonly FunctionCall[]): boolean {
+  const lasts = (call: FunctionCall): boolean =>
     isSessionLock(call.name) || (call.name === "set_config" && !isTrue(textOf(call.args[2])));
   return (
     SESSION_KINDS.includes(kindOf(statement)) || holdsCursor(statement) || calls.some(lasts) || makesTemp(statement)

@@ -2,9 +2,9 @@
 import type { ExplainStmt, Node } from "libpg-query";
 import { Failure } from "../protocol/errors.ts";
 import { whyUnsafe } from "./builtins.ts";
-import { type Call, callsIn, settingOf } from "./calls.ts";
+import { callsIn, type FunctionCall, settingOf } from "./calls.ts";
 import { as, kindOf, type NodeKind, nodesOf, textOf } from "./parser.ts";
-import { isPinned, isReadOnlySwitch, liftsReadOnly } from "./settings.ts";
+import { isPinnedSetting, isReadOnlySwitch, liftsReadOnly } from "./settings.ts";
 
 /** Statements that only read, and those that PostgreSQL itself turns down in a read-only transaction, with 25006. */
 const SENDABLE = new RegExp(
@@ -30,11 +30,11 @@ export function holdsCursor(statement: Node): boolean {
 }
 
 /** Why a read permission doesn't cover this statement, or undefined if it may go to the server. */
-export function readRefusal(statement: Node, calls: readonly Call[] = callsIn(statement)): string | undefined {
+export function readRefusal(statement: Node, calls: readonly FunctionCall[] = callsIn(statement)): string | undefined {
   return kindRefusal(statement) ?? callRefusal(calls);
 }
 
-export function callRefusal(calls: readonly Call[]): string | undefined {
+export function callRefusal(calls: readonly FunctionCall[]): string | undefined {
   for (const call of calls) {
     const why = call.name === "set_config" ? whyUnsafeSetting(call) : whyUnsafe(call.name, call.args.length);
     if (why) return `${call.name}() ${why}`;
@@ -78,9 +78,9 @@ function fillsRelation(explain: ExplainStmt): boolean {
   return [...nodesOf(explain)].some((node) => fillers.some((key) => key in node));
 }
 
-function whyUnsafeSetting(call: Call): string | undefined {
+function whyUnsafeSetting(call: FunctionCall): string | undefined {
   if (call.args.length === 0) return undefined;
   const name = settingOf(call);
   if (name === undefined) return "must name its setting with a literal";
-  return isPinned(name) || isReadOnlySwitch(name) ? `would change ${name}` : undefined;
+  return isPinnedSetting(name) || isReadOnlySwitch(name) ? `would change ${name}` : undefined;
 }

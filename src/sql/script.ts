@@ -3,7 +3,7 @@ import type { Location } from "../protocol/frames.ts";
 import type { Isolation } from "../protocol/options.ts";
 import { classify, type Traits } from "./classify.ts";
 import { modeOf, readOnlyMode } from "./settings.ts";
-import { locate, type Piece, splitStatements } from "./split.ts";
+import { type Piece, placeInFile, splitStatements } from "./split.ts";
 
 export interface ScriptStatement extends Piece {
   readonly traits: Traits;
@@ -26,7 +26,7 @@ export function located(thrown: unknown, piece: Piece): Failure | SqlError {
   const error = asKnownError(thrown);
   if (error instanceof Failure) return error.with(locationOf(piece));
   const { position } = error.fields;
-  return error.with({ ...locationOf(piece), at: position ? locate(piece, Number(position)) : undefined });
+  return error.with({ ...locationOf(piece), at: position ? placeInFile(piece, Number(position)) : undefined });
 }
 
 /** Reads a whole file, and throws at its first fault, so that nothing runs of a file that can't. */

@@ -9,7 +9,7 @@ const PINNED: ReadonlyMap<string, (value: string | undefined) => boolean> = new 
   ["standard_conforming_strings", isTrue],
 ]);
 
-export const isPinned = (name: string): boolean => PINNED.has(name);
+export const isPinnedSetting = (name: string): boolean => PINNED.has(name);
 export const isReadOnlySwitch = (name: string): boolean => /^(default_)?transaction_read_only$/.test(name);
 
 /** Whether a list of transaction modes, as in BEGIN or SET TRANSACTION, says READ ONLY; undefined if it doesn't say. */

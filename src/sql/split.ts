@@ -85,7 +85,7 @@ export function checkOperatorRuns(text: string): void {
 }
 
 /** Where an error's `position` in a piece lies in its file. */
-export function locate(piece: Piece, position: number): Place {
+export function placeInFile(piece: Piece, position: number): Place {
   const lines = [...piece.sql]
     .slice(0, position - 1)
     .join("")

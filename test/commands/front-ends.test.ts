@@ -13,7 +13,7 @@ import { addSubcommands } from "../../src/frontends/cli/subcommands.ts";
 import { Client } from "../../src/frontends/library/client.ts";
 import { commandMethods } from "../../src/frontends/library/methods.ts";
 import { ArgumentReader } from "../../src/frontends/mcp/arguments.ts";
-import { Source } from "../../src/frontends/mcp/source.ts";
+import { DataSource } from "../../src/frontends/mcp/source.ts";
 import { toolsOf } from "../../src/frontends/mcp/tools.ts";
 import { localOrigin } from "../../src/frontends/origin.ts";
 import { messageOf } from "../../src/frontends/pipe/messages.ts";
@@ -87,7 +87,7 @@ const FRONT_ENDS = {
       given[command.name] = given[command.positional[0]];
       delete given[command.positional[0]];
     } else if (tool.name !== command.name) given[command.name] = true;
-    const source = new Source("default", {}, { options: {}, inputs: pick(true) }, { origin });
+    const source = new DataSource("default", {}, { options: {}, inputs: pick(true) }, { origin });
     source.writePermission = "write";
     await source.call(tool, new ArgumentReader(tools).read(tool, given).fields, {});
     return lastRequest();

@@ -83,8 +83,8 @@ test.each([
   await run("install");
   change(path);
   const theirs = readFileSync(path, "utf8");
-  for (const chore of ["install", "uninstall"]) {
-    expect((await run(chore)).frame).toMatchObject({
+  for (const action of ["install", "uninstall"]) {
+    expect((await run(action)).frame).toMatchObject({
       error_code: "invalid_request",
       hint: expect.stringContaining("--force"),
     });

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { expect, inject, test } from "vitest";
 import { afpsql, cleanEnv, home } from "../support/afpsql.ts";
 
-const wrapper = (chore, folder, PATH = folder) => afpsql(["psql", chore, "--bin-dir", folder], { env: { PATH } });
+const wrapper = (action, folder, PATH = folder) => afpsql(["psql", action, "--bin-dir", folder], { env: { PATH } });
 
 test("the wrapper passes its arguments on, and status says whether the shell would find it", async () => {
   const [folder, rival] = [mkdtempSync(join(home, "it's a $bin-")), mkdtempSync(join(home, "rival-"))];
@@ -52,6 +52,6 @@ test.each([
     managed: false,
     active_in_path: false,
   });
-  for (const chore of ["install", "uninstall"]) expect((await wrapper(chore, folder)).status).toBe(2);
+  for (const action of ["install", "uninstall"]) expect((await wrapper(action, folder)).status).toBe(2);
   expect(readFileSync(join(folder, "psql")).equals(theirs)).toBe(true);
 });

@@ -5,7 +5,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { Failure } from "../../protocol/errors.ts";
 import { busy, startFailure } from "./failures.ts";
 import { acquireLock, type Lock } from "./lock.ts";
-import type { Settings } from "./messages.ts";
+import type { SavedSettings } from "./messages.ts";
 import { Thread } from "./thread.ts";
 
 /** How long to wait for a session that keeps the backend and does nothing with it. */
@@ -29,9 +29,9 @@ interface Running {
   readonly thread: Thread;
 }
 
-export class Backend {
+export class SharedBackend {
   /** Each guest's settings, as of when it last gave up the backend. */
-  readonly #guests = new Map<Guest, Settings>();
+  readonly #guests = new Map<Guest, SavedSettings>();
   #running: Running | undefined;
   #greeting: Uint8Array | undefined;
   #owner: Guest | undefined;
@@ -96,7 +96,7 @@ export class Backend {
     const thread = this.#running?.thread;
     if (!owner || !thread || !this.#guests.has(owner)) return undefined;
     try {
-      const obstacle = this.#inTransaction ? "a transaction open" : await thread.call("keepsake");
+      const obstacle = this.#inTransaction ? "a transaction open" : await thread.call("sessionState");
       if (obstacle) return obstacle;
       const settings = await thread.call("settings", [...owner.customSettings]);
       if (this.#guests.has(owner)) this.#guests.set(owner, settings);

@@ -2,14 +2,14 @@ import { Duplex } from "node:stream";
 import { cancelled, Failure } from "../../protocol/errors.ts";
 import { handshake } from "../handshake.ts";
 import type { Endpoint, Link } from "../target.ts";
-import { Backend, type Guest } from "./backend.ts";
+import { type Guest, SharedBackend } from "./backend.ts";
 import { CANCEL_ASKED, UNREAD_BYTES } from "./messages.ts";
 
 const [STARTUP, TERMINATE] = Buffer.from("\0X");
 const SETS_CUSTOM_NAME = /set_config|\bset\s+(session\s+)?[\w"]+\./i;
 const CUSTOM_NAME = /\b[a-z_]\w*(\.[a-z_]\w*)+/gi;
 
-const backends = new Map<string, Backend>();
+const backends = new Map<string, SharedBackend>();
 
 /** Stands in for the socket to a server. */
 class DemoSocket extends Duplex implements Guest {
@@ -19,7 +19,7 @@ class DemoSocket extends Duplex implements Guest {
   #wait = new AbortController();
   #pushedBytes = 0;
 
-  constructor(readonly backend: Backend) {
+  constructor(readonly backend: SharedBackend) {
     super();
   }
 
@@ -94,7 +94,7 @@ export async function openLink(
   endpoint: Endpoint & { readonly user: string },
   signal: AbortSignal = new AbortController().signal,
 ): Promise<Link> {
-  const backend = backends.get(folder) ?? new Backend(folder);
+  const backend = backends.get(folder) ?? new SharedBackend(folder);
   backends.set(folder, backend);
   const socket = new DemoSocket(backend);
   try {

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { join } from "node:path";
 import { Worker } from "node:worker_threads";
-import type { Answer, Call, Calls } from "./messages.ts";
+import type { WorkerCall, WorkerCalls, WorkerReply } from "./messages.ts";
 import { startTicking } from "./ticker.ts";
 
 /** The main thread's handle on PGlite. It takes one call at a time. */
@@ -24,19 +24,22 @@ export class Thread {
       this.#pending?.reject(this.#ended);
     };
     this.#worker
-      .on("message", (answer: Answer) =>
+      .on("message", (answer: WorkerReply) =>
         "chunk" in answer ? this.#onChunk?.(answer.chunk) : this.#pending?.resolve(answer.value as never),
       )
       .on("error", end)
       .on("exit", () => end(new Error("the demo database stopped")));
   }
 
-  call<Name extends keyof Calls>(name: Name, ...args: Parameters<Calls[Name]>): ReturnType<Calls[Name]> {
+  call<Name extends keyof WorkerCalls>(
+    name: Name,
+    ...args: Parameters<WorkerCalls[Name]>
+  ): ReturnType<WorkerCalls[Name]> {
     return new Promise((resolve, reject) => {
       if (this.#ended) return reject(this.#ended);
       this.#pending = { resolve, reject };
-      this.#worker.postMessage({ name, args } satisfies Call);
-    }) as ReturnType<Calls[Name]>;
+      this.#worker.postMessage({ name, args } satisfies WorkerCall);
+    }) as ReturnType<WorkerCalls[Name]>;
   }
 
   /** As the call of that name, with timeouts and cancel at work. */

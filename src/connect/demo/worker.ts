@@ -3,8 +3,8 @@ import { existsSync, rmSync, writeFileSync } from "node:fs";
 import { type MessagePort, parentPort } from "node:worker_threads";
 import { PGlite } from "@electric-sql/pglite";
 import { serialize } from "pg-protocol";
-import KEEPSAKES from "./keepsakes.sql?raw";
-import { type Answer, CANCEL_ASKED, type Call, type Calls, TICK, UNREAD_BYTES } from "./messages.ts";
+import { CANCEL_ASKED, TICK, UNREAD_BYTES, type WorkerCall, type WorkerCalls, type WorkerReply } from "./messages.ts";
+import SESSION_STATE from "./session-state.sql?raw";
 import SHOP from "./shop.sql?raw";
 import { Signals } from "./signals.ts";
 
@@ -24,7 +24,7 @@ const SETTINGS = `
   where place = 0 or pg_catalog.current_setting(name, true) <> '' order by place`;
 
 const port = parentPort as MessagePort;
-const answer = (message: Answer): void => port.postMessage(message);
+const answer = (message: WorkerReply): void => port.postMessage(message);
 const signals = new Signals();
 let database: PGlite;
 let running: Int32Array | undefined;
@@ -69,7 +69,7 @@ function endOnCrash(runtime: { _PostgresMainLoopOnce(): void }): void {
   };
 }
 
-const calls: Calls = {
+const calls: WorkerCalls = {
   async start(dataFolder) {
     database = await openShop(dataFolder);
     endOnCrash(database.Module);
@@ -83,7 +83,7 @@ const calls: Calls = {
     return database.isInTransaction();
   },
 
-  keepsake: async () => (await database.query<{ what: string }>(KEEPSAKES)).rows[0]?.what,
+  sessionState: async () => (await database.query<{ what: string }>(SESSION_STATE)).rows[0]?.what,
 
   settings: async (customNames) =>
     (await database.query<[string, string]>(SETTINGS, [customNames], { rowMode: "array" })).rows,
@@ -105,4 +105,6 @@ function tick(): void {
 
 Object.assign(globalThis, { [TICK]: tick });
 // A call that fails ends the thread, since the backend's state is then unknown.
-port.on("message", async ({ name, args }: Call) => answer({ value: await Reflect.apply(calls[name], calls, args) }));
+port.on("message", async ({ name, args }: WorkerCall) =>
+  answer({ value: await Reflect.apply(calls[name], calls, args) }),
+);

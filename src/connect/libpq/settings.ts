@@ -22,7 +22,7 @@ const SESSION_ATTRS = [
 ] as const;
 export type SessionAttrs = (typeof SESSION_ATTRS)[number];
 
-export interface Server {
+export interface ServerAddress {
   /** A name, an address or a socket's folder. Certificates and the password file are matched against it. */
   readonly host: string;
   /** Where to connect, in place of looking `host` up. */
@@ -37,8 +37,8 @@ export interface PasswordCommand {
   readonly folder?: string;
 }
 
-export interface Settings {
-  readonly servers: readonly Server[];
+export interface ConnectionSettings {
+  readonly servers: readonly ServerAddress[];
   readonly shuffle: boolean;
   readonly sessionAttrs: SessionAttrs;
   /** The fields of the start-up message. */
@@ -74,7 +74,7 @@ export function portNumber(value: string | number, what: string): number {
   return port;
 }
 
-function serversOf(keywords: Keywords, defaultHost: () => string): Server[] {
+function serversOf(keywords: Keywords, defaultHost: () => string): ServerAddress[] {
   const [hosts = [], addresses = [], ports = []] = [keywords.host, keywords.hostaddr, keywords.port].map((list) =>
     list ? list.split(",") : [],
   );
@@ -107,7 +107,7 @@ function loginName(): string {
   }
 }
 
-function startupOf(keywords: Keywords, env: NodeJS.ProcessEnv): Settings["startup"] {
+function startupOf(keywords: Keywords, env: NodeJS.ProcessEnv): ConnectionSettings["startup"] {
   const user = keywords.user || loginName();
   const database = keywords.dbname || user;
   if (`${user} ${database}`.includes("://")) {
@@ -122,7 +122,7 @@ function startupOf(keywords: Keywords, env: NodeJS.ProcessEnv): Settings["startu
   };
 }
 
-function sessionOf(keywords: Keywords): Settings["session"] {
+function sessionOf(keywords: Keywords): ConnectionSettings["session"] {
   return Object.fromEntries(SERVER_SETTINGS.flatMap((name) => (keywords[name] ? [[name, keywords[name]]] : [])));
 }
 
@@ -137,7 +137,11 @@ export function limitsOf(keywords: Keywords): Partial<Limits> {
 
 const milliseconds = (seconds: number): number => Math.min(Math.max(seconds, 0) * 1000, LONGEST_TIMER_MS);
 
-export function settingsOf(keywords: Keywords, env: NodeJS.ProcessEnv, defaultHost: () => string): Settings {
+export function connectionSettings(
+  keywords: Keywords,
+  env: NodeJS.ProcessEnv,
+  defaultHost: () => string,
+): ConnectionSettings {
   for (const [name, value] of Object.entries(keywords)) {
     // It would end the field early, and the server would read the rest as further settings.
     if (value.includes("\0")) throw badSetting(`${name} contains a NUL character`);

@@ -1,7 +1,7 @@
 // Joins stdin and stdout to the server, on the far side, with whatever is installed there. Each relay ends as soon
 // as either side does, so that no backend is left waiting. The address is passed as arguments and never as code.
 import type { Address } from "./transport.ts";
-import { type Command, shellLine } from "./words.ts";
+import { type Argv, shellLine } from "./words.ts";
 
 /** Whatever comes before this is the noise of a login script, or a runtime's error. */
 export const BRIDGE_READY = "afpsql-bridge-ready\n";
@@ -62,7 +62,7 @@ const SCRIPT = oneLine(`
   echo "afpsql bridge: needs perl or nc there, or bash for TCP" >&2;
   exit 127`);
 
-export function bridgeCommand(address: Address): Command {
+export function bridgeCommand(address: Address): Argv {
   return [
     "sh",
     "-c",

@@ -2,7 +2,7 @@ import { type ChildProcessWithoutNullStreams as Child, type StdioOptions, spawn 
 import { Duplex } from "node:stream";
 import type { Failure } from "../../protocol/errors.ts";
 import { IS_WINDOWS } from "../files.ts";
-import type { Command } from "./words.ts";
+import type { Argv } from "./words.ts";
 
 const KEPT_OUTPUT = 2000;
 
@@ -15,7 +15,7 @@ const WATCHDOG = 'read -r group && { read -r _; kill -s KILL -- "-$group"; }';
 const LAUNCHER = 'echo $$ >&3 && exec "$@" 3>&-';
 
 /** Starts a command in a process group of its own. `kill` ends that group and its watchdog. */
-function spawnWatched(command: Command, env: NodeJS.ProcessEnv): { child: Child; kill(): void } {
+function spawnWatched(command: Argv, env: NodeJS.ProcessEnv): { child: Child; kill(): void } {
   if (IS_WINDOWS) {
     // There is no shell and no need of one: Node puts its children in a job that ends with it.
     const child = spawn(command[0], command.slice(1), { env, windowsHide: true });
@@ -54,7 +54,7 @@ export class ChildStream extends Duplex {
   #prelude: string | undefined;
 
   constructor(
-    command: Command,
+    command: Argv,
     private readonly options: ChildOptions,
   ) {
     super();

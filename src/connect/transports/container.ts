@@ -1,7 +1,7 @@
 // The `exec` command line of each container driver.
 import { type ConnectionFlags, type FlagName, given, spelling } from "../../protocol/connection-flags.ts";
 import { badSetting } from "../failures.ts";
-import { type Command, operand } from "./words.ts";
+import { type Argv, operand } from "./words.ts";
 
 /** A fixed word, or a flag of ours with the driver's option for it. */
 type Word = string | readonly [FlagName, string?];
@@ -37,7 +37,7 @@ function driversTaking(name: FlagName): string[] {
 }
 
 /** The words that come before the command to run in the container. */
-export function execCommand(flags: ConnectionFlags): Command {
+export function execCommand(flags: ConnectionFlags): Argv {
   const { container_driver: driver = "docker", container_runtime: runtime } = flags;
   const [program, ...words] = DRIVERS.get(driver) ?? [];
   if (!program) throw badSetting("invalid --container-driver", `Use one of: ${[...DRIVERS.keys()].join(", ")}.`);

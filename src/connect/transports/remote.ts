@@ -10,7 +10,7 @@ import { execCommand } from "./container.ts";
 import { dialWithLocalPort, type LocalAddress } from "./local-port.ts";
 import { sshTo } from "./ssh.ts";
 import { type Address, addressOf, addressText, type Transport } from "./transport.ts";
-import type { Command } from "./words.ts";
+import type { Argv } from "./words.ts";
 
 const LOOPBACK = "127.0.0.1";
 
@@ -67,10 +67,10 @@ export function remoteTransport(flags: ConnectionFlags, env: NodeJS.ProcessEnv):
   const kind = exec ? "container" : "ssh";
   const local = localAddressOf(flags);
 
-  function commandFor(address: Address): readonly [Command, marker?: string] {
+  function commandFor(address: Address): readonly [Argv, marker?: string] {
     // Before OpenSSH 9.4, -W can't reach a socket.
     if (ssh && !exec && !flags.ssh_sudo_user && "port" in address) return [ssh.forward(addressText(address))];
-    const bridge: Command = exec ? [...exec, ...bridgeCommand(address)] : bridgeCommand(address);
+    const bridge: Argv = exec ? [...exec, ...bridgeCommand(address)] : bridgeCommand(address);
     return [ssh ? ssh.run(bridge) : bridge, BRIDGE_READY];
   }
 

@@ -2,7 +2,7 @@
 import { type ConnectionFlags, type FlagName, spelling } from "../../protocol/connection-flags.ts";
 import { badSetting } from "../failures.ts";
 import { IS_WINDOWS } from "../files.ts";
-import { type Command, operand, shellLine } from "./words.ts";
+import { type Argv, operand, shellLine } from "./words.ts";
 
 /** ssh keeps the first value of an option. These come before the user's: the stream and the process must stay ours. */
 const FIXED = ["ControlMaster=no", "ClearAllForwardings=yes", "RemoteCommand=none", "RequestTTY=no"];
@@ -52,8 +52,8 @@ function proxyThrough(vias: readonly string[], options: readonly string[]): stri
 
 export interface Ssh {
   /** Joins stdin and stdout to a TCP port, as the SSH host sees it. */
-  forward(hostAndPort: string): Command;
-  run(command: Command): Command;
+  forward(hostAndPort: string): Argv;
+  run(command: Argv): Argv;
 }
 
 export function sshTo(login: string, flags: ConnectionFlags): Ssh {
@@ -61,7 +61,7 @@ export function sshTo(login: string, flags: ConnectionFlags): Ssh {
   if (!options.every((option) => /^[a-z\d]+[= ]/i.test(operand("ssh_options", option)))) {
     throw badSetting("invalid --ssh-option", "Write KEY=VALUE as for ssh -o, such as Port=2222.");
   }
-  if (vias.length > 0 && options.some((option) => /^Proxy(Jump|Command)\b/i.test(option))) {
+  if (vias.length > 0 && options.some((option) => /^Proxy(Jump|Argv)\b/i.test(option))) {
     throw badSetting("--ssh-via can't be combined with ProxyJump or ProxyCommand", "Keep one of them.");
   }
   if (vias.length > MAX_JUMPS) {

@@ -1,6 +1,6 @@
 import type { Duplex } from "node:stream";
 import type { TransportKind } from "../../protocol/options.ts";
-import type { Server, Settings } from "../libpq/settings.ts";
+import type { ConnectionSettings, ServerAddress } from "../libpq/settings.ts";
 import type { Target } from "../target.ts";
 
 export type Address = { readonly path: string } | { readonly host: string; readonly port: number };
@@ -14,12 +14,12 @@ export interface Transport {
   /** Where the server is looked for when no host is named. */
   defaultHost(): string;
   /** The places at which to try the server, in order. */
-  locate(server: Server): Promise<readonly Address[]>;
+  locate(server: ServerAddress): Promise<readonly Address[]>;
   /** The stream takes writes at once, and reports a failure to connect as its error. */
-  dial(address: Address, settings: Settings): Duplex;
+  dial(address: Address, settings: ConnectionSettings): Duplex;
 }
 
-export function addressOf({ host, hostaddr, port }: Server): Address {
+export function addressOf({ host, hostaddr, port }: ServerAddress): Address {
   return !hostaddr && /^[/@]/.test(host) ? { path: `${host}/.s.PGSQL.${port}` } : { host: hostaddr ?? host, port };
 }
 

@@ -2,7 +2,7 @@
 import { type FlagName, spelling } from "../../protocol/connection-flags.ts";
 import { badSetting } from "../failures.ts";
 
-export type Command = readonly [program: string, ...args: string[]];
+export type Argv = readonly [program: string, ...args: string[]];
 
 /** A value that a program can take only for an operand. */
 export function operand(name: FlagName, value: string): string {
@@ -19,7 +19,7 @@ const WORD = /\s*((?:[^\s'"\\]|\\.|\\$|'[^']*'|"(?:[^"\\]|\\.)*")+)(?=\s|$)\s*/s
 const QUOTING = /'([^']*)'|"((?:[^"\\]|\\.)*)"|\\(['"\\!\s])/gs;
 
 /** Cuts a line at its spaces. Quotes and backslashes keep a word together, as in a shell, but nothing is expanded. */
-export function wordsOf(name: FlagName, line: string): string[] {
+export function splitWords(name: FlagName, line: string): string[] {
   const words: string[] = [];
   for (WORD.lastIndex = 0; WORD.lastIndex < line.length; ) {
     const word = WORD.exec(line)?.[1];

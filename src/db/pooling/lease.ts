@@ -68,7 +68,7 @@ export class Lease {
           0,
         );
     const trailer = body.at(-1)?.ends
-      ? new RoundTrip([sql.START, sql.OWN_PATH, ...this.#restoring(steps.some(isBlock))])
+      ? new RoundTrip([sql.START, sql.SET_OWN_PATH, ...this.#restoring(steps.some(isBlock))])
       : undefined;
     const trip = new RoundTrip([...body.slice(0, at), ...noting, ...body.slice(at)], trailer);
     trip.holdsBackend =
@@ -123,7 +123,7 @@ export class Lease {
     return [
       sql.START,
       this.#noting(this.#inventory.note, []),
-      ...(keeps ? [sql.OWN_PATH, this.#noting(sql.NOTE_SESSION, session)] : []),
+      ...(keeps ? [sql.SET_OWN_PATH, this.#noting(sql.NOTE_SESSION, session)] : []),
       ...this.#notingSettings([
         ...Object.keys(connection.link.settings),
         ...(keeps ? this.#inFunctions : []),
@@ -168,7 +168,7 @@ export class Lease {
       const steps = connection.status === "I" ? [] : [sql.ABORT];
       if (current) {
         const recall = statementStep({ sql: sql.RECALL, params: [current.text] }, connection.types);
-        steps.push(sql.START, sql.OWN_PATH, recall, ...this.#restoring(mayUseBlock));
+        steps.push(sql.START, sql.SET_OWN_PATH, recall, ...this.#restoring(mayUseBlock));
       }
       if (steps.length === 0 || !(await connection.exchange(new RoundTrip(steps), RESTORE_MS)).error) return;
     }

@@ -14,7 +14,7 @@ const FURTHER_CLIENTS = 3;
 /** How long a client must be kept waiting, beyond the time that a query takes, to count as queued. */
 const QUEUED_MS = 400;
 
-export async function identityOf(connection: Connection): Promise<BackendIdentity> {
+export async function backendIdentity(connection: Connection): Promise<BackendIdentity> {
   return (await ownQuery<BackendIdentity>(connection, { sql: IDENTITY }))[0] as BackendIdentity;
 }
 
@@ -77,7 +77,7 @@ class Probe {
   }
 
   async #ask(client: Connection): Promise<void> {
-    const backend = keyOf(await identityOf(client));
+    const backend = keyOf(await backendIdentity(client));
     for (const [asker, known] of this.#backends) this.#sawSharing ||= (asker === client) !== (known === backend);
     this.#backends.set(client, backend);
   }

@@ -21,7 +21,7 @@ export const RECALL = `select set_config('afpsql.found', case when (note->>'pid'
 
 /** A session's default level may be one that waits, or that a standby refuses. */
 export const START = command("START TRANSACTION ISOLATION LEVEL REPEATABLE READ");
-export const OWN_PATH = command("SET LOCAL search_path = pg_catalog, pg_temp");
+export const SET_OWN_PATH = command("SET LOCAL search_path = pg_catalog, pg_temp");
 export const END = command("END");
 export const ABORT = command("ABORT");
 /** A COMMIT that fails lets the backend go at once, while this leaves us a failed transaction to hold it by. */

@@ -11,22 +11,22 @@ import {
   QUOTE,
   SPACE,
 } from "./ascii.ts";
-import { type JsonBuffer, type Literal, literal } from "./json-buffer.ts";
+import { type JsonBuffer, jsonLiteral, type Literal } from "./json-buffer.ts";
 import { undecodable, type Writer } from "./scalars.ts";
 
-export const NULL = literal("null");
+export const NULL = jsonLiteral("null");
 
 /** A column or a field: the JSON that goes before its value, and how to write the value. */
-export interface Member {
+export interface MemberEncoder {
   readonly prefix: Literal;
   readonly write: Writer;
 }
 
 /** The members of a JSON object; with no names, of an array. */
-export function membersOf(writers: readonly Writer[], names?: readonly string[]): Member[] {
+export function membersOf(writers: readonly Writer[], names?: readonly string[]): MemberEncoder[] {
   return writers.map((write, index) => {
     const key = names ? `${JSON.stringify(names[index])}:` : "";
-    return { prefix: literal(index === 0 ? key : `,${key}`), write };
+    return { prefix: jsonLiteral(index === 0 ? key : `,${key}`), write };
   });
 }
 
@@ -66,7 +66,7 @@ export function vectorWriter(element: Writer): Writer {
   };
 }
 
-export function compositeWriter(fields: readonly Member[]): Writer {
+export function compositeWriter(fields: readonly MemberEncoder[]): Writer {
   return (out, source, start, end) => {
     let at = start;
     out.byte(OPEN_BRACE);

@@ -6,7 +6,7 @@ export interface Literal {
   readonly length: number;
 }
 
-export function literal(text: string): Literal {
+export function jsonLiteral(text: string): Literal {
   const padded = Buffer.from(`${text}   `);
   const words: number[] = [];
   for (let at = 0; at + 4 <= padded.length; at += 4) words.push(padded.readInt32LE(at));
@@ -92,7 +92,7 @@ export class JsonBuffer {
       index = this.#copyPlain(source, index + 1, end)
     ) {
       const byte = source[index] as number;
-      escapes[byte] ??= literal(JSON.stringify(String.fromCharCode(byte)).slice(1, -1));
+      escapes[byte] ??= jsonLiteral(JSON.stringify(String.fromCharCode(byte)).slice(1, -1));
       this.literal(escapes[byte]);
     }
     this.byte(QUOTE);

@@ -2,7 +2,7 @@ import { isUtf8 } from "node:buffer";
 import { RawJson } from "../../protocol/json.ts";
 import type { Column, RowsWanted, Statement } from "../statement.ts";
 import { CLOSE_BRACE, CLOSE_BRACKET, COMMA, OPEN_BRACE, OPEN_BRACKET } from "./ascii.ts";
-import { type Member, membersOf, NULL } from "./containers.ts";
+import { type MemberEncoder, membersOf, NULL } from "./containers.ts";
 import { writeBinaryFloat } from "./floats.ts";
 import { JsonBuffer } from "./json-buffer.ts";
 import { undecodable } from "./scalars.ts";
@@ -11,7 +11,7 @@ import { writerFor } from "./types.ts";
 
 /** Copies DataRow messages straight into one JSON array. Inline results, streams and our own reads all pass here. */
 export class RowEncoder {
-  readonly #members: readonly Member[];
+  readonly #members: readonly MemberEncoder[];
   readonly #open: number;
   readonly #close: number;
   #out = new JsonBuffer(1024);

@@ -14,14 +14,14 @@ import {
   SPACE,
   ZERO,
 } from "./ascii.ts";
-import { type JsonBuffer, literal } from "./json-buffer.ts";
+import { type JsonBuffer, jsonLiteral } from "./json-buffer.ts";
 
 /** Appends the value in `source[start, end)` as JSON. */
 export type Writer = (out: JsonBuffer, source: Buffer, start: number, end: number) => void;
 
-const TRUE = literal("true");
-const FALSE = literal("false");
-const NO_MINUTES = literal(":00");
+const TRUE = jsonLiteral("true");
+const FALSE = jsonLiteral("false");
+const NO_MINUTES = jsonLiteral(":00");
 
 const isDigit = (byte: number | undefined): boolean => byte !== undefined && byte >= ZERO && byte <= NINE;
 

@@ -1,7 +1,7 @@
 import type { Statement } from "../statement.ts";
 import describeTypes from "./describe-types.sql?raw";
 import { undecodable } from "./scalars.ts";
-import { COMMON_TYPES, contentsOf, DATES, FLOATS, type PgType } from "./types.ts";
+import { COMMON_TYPES, DATES, FLOATS, type PgType, typeContents } from "./types.ts";
 
 export interface TypeRow {
   readonly oid: number;
@@ -62,7 +62,7 @@ export class TypeCache {
       if (fields) return { name, kind: "composite", fields: fields.map((f) => ({ ...f, type: resolve(f.type) })) };
       if (oid === ANYARRAY) return { name, kind: "array", element: ANY_TEXT, delimiter: "," };
       const { element, subtype, category } = row;
-      if (subtype) return { name, kind: "text", contents: contentsOf(resolve(subtype)) };
+      if (subtype) return { name, kind: "text", contents: typeContents(resolve(subtype)) };
       if (!element) return { name, kind: "text", contents: scalarContents(oid, name, category) };
       if (oid === INT2VECTOR || oid === OIDVECTOR) return { name, kind: "vector", element: resolve(element) };
       return { name, kind: "array", element: resolve(element), delimiter: byOid.get(element)?.delimiter ?? "," };

@@ -70,10 +70,10 @@ export const COMMON_TYPES: ReadonlyMap<number, PgType> = new Map([
 export const isFloat = (oid: number): boolean => oid === 700 || oid === 701;
 
 /** A type not yet seen may hold anything. */
-export function contentsOf(type: PgType | undefined): number {
+export function typeContents(type: PgType | undefined): number {
   if (!type) return FLOATS | DATES;
-  if ("element" in type) return contentsOf(type.element);
-  if ("fields" in type) return type.fields.reduce((all, field) => all | contentsOf(field.type), 0);
+  if ("element" in type) return typeContents(type.element);
+  if ("fields" in type) return type.fields.reduce((all, field) => all | typeContents(field.type), 0);
   return type.contents ?? 0;
 }
 

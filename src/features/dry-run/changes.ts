@@ -1,11 +1,20 @@
 // What a statement would do to the names that later statements use.
 import type { Node } from "libpg-query";
-import { type Call, callsIn } from "../../sql/calls.ts";
+import { callsIn, type FunctionCall } from "../../sql/calls.ts";
 import { as, kindOf, type NodeKind, type NodeOf } from "../../sql/parser.ts";
 import { bodyOf, codeRunBy, codeTriggeredBy, functionsRunBy } from "./code.ts";
 import type { Editor } from "./editor.ts";
-import type { Entry } from "./inventory.ts";
-import { fieldsOf, type Name, nameOf, optionOf, type Part, piecesOf, stringsIn, wordsOf } from "./names.ts";
+import type { InventoryEntry } from "./inventory.ts";
+import {
+  nameOf,
+  nameParts,
+  nodeFields,
+  type ObjectName,
+  optionOf,
+  type Part,
+  stringsIn,
+  wordsInCode,
+} from "./names.ts";
 import { columnNamedBy } from "./references.ts";
 import { commandsOf, creationOf, shellTypeOf, subjectsOf } from "./subjects.ts";
 import { addDefinitions, alterTable, attach, createRelation } from "./table-changes.ts";
@@ -23,41 +32,41 @@ export function applyChanges(statement: Node, editor: Editor): void {
   const kind = kindOf(statement);
   const created = creationOf(statement);
   // A relation may have gone without our knowing, so after a removal it is taken as made anew.
-  const mayBeKept = created?.ifNotExists && (created.kind !== "relation" || editor.ledger.isComplete);
+  const mayBeKept = created?.ifNotExists && (created.kind !== "relation" || editor.pending.isComplete);
   if (mayBeKept && editor.inventory.occupant(created)) return;
   if (created && !created.table) create(statement, created, editor);
-  (HANDLERS[kind] as Handler<NodeKind> | undefined)?.(fieldsOf(statement) as never, editor, statement);
-  if (!WRITES_NOTHING.test(kind)) editor.upheave("rows");
-  if (CHANGES_PRIVILEGES.test(kind)) editor.upheave("privileges");
+  (HANDLERS[kind] as Handler<NodeKind> | undefined)?.(nodeFields(statement) as never, editor, statement);
+  if (!WRITES_NOTHING.test(kind)) editor.noteUntracked("rows");
+  if (CHANGES_PRIVILEGES.test(kind)) editor.noteUntracked("privileges");
   applyUnparsed(codeRunBy(statement, editor.inventory), editor);
   // Many triggers run dynamic SQL only to write rows, and would cast doubt on every later name.
   const triggered = codeTriggeredBy(statement, editor.inventory);
   if (/\bcreate\b/i.test(triggered)) applyUnparsed(triggered, editor);
-  if (callsUnreadableCode(statement, editor)) editor.upheave("anything");
+  if (callsUnreadableCode(statement, editor)) editor.noteUntracked("anything");
 }
 
 /** Such as create_hypertable: a function written in C, or one that comes with an extension that isn't there yet. */
-function callsUnreadableCode(statement: Node, { inventory, ledger }: Editor): boolean {
+function callsUnreadableCode(statement: Node, { inventory, pending }: Editor): boolean {
   if (!/^(Select|Call|Do)Stmt$/.test(kindOf(statement))) return false;
   if (functionsRunBy(statement, inventory).some(({ library }) => library && !ONLY_CODE.test(library))) return true;
-  const isUnknown = ({ name, args }: Call): boolean => args.length > 0 && inventory.named(name).length === 0;
-  return ledger.upheavals.has("relation") && callsIn(statement).some(isUnknown);
+  const isUnknown = ({ name, args }: FunctionCall): boolean => args.length > 0 && inventory.named(name).length === 0;
+  return pending.untracked.has("relation") && callsIn(statement).some(isUnknown);
 }
 
 /** Code that we can't follow may have changed whatever it names, and with dynamic SQL anything. */
 export function applyUnparsed(code: string, editor: Editor): void {
-  if (CHANGES_UNNAMED.test(code)) editor.upheave("anything");
+  if (CHANGES_UNNAMED.test(code)) editor.noteUntracked("anything");
   if (!CHANGES_SCHEMA.test(code)) return;
-  editor.suspect(wordsOf(code));
-  editor.upheave("removal", "privileges");
+  editor.suspect(wordsInCode(code));
+  editor.noteUntracked("removal", "privileges");
 }
 
-function create(statement: Node, name: Name, editor: Editor): void {
+function create(statement: Node, name: ObjectName, editor: Editor): void {
   if (name.kind === "relation") createRelation(statement, name, editor);
   else {
     const entry = editor.create(name);
     entry.code = bodyOf(statement);
-    for (const label of piecesOf(as("CreateEnumStmt", statement)?.vals)) {
+    for (const label of nameParts(as("CreateEnumStmt", statement)?.vals)) {
       editor.addPart(entry, { kind: "enum label", name: label });
     }
     addDefinitions(entry, statement, editor);
@@ -74,14 +83,14 @@ const HANDLERS: { readonly [Kind in NodeKind]?: Handler<Kind> } = {
   RenameStmt: rename,
   AlterObjectSchemaStmt({ newschema, objectType }, editor, statement) {
     const subject = subjectOf(statement, editor);
-    if (objectType === "OBJECT_EXTENSION") editor.upheave("anything");
+    if (objectType === "OBJECT_EXTENSION") editor.noteUntracked("anything");
     else if (subject) editor.move(subject, newschema, subject.name);
   },
   AlterTableStmt({ relation }, editor, statement) {
     const table = subjectOf(statement, editor);
     if (table) alterTable(table, commandsOf(statement), editor);
     // A composite type passes its changes on to tables that we don't link to it.
-    if (table ? table.form === "c" : editor.ledger.mayHaveMade(nameOf("relation", relation)))
+    if (table ? table.form === "c" : editor.pending.mayHaveMade(nameOf("relation", relation)))
       editor.suspect(stringsIn(statement));
   },
   IndexStmt({ relation, idxname }, editor) {
@@ -116,29 +125,29 @@ const HANDLERS: { readonly [Kind in NodeKind]?: Handler<Kind> } = {
   },
   CreateRangeStmt({ typeName, params }, editor) {
     const { name } = nameOf("type", typeName);
-    const given = piecesOf(optionOf(params, "multirange_type_name"));
+    const given = nameParts(optionOf(params, "multirange_type_name"));
     editor.suspect([name.replace("range", "multirange"), `${name}_multirange`, ...given]);
   },
   CreateSchemaStmt: ({ schemaElts = [] }, editor) => editor.suspect(stringsIn(schemaElts)),
   CreateExtensionStmt({ extname = "", options }, editor) {
-    editor.upheave("type", "function", "operators", "language", "collation", "access method", "operator class");
-    if (options?.some((option) => as("DefElem", option)?.defname === "cascade")) editor.upheave("extension");
-    if (!ONLY_CODE.test(extname)) editor.upheave("relation", "schema", "role", "server");
+    editor.noteUntracked("type", "function", "operators", "language", "collation", "access method", "operator class");
+    if (options?.some((option) => as("DefElem", option)?.defname === "cascade")) editor.noteUntracked("extension");
+    if (!ONLY_CODE.test(extname)) editor.noteUntracked("relation", "schema", "role", "server");
   },
-  AlterExtensionStmt: (_fields, editor) => editor.upheave("anything"),
-  ImportForeignSchemaStmt: (_fields, editor) => editor.upheave("relation", "type"),
-  DropOwnedStmt: (_fields, editor) => editor.upheave("removal", "columns lost"),
-  CreateCastStmt: (_fields, editor) => editor.upheave("operators"),
+  AlterExtensionStmt: (_fields, editor) => editor.noteUntracked("anything"),
+  ImportForeignSchemaStmt: (_fields, editor) => editor.noteUntracked("relation", "type"),
+  DropOwnedStmt: (_fields, editor) => editor.noteUntracked("removal", "columns lost"),
+  CreateCastStmt: (_fields, editor) => editor.noteUntracked("operators"),
   DefineStmt({ kind, defnames }, editor) {
-    if (kind === "OBJECT_OPERATOR") editor.upheave("operators");
+    if (kind === "OBJECT_OPERATOR") editor.noteUntracked("operators");
     editor.redefine(nameOf("type", defnames));
   },
   TransactionStmt({ kind = "" }, editor) {
-    if (kind.includes("ROLLBACK")) editor.upheave("anything", "columns lost");
+    if (kind.includes("ROLLBACK")) editor.noteUntracked("anything", "columns lost");
   },
 };
 
-function subjectOf(statement: Node, { inventory }: Editor): Entry | undefined {
+function subjectOf(statement: Node, { inventory }: Editor): InventoryEntry | undefined {
   return subjectsOf(statement).map((subject) => inventory.find(subject))[0];
 }
 
@@ -151,7 +160,7 @@ function addPart(relation: unknown, part: Part, editor: Editor): void {
 }
 
 function drop(_fields: unknown, editor: Editor, statement: Node): void {
-  const { behavior, missing_ok } = fieldsOf(statement);
+  const { behavior, missing_ok } = nodeFields(statement);
   for (const subject of subjectsOf(statement)) {
     const entry = editor.inventory.find(subject);
     if (!entry) continue;
@@ -159,9 +168,9 @@ function drop(_fields: unknown, editor: Editor, statement: Node): void {
     if (missing_ok && entry.kind === "function") editor.suspect([entry.name]);
     if (subject.part) editor.dropPart(entry, subject.part);
     else for (const each of [entry, ...contentsOf(entry, editor)]) editor.drop(each);
-    if (entry.kind === "extension") editor.upheave("columns lost");
+    if (entry.kind === "extension") editor.noteUntracked("columns lost");
     if (behavior !== "DROP_CASCADE" || subject.part) continue;
-    editor.upheave(/^(relation|function)$/.test(subject.kind) ? "views lost" : "columns lost");
+    editor.noteUntracked(/^(relation|function)$/.test(subject.kind) ? "views lost" : "columns lost");
   }
 }
 
@@ -180,7 +189,7 @@ function rename({ newname: name = "" }: NodeOf<"RenameStmt">, editor: Editor, st
   if (part?.kind === "constraint" || entry?.isAttachment) editor.suspect([name]);
 }
 
-function contentsOf({ kind, name }: Entry, { inventory }: Editor): Entry[] {
+function contentsOf({ kind, name }: InventoryEntry, { inventory }: Editor): InventoryEntry[] {
   return kind === "schema" ? inventory.entries.filter((entry) => entry.schema === name) : [];
 }
 

@@ -7,37 +7,37 @@ import type { Parser } from "../../sql/parser.ts";
 import { applyChanges, applyUnparsed } from "./changes.ts";
 import { Editor } from "./editor.ts";
 import type { Inventory } from "./inventory.ts";
-import { type Knowledge, Ledger, type Origin } from "./ledger.ts";
-import type { Prober } from "./prober.ts";
-import { review } from "./review.ts";
-import { endedBy, type Setting, settingsOf } from "./settings.ts";
-import { type Case, dependsOn, questionAbout, type Verdict, verdictsOn } from "./verdicts.ts";
+import { type Knowledge, PendingChanges, type StatementOrigin } from "./pending-changes.ts";
+import type { ReadOnlyRunner } from "./read-only-runner.ts";
+import { checkNames } from "./review.ts";
+import { endedBy, type Setting, settingsMadeBy } from "./settings.ts";
+import { type Case, dependsOn, questionAbout, type StatementVerdict, verdictsOn } from "./verdicts.ts";
 
 /** Statements that share a round trip hold their locks together, so their number is bounded. */
 const BATCH = 100;
 
-type Report = (verdict: Verdict) => Promise<void> | void;
+type Report = (verdict: StatementVerdict) => Promise<void> | void;
 
 /** Checks statements in order, each against the database as those before it would have left it. */
 export class Checker {
-  #queue: { readonly subject: Case | Verdict; readonly report: Report }[] = [];
+  #queue: { readonly subject: Case | StatementVerdict; readonly report: Report }[] = [];
   #count = 0;
 
   readonly knowledge: Knowledge;
 
   constructor(
-    readonly prober: Prober,
+    readonly runner: ReadOnlyRunner,
     readonly parser: Parser,
     inventory: Inventory,
   ) {
-    this.knowledge = { inventory, ledger: new Ledger() };
+    this.knowledge = { inventory, pending: new PendingChanges() };
   }
 
   /** `report` is called in its turn, at the latest by `flush`. */
   async check(sql: string, params: readonly Json[], place: string, report: Report): Promise<void> {
     const origin = { order: ++this.#count, place };
     const editor = new Editor(this.knowledge, origin);
-    const connection = await this.prober.session.connection(this.prober.guard.signal);
+    const connection = await this.runner.session.connection(this.runner.guard.signal);
     let statement: Node;
     try {
       checkStrings(connection, [{ sql }]);
@@ -50,7 +50,12 @@ export class Checker {
     }
     const question = questionAbout(statement, sql, this.parser);
     const values = "TransactionStmt" in statement ? [] : params;
-    const subject = { origin, question, params: values, review: review(statement, sql, this.knowledge, this.parser) };
+    const subject = {
+      origin,
+      question,
+      params: values,
+      review: checkNames(statement, sql, this.knowledge, this.parser),
+    };
     const refusal = await this.#applySettings(statement, sql, editor);
     applyChanges(statement, editor);
     await this.#enqueue(refusal ?? subject, report);
@@ -58,7 +63,7 @@ export class Checker {
 
   /** The rest of a file can't be read, and may do anything. */
   abandonFile(error: unknown, place: string, report: Report): Promise<void> {
-    new Editor(this.knowledge, { order: ++this.#count, place }).upheave("anything");
+    new Editor(this.knowledge, { order: ++this.#count, place }).noteUntracked("anything");
     return this.#enqueue(asKnownError(error), report);
   }
 
@@ -71,40 +76,41 @@ export class Checker {
     const queue = this.#queue;
     this.#queue = [];
     const cases = queue.flatMap(({ subject }) => ("question" in subject ? [subject] : []));
-    const verdicts = await verdictsOn(cases, this.prober, this.knowledge.ledger);
-    for (const { subject, report } of queue) await report(verdicts.get(subject as Case) ?? (subject as Verdict));
+    const verdicts = await verdictsOn(cases, this.runner, this.knowledge.pending);
+    for (const { subject, report } of queue)
+      await report(verdicts.get(subject as Case) ?? (subject as StatementVerdict));
   }
 
-  async #enqueue(subject: Case | Verdict, report: Report): Promise<void> {
+  async #enqueue(subject: Case | StatementVerdict, report: Report): Promise<void> {
     if (this.#queue.push({ subject, report }) >= BATCH) await this.flush();
   }
 
   /** Returns a verdict only if the server refuses a setting. */
-  async #applySettings(statement: Node, sql: string, editor: Editor): Promise<Verdict | undefined> {
+  async #applySettings(statement: Node, sql: string, editor: Editor): Promise<StatementVerdict | undefined> {
     const isEnded = endedBy(statement);
     if (isEnded) await this.#endSettings(isEnded);
-    const settings = await settingsOf(statement, sql);
+    const settings = await settingsMadeBy(statement, sql);
     if (settings.length === 0) return undefined;
-    if (settings.some(({ name, replay }) => name === "search_path" && !replay)) editor.upheave("anything");
+    if (settings.some(({ name, replay }) => name === "search_path" && !replay)) editor.noteUntracked("anything");
     await this.flush();
     try {
-      this.knowledge.inventory.searchPath = await this.prober.adopt(settings);
+      this.knowledge.inventory.searchPath = await this.runner.adopt(settings);
       return undefined;
     } catch (error) {
       if (!(error instanceof SqlError)) throw error;
-      return refusedSetting(error, editor.origin, this.knowledge.ledger);
+      return refusedSetting(error, editor.origin, this.knowledge.pending);
     }
   }
 
   async #endSettings(isEnded: (setting: Setting) => boolean): Promise<void> {
-    if (!this.prober.settings.some(isEnded)) return;
+    if (!this.runner.settings.some(isEnded)) return;
     await this.flush();
-    this.prober.settings = this.prober.settings.filter((setting) => !isEnded(setting));
-    this.knowledge.inventory.searchPath = await this.prober.adopt([]);
+    this.runner.settings = this.runner.settings.filter((setting) => !isEnded(setting));
+    this.knowledge.inventory.searchPath = await this.runner.adopt([]);
   }
 }
 
-function refusedSetting(error: SqlError, origin: Origin, ledger: Ledger): Verdict {
-  const excuse = ledger.excuse(error, origin);
+function refusedSetting(error: SqlError, origin: StatementOrigin, pending: PendingChanges): StatementVerdict {
+  const excuse = pending.excuse(error, origin);
   return excuse ? { checked: "syntax", unchecked: dependsOn(excuse) } : error.with({ position: undefined });
 }

@@ -3,8 +3,8 @@ import type { Node } from "libpg-query";
 import { callsIn } from "../../sql/calls.ts";
 import { as, kindOf, nodesOf } from "../../sql/parser.ts";
 import { hasPlan } from "./explainable.ts";
-import type { Entry, Inventory } from "./inventory.ts";
-import { fieldsOf, nameOf, optionOf, piecesOf, stringsIn, wordsOf } from "./names.ts";
+import type { Inventory, InventoryEntry } from "./inventory.ts";
+import { nameOf, nameParts, nodeFields, optionOf, stringsIn, wordsInCode } from "./names.ts";
 import { relationInConstant } from "./references.ts";
 
 const WRITES = /^(Insert|Update|Delete|Merge)Stmt$/;
@@ -13,13 +13,13 @@ const WRITES = /^(Insert|Update|Delete|Merge)Stmt$/;
 export function bodyOf(statement: Node): string {
   const definition = as("CreateFunctionStmt", statement);
   if (definition?.sql_body) return [...stringsIn(definition.sql_body)].join(" ");
-  return piecesOf(optionOf(definition?.options ?? as("DoStmt", statement)?.args, "as")).join(" ");
+  return nameParts(optionOf(definition?.options ?? as("DoStmt", statement)?.args, "as")).join(" ");
 }
 
 /** The names to look up before the statement can be judged. */
-export function namesIn(statement: Node): string[] {
+export function namesToLookUp(statement: Node): string[] {
   const constants = [...nodesOf(statement)].flatMap((node) => relationInConstant(node)?.name ?? []);
-  return [kindOf(statement), ...constants, ...wordsOf(bodyOf(statement)), ...stringsIn(statement)];
+  return [kindOf(statement), ...constants, ...wordsInCode(bodyOf(statement)), ...stringsIn(statement)];
 }
 
 /** The code that running the statement would run, as far as names lead: its DO block and the functions called. */
@@ -31,29 +31,31 @@ export function codeRunBy(statement: Node, inventory: Inventory): string {
 /** The code of the triggers on the tables that the statement writes, and of the functions that they call. */
 export function codeTriggeredBy(statement: Node, inventory: Inventory): string {
   const writes = hasPlan(statement) ? [...nodesOf(statement)].filter((node) => WRITES.test(kindOf(node))) : [];
-  const triggers = writes.map((write) => inventory.find(nameOf("relation", fieldsOf(write).relation))?.code).join("\n");
-  return withCode(triggers, functionsReached(wordsOf(triggers), inventory));
+  const triggers = writes
+    .map((write) => inventory.find(nameOf("relation", nodeFields(write).relation))?.code)
+    .join("\n");
+  return withCode(triggers, functionsReached(wordsInCode(triggers), inventory));
 }
 
-export function functionsRunBy(statement: Node, inventory: Inventory): Entry[] {
-  if ("DoStmt" in statement) return functionsReached(wordsOf(bodyOf(statement)), inventory);
-  const procedure = piecesOf(as("CallStmt", statement)?.funccall?.funcname).slice(-1);
+export function functionsRunBy(statement: Node, inventory: Inventory): InventoryEntry[] {
+  if ("DoStmt" in statement) return functionsReached(wordsInCode(bodyOf(statement)), inventory);
+  const procedure = nameParts(as("CallStmt", statement)?.funccall?.funcname).slice(-1);
   if (!hasPlan(statement) && procedure.length === 0 && !("ExplainStmt" in statement)) return [];
   return functionsReached([...procedure, ...callsIn(statement).map((call) => call.name)], inventory);
 }
 
-function functionsReached(called: readonly string[], inventory: Inventory): Entry[] {
+function functionsReached(called: readonly string[], inventory: Inventory): InventoryEntry[] {
   const names = new Set(called);
-  const reached: Entry[] = [];
+  const reached: InventoryEntry[] = [];
   for (const name of names) {
     for (const entry of inventory.named(name)) {
       if (entry.kind !== "function" || entry.schema === "pg_catalog") continue;
       reached.push(entry);
-      for (const word of wordsOf(entry.code ?? "")) names.add(word);
+      for (const word of wordsInCode(entry.code ?? "")) names.add(word);
     }
   }
   return reached;
 }
 
-const withCode = (own: string, functions: readonly Entry[]): string =>
+const withCode = (own: string, functions: readonly InventoryEntry[]): string =>
   [own, ...functions.map(({ code }) => code)].join("\n");

@@ -3,8 +3,8 @@
 import type { Node, RangeVar } from "libpg-query";
 import { isRecentKeyword } from "../../sql/keywords.ts";
 import { as, nodesOf } from "../../sql/parser.ts";
-import type { Entry, Inventory } from "./inventory.ts";
-import { type Fields, type Name, nameOf, type Part, piecesOf, type Reference } from "./names.ts";
+import type { Inventory, InventoryEntry } from "./inventory.ts";
+import { type NodeFields, nameOf, nameParts, type ObjectName, type Part, type Reference } from "./names.ts";
 import { commonTableNames } from "./references.ts";
 import { firstSelectOf } from "./subjects.ts";
 
@@ -42,16 +42,16 @@ export function qualifiedColumns(statement: Node): Reference[] {
   const watched = (as("CreateTrigStmt", statement) ?? as("RuleStmt", statement))?.relation;
   if (watched) tables.set("old", watched).set("new", watched);
   tables.set("excluded", as("InsertStmt", statement)?.relation);
-  for (const source of nodes as (RangeVar & Fields)[]) {
+  for (const source of nodes as (RangeVar & NodeFields)[]) {
     const alias = (source.alias ?? source.join_using_alias) as RangeVar["alias"];
     const name = alias?.aliasname ?? source.relname;
     const isTable = source.relname && !alias?.colnames && !commonTables.has(source.relname);
-    const agrees = !tables.has(name) || piecesOf(tables.get(name)).join() === piecesOf(source).join();
+    const agrees = !tables.has(name) || nameParts(tables.get(name)).join() === nameParts(source).join();
     if (name) tables.set(name, isTable && agrees ? source : undefined);
   }
   return nodes.flatMap((node) => {
     const { fields = [], location } = as("ColumnRef", node) ?? {};
-    const [alias, name] = piecesOf(fields);
+    const [alias, name] = nameParts(fields);
     const table = tables.get(alias);
     if (!table || !name || fields.length > 2) return [];
     return [{ ...nameOf("relation", table), part: { kind: "column", name, location, mayBeCall: true } }];
@@ -59,21 +59,21 @@ export function qualifiedColumns(statement: Node): Reference[] {
 }
 
 /** The bare columns, and the aliases before a dot, that neither the statement nor any of its `tables` supplies. */
-export function strayNames(statement: Node, tables: readonly (Entry | undefined)[]): (Name | Part)[] {
+export function strayNames(statement: Node, tables: readonly (InventoryEntry | undefined)[]): (ObjectName | Part)[] {
   const nodes = [...nodesOf(statement)];
   if (nodes.some((node) => OPAQUE_SOURCES.some((field) => field in node))) return [];
   const supplied = new Set<string | undefined>(tables.flatMap((table) => table?.columns));
   for (const node of nodes) {
-    for (const field of DEFINING_FIELDS) for (const name of piecesOf((node as Fields)[field])) supplied.add(name);
+    for (const field of DEFINING_FIELDS) for (const name of nameParts((node as NodeFields)[field])) supplied.add(name);
     supplied.add(as("FunctionParameter", node)?.name).add(as("ReturningOption", node)?.value);
-    supplied.add(piecesOf(as("TypeCast", node)?.typeName).at(-1));
-    for (const output of outputsOf(node as Fields)) supplied.add(as("ResTarget", output)?.name);
+    supplied.add(nameParts(as("TypeCast", node)?.typeName).at(-1));
+    for (const output of outputsOf(node as NodeFields)) supplied.add(as("ResTarget", output)?.name);
   }
   return nodes
-    .flatMap((node): (Name | Part)[] => {
+    .flatMap((node): (ObjectName | Part)[] => {
       const { fields = [], location } = as("ColumnRef", node) ?? {};
       if (fields.length === 2) return [{ ...nameOf("relation", fields[0]), location }];
-      const names = piecesOf(fields.length === 1 ? fields : as("JoinExpr", node)?.usingClause);
+      const names = nameParts(fields.length === 1 ? fields : as("JoinExpr", node)?.usingClause);
       return names.map((name) => ({ kind: "column", name, location }));
     })
     .filter(
@@ -83,7 +83,7 @@ export function strayNames(statement: Node, tables: readonly (Entry | undefined)
 }
 
 /** The lists in which `AS` gives a name. In UPDATE's list the same field names the column that is set. */
-function outputsOf(node: Fields): Node[] {
+function outputsOf(node: NodeFields): Node[] {
   return ((node.limitOption ? node.targetList : (node.exprs ?? node.named_args)) ?? []) as Node[];
 }
 

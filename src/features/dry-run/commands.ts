@@ -6,5 +6,5 @@ const view = async (): Promise<View> => (await import("./view.ts")).dryRunView;
 
 export const dryRun = defineCommand(
   { name: "dry_run", modeOf: "query", summary: "check the statement without running it", inputs: SQL_INPUTS, view },
-  async () => (await import("./dry-run.ts")).dryRun,
+  async () => (await import("./dry-run.ts")).runDryRun,
 );

@@ -12,8 +12,8 @@ import { faultIn, piecesIn, survey } from "./files.ts";
 import { dryRunFrame } from "./frame.ts";
 import type { DryRunFrame } from "./frames.ts";
 import { loadInventory } from "./inventory.ts";
-import { Prober } from "./prober.ts";
-import type { Verdict } from "./verdicts.ts";
+import { ReadOnlyRunner } from "./read-only-runner.ts";
+import type { StatementVerdict } from "./verdicts.ts";
 
 /** Each look-up of near names costs a round trip, and so many faults mean the wrong database rather than typos. */
 const MAX_SUGGESTED = 20;
@@ -26,12 +26,12 @@ export async function dryRunFiles(
 ): Promise<DryRunFrame | Frames["error"]> {
   const { names, statements } = await survey(files);
   refuseSharedParams(params, statements);
-  const prober = new Prober(context.session, context.guard);
-  const checker = new Checker(prober, await loadParser(), await loadInventory(names, prober));
+  const runner = new ReadOnlyRunner(context.session, context.guard);
+  const checker = new Checker(runner, await loadParser(), await loadInventory(names, runner));
   const summary = { statements: 0, faults: 0, plan: 0, types: 0, syntax: 0 };
   let held: DryRunFrame | Frames["error"] | undefined;
 
-  const report = async (verdict: Verdict, file: string, piece?: Piece): Promise<void> => {
+  const report = async (verdict: StatementVerdict, file: string, piece?: Piece): Promise<void> => {
     if (held) await context.emit(held);
     summary.statements++;
     summary[verdict instanceof Error ? "faults" : verdict.checked]++;

@@ -2,8 +2,8 @@ import { asKnownError, type Failure, type SqlError } from "../../protocol/errors
 import type { SqlFile } from "../../protocol/sql-source.ts";
 import { parseOne } from "../../sql/classify.ts";
 import { located } from "../../sql/script.ts";
-import { locate, type Piece, splitStatements } from "../../sql/split.ts";
-import { namesIn } from "./code.ts";
+import { type Piece, placeInFile, splitStatements } from "../../sql/split.ts";
+import { namesToLookUp } from "./code.ts";
 
 /** A file's statements, and last the error that keeps the rest of it from being read, if there is one. */
 export function* piecesIn(text: string): Generator<Piece | Error> {
@@ -25,7 +25,7 @@ export async function survey(
       const statement = piece instanceof Error ? undefined : await parseOne(piece.sql).catch(() => undefined);
       if (!statement || "TransactionStmt" in statement) continue;
       statements++;
-      for (const name of namesIn(statement)) names.add(name);
+      for (const name of namesToLookUp(statement)) names.add(name);
     }
   }
   return { names, statements };
@@ -34,5 +34,5 @@ export async function survey(
 /** The error with its file, line and column. One that has no position is put at the start of its statement. */
 export function faultIn(file: string | undefined, piece: Piece, thrown: unknown): Failure | SqlError {
   const error = located(thrown, piece);
-  return error.with({ file, at: locate(piece, Number(error.fields.position ?? 1)) });
+  return error.with({ file, at: placeInFile(piece, Number(error.fields.position ?? 1)) });
 }

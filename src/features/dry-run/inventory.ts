@@ -2,14 +2,14 @@ import { withAvailableParts, withoutParts } from "../../db/optional-parts.ts";
 import { rowsOf } from "../../db/statement.ts";
 import type { LeftOut } from "../../protocol/frames.ts";
 import inventorySql from "./inventory.sql?raw";
-import type { Origin } from "./ledger.ts";
-import { isInSchema, type Kind, type Name, type Part } from "./names.ts";
-import type { Prober } from "./prober.ts";
+import { isInSchema, type ObjectKind, type ObjectName, type Part } from "./names.ts";
+import type { StatementOrigin } from "./pending-changes.ts";
+import type { ReadOnlyRunner } from "./read-only-runner.ts";
 import { PATH_QUERY, searchPathOf } from "./settings.ts";
 import type { Creation } from "./subjects.ts";
 
 /** One object, as the statements so far would have left it. */
-export class Entry {
+export class InventoryEntry {
   /** A relation's relkind. */
   form: string | undefined;
   /** The source of a function that may have side effects, or of a table's triggers. */
@@ -21,16 +21,16 @@ export class Entry {
   /** It may have columns that we can't name. */
   isOpen = false;
   /** The first statement to change its columns, keys or indexes. */
-  reshapedBy: Origin | undefined;
-  readonly changedColumns = new Map<string, Origin>();
+  reshapedBy: StatementOrigin | undefined;
+  readonly changedColumns = new Map<string, StatementOrigin>();
   readonly parts = new Set<string>();
   /** Its partitions, heirs, indexes and owned sequences. */
-  readonly children = new Set<Entry>();
+  readonly children = new Set<InventoryEntry>();
   /** For a sequence, the table that it belongs to. */
-  owner: Entry | undefined;
+  owner: InventoryEntry | undefined;
 
   constructor(
-    readonly kind: Kind,
+    readonly kind: ObjectKind,
     public schema: string | undefined,
     public name: string,
   ) {}
@@ -44,11 +44,11 @@ export class Entry {
   }
 
   /** A table or a view is a type too. */
-  is(kind: Kind): boolean {
+  is(kind: ObjectKind): boolean {
     return this.kind === kind || (kind === "type" && this.kind === "relation" && !this.isAttachment);
   }
 
-  adopt(child: Entry): void {
+  adopt(child: InventoryEntry): void {
     this.children.add(child);
     child.owner = this;
   }
@@ -58,8 +58,8 @@ export class Entry {
   }
 
   /** Itself, and the tables that inherit from it at any depth. */
-  withHeirs(): Set<Entry> {
-    const family = new Set<Entry>([this]);
+  withHeirs(): Set<InventoryEntry> {
+    const family = new Set<InventoryEntry>([this]);
     for (const member of family) for (const child of member.children) if (!child.isAttachment) family.add(child);
     return family;
   }
@@ -68,7 +68,7 @@ export class Entry {
 export const partKey = ({ kind, name }: Part): string => `${kind}:${name}`;
 
 interface InventoryRow {
-  readonly kind: Kind;
+  readonly kind: ObjectKind;
   readonly schema: string | null;
   readonly name: string;
   readonly form: string | null;
@@ -80,10 +80,10 @@ interface InventoryRow {
 }
 
 /** One round trip, however many names there are. */
-export async function loadInventory(names: ReadonlySet<string>, prober: Prober): Promise<Inventory> {
+export async function loadInventory(names: ReadonlySet<string>, runner: ReadOnlyRunner): Promise<Inventory> {
   const params = [JSON.stringify([...names]), String(names.has("CreateExtensionStmt"))];
   const { value, leftOut } = await withAvailableParts(inventorySql, (omitted) =>
-    prober.ask([{ sql: withoutParts(inventorySql, omitted), params, own: true, marksBadBytes: true }, PATH_QUERY]),
+    runner.ask([{ sql: withoutParts(inventorySql, omitted), params, own: true, marksBadBytes: true }, PATH_QUERY]),
   );
   const [objects, path] = value;
   return new Inventory(rowsOf<InventoryRow>(objects), searchPathOf(path), leftOut);
@@ -91,16 +91,16 @@ export async function loadInventory(names: ReadonlySet<string>, prober: Prober):
 
 /** The objects that the statements of a dry run name. It follows their changes, which the server never sees. */
 export class Inventory {
-  readonly #byName = new Map<string, Entry[]>();
+  readonly #byName = new Map<string, InventoryEntry[]>();
 
   constructor(
     rows: readonly InventoryRow[],
     public searchPath: readonly string[],
     readonly leftOut: readonly LeftOut[] = [],
   ) {
-    const byId = new Map<string | null, Entry>();
+    const byId = new Map<string | null, InventoryEntry>();
     for (const row of rows) {
-      const entry = this.add(new Entry(row.kind, row.schema ?? undefined, row.name));
+      const entry = this.add(new InventoryEntry(row.kind, row.schema ?? undefined, row.name));
       entry.form = row.form ?? undefined;
       entry.code = row.code ?? undefined;
       entry.library = row.library ?? undefined;
@@ -109,11 +109,11 @@ export class Inventory {
       byId.set(row.id, entry);
     }
     for (const { id, children } of rows) {
-      for (const child of children ?? []) if (byId.has(child)) byId.get(id)?.adopt(byId.get(child) as Entry);
+      for (const child of children ?? []) if (byId.has(child)) byId.get(id)?.adopt(byId.get(child) as InventoryEntry);
     }
   }
 
-  get entries(): Entry[] {
+  get entries(): InventoryEntry[] {
     return [...this.#byName.values()].flat();
   }
 
@@ -132,12 +132,12 @@ export class Inventory {
   }
 
   /** Of every kind and in every schema. */
-  named(name: string): readonly Entry[] {
+  named(name: string): readonly InventoryEntry[] {
     return this.#byName.get(name) ?? [];
   }
 
   /** Resolves a name as PostgreSQL does, except that a function's arguments play no part. */
-  find({ kind, schema, name }: Name): Entry | undefined {
+  find({ kind, schema, name }: ObjectName): InventoryEntry | undefined {
     const schemas = schema || !isInSchema(kind) ? [schema] : ["pg_temp", "pg_catalog", ...this.searchPath];
     for (const each of schemas) {
       const entry = this.named(name).find((entry) => entry.schema === each && entry.is(kind));
@@ -147,17 +147,17 @@ export class Inventory {
   }
 
   /** What already stands where a new object would go. */
-  occupant(created: Creation): Entry | undefined {
+  occupant(created: Creation): InventoryEntry | undefined {
     const schema = created.table ? this.find(created.table)?.schema : (created.schema ?? this.currentSchema);
     return this.named(created.name).find((entry) => entry.is(created.kind) && (entry.schema ?? schema) === schema);
   }
 
-  add(entry: Entry): Entry {
+  add(entry: InventoryEntry): InventoryEntry {
     this.#byName.set(entry.name, [...this.named(entry.name), entry]);
     return entry;
   }
 
-  remove(entry: Entry): void {
+  remove(entry: InventoryEntry): void {
     const others = this.named(entry.name).filter((other) => other !== entry);
     this.#byName.set(entry.name, others);
   }

@@ -3,7 +3,7 @@ import type { Node } from "libpg-query";
 import { as, kindOf, nodesOf } from "../../sql/parser.ts";
 
 /** Each is worded as PostgreSQL's errors word it. */
-export type Kind =
+export type ObjectKind =
   | "relation"
   | "type"
   | "function"
@@ -34,39 +34,45 @@ export interface Part {
   readonly mayBeCall?: boolean;
 }
 
-export interface Name {
-  readonly kind: Kind;
+export interface ObjectName {
+  readonly kind: ObjectKind;
   readonly schema?: string;
   readonly name: string;
   readonly location?: number;
 }
 
 /** An object that a statement names, or a part of one. */
-export interface Reference extends Name {
+export interface Reference extends ObjectName {
   readonly part?: Part;
 }
 
 /** A tree node, read by field name. */
-export type Fields = Readonly<Record<string, unknown>>;
+export type NodeFields = Readonly<Record<string, unknown>>;
 
-export const fieldsOf = (node: Node): Fields => (node as Fields)[kindOf(node)] as Fields;
+export const nodeFields = (node: Node): NodeFields => (node as NodeFields)[kindOf(node)] as NodeFields;
 
-export const isInSchema = (kind: Kind): boolean => /^(relation|type|function|collation|operator|statistics)/.test(kind);
+export const isInSchema = (kind: ObjectKind): boolean =>
+  /^(relation|type|function|collation|operator|statistics)/.test(kind);
 
 /** The pieces of a dotted name, in any of the shapes that the parser gives one. */
-export function piecesOf(value: unknown): string[] {
+export function nameParts(value: unknown): string[] {
   if (typeof value === "string") return [value];
-  if (Array.isArray(value)) return value.flatMap(piecesOf);
+  if (Array.isArray(value)) return value.flatMap(nameParts);
   if (!value) return [];
-  const node = value as Fields;
-  if (node.relname) return piecesOf([node.schemaname, node.relname]);
+  const node = value as NodeFields;
+  if (node.relname) return nameParts([node.schemaname, node.relname]);
   const wrapped = node.String ?? node.List ?? node.RangeVar ?? node.TypeName ?? node.ObjectWithArgs ?? node.RoleSpec;
-  return piecesOf(wrapped ?? node.sval ?? node.items ?? node.names ?? node.objname ?? node.rolename);
+  return nameParts(wrapped ?? node.sval ?? node.items ?? node.names ?? node.objname ?? node.rolename);
 }
 
-export function nameOf(kind: Kind, value: unknown): Name {
-  const pieces = piecesOf(value);
-  return { kind, schema: pieces.at(-2), name: pieces.at(-1) ?? "", location: (value as Name | undefined)?.location };
+export function nameOf(kind: ObjectKind, value: unknown): ObjectName {
+  const pieces = nameParts(value);
+  return {
+    kind,
+    schema: pieces.at(-2),
+    name: pieces.at(-1) ?? "",
+    location: (value as ObjectName | undefined)?.location,
+  };
 }
 
 /** From the parser's offsets to the characters that an error's position counts. */
@@ -77,9 +83,11 @@ export function charactersBefore(location: number, sql: string): number {
 const WORD = /"((?:[^"\n]|"")+)"|[\p{L}\p{N}_$]+/gu;
 
 /** Whatever could be a name in code that we don't parse, such as a DO block. */
-export function wordsOf(code: string): string[] {
+export function wordsInCode(code: string): string[] {
   return [...code.matchAll(WORD)].flatMap(([word, quoted]) =>
-    quoted ? [quoted.replaceAll('""', '"'), ...wordsOf(quoted)] : [word.replace(/[A-Z]+/g, (run) => run.toLowerCase())],
+    quoted
+      ? [quoted.replaceAll('""', '"'), ...wordsInCode(quoted)]
+      : [word.replace(/[A-Z]+/g, (run) => run.toLowerCase())],
   );
 }
 

@@ -2,19 +2,19 @@
 import type { AlterTableCmd, Node } from "libpg-query";
 import { as } from "../../sql/parser.ts";
 import { qualifiedColumns, SYSTEM_COLUMN, strayNames } from "./columns.ts";
-import { type Entry, type Inventory, partKey } from "./inventory.ts";
-import type { Knowledge, Origin } from "./ledger.ts";
-import { fieldsOf, type Name, nameOf, type Part, type Reference } from "./names.ts";
+import { type Inventory, type InventoryEntry, partKey } from "./inventory.ts";
+import { nameOf, nodeFields, type ObjectName, type Part, type Reference } from "./names.ts";
+import type { Knowledge, StatementOrigin } from "./pending-changes.ts";
 import { partNamedBy, referencesOf } from "./references.ts";
 import { commandsOf, creationOf, dropsPart, formWanted, shellTypeOf, subjectsOf, tableOf } from "./subjects.ts";
 import { partsDefinedBy, sourcesOf } from "./table-changes.ts";
 
 export interface Problem {
-  readonly about: Name | Part;
+  readonly about: ObjectName | Part;
   readonly sqlstate: string;
   readonly message: string;
   /** The statement that may have put it right. */
-  readonly unless?: Origin;
+  readonly unless?: StatementOrigin;
 }
 
 const UNDEFINED: Readonly<Record<string, string>> = {
@@ -39,7 +39,7 @@ const DUPLICATE: Readonly<Record<string, string>> = {
 export function isSkipped(statement: Node, inventory: Inventory): boolean {
   const created = creationOf(statement);
   if (created?.ifNotExists) return !created.table && inventory.occupant(created) !== undefined;
-  if (!fieldsOf(statement).missing_ok || "AlterDomainStmt" in statement) return false;
+  if (!nodeFields(statement).missing_ok || "AlterDomainStmt" in statement) return false;
   const subjects = "DropStmt" in statement ? [] : subjectsOf(statement);
   return subjects.length === 0 || subjects.some((subject) => !inventory.find(subject));
 }
@@ -66,21 +66,25 @@ export function needsOf(statement: Node): Reference[] {
 }
 
 export function missingNames(statement: Node, needs: readonly Reference[], knowledge: Knowledge): Problem[] {
-  const { inventory, ledger } = knowledge;
+  const { inventory, pending } = knowledge;
   const created = creationOf(statement);
   const defined = new Set(partsDefinedBy(statement).map(partKey));
   // What is dropped and added again must have been there.
   for (const command of commandsOf(statement)) {
     if (dropsPart(command) && !command.missing_ok) defined.delete(partKey(partNamedBy(command) as Part));
   }
-  const isOwn = ({ kind, name }: Name): boolean => kind === created?.kind && name === created.name;
+  const isOwn = ({ kind, name }: ObjectName): boolean => kind === created?.kind && name === created.name;
   const models = sourcesOf(statement, inventory).map(({ source }) => source);
   /** A holder that is missing has been reported. One whose columns are not all known leaves a doubt. */
-  const lacking = (about: Name | Part, holders: readonly (Entry | undefined)[], of?: Name): Problem[] => {
+  const lacking = (
+    about: ObjectName | Part,
+    holders: readonly (InventoryEntry | undefined)[],
+    of?: ObjectName,
+  ): Problem[] => {
     if (holders.includes(undefined)) return [];
     const open = holders.find((holder) => holder?.isOpen);
     const problem = absent(about, knowledge, of);
-    return [open ? { ...problem, unless: ledger.objects.get(open.name) } : problem];
+    return [open ? { ...problem, unless: pending.objects.get(open.name) } : problem];
   };
 
   const problems = needs.flatMap(({ part, ...object }): Problem[] => {
@@ -95,11 +99,11 @@ export function missingNames(statement: Node, needs: readonly Reference[], knowl
 }
 
 /** Names that are taken, or that belong to another kind of relation, and a new object's missing schema. */
-export function clashes(statement: Node, knowledge: Knowledge): Problem[] {
-  const { inventory, ledger } = knowledge;
+export function nameConflicts(statement: Node, knowledge: Knowledge): Problem[] {
+  const { inventory, pending } = knowledge;
   const schema = creationOf(statement)?.schema;
   if (schema && !inventory.hasSchema(schema)) return [absent({ kind: "schema", name: schema }, knowledge)];
-  if (!ledger.isComplete) return [];
+  if (!pending.isComplete) return [];
   return [
     ...takenName(statement, inventory),
     ...takenColumns(statement, inventory),
@@ -107,7 +111,7 @@ export function clashes(statement: Node, knowledge: Knowledge): Problem[] {
   ];
 }
 
-function exists(object: Name, inventory: Inventory): boolean {
+function exists(object: ObjectName, inventory: Inventory): boolean {
   if (object.kind === "schema") return inventory.hasSchema(object.name);
   if (inventory.find(object)) return true;
   // `t(x)` can be a cast to the type `t`, and `_t` is the type of its arrays.
@@ -118,24 +122,24 @@ function exists(object: Name, inventory: Inventory): boolean {
 /** `t.f` is also a way to call `f(t)`. */
 function mayBeNoColumn({ kind, name, mayBeCall }: Part, inventory: Inventory): boolean {
   if (kind === "column" && SYSTEM_COLUMN.test(name)) return true;
-  const takesRow = ({ kind, schema }: Entry): boolean =>
+  const takesRow = ({ kind, schema }: InventoryEntry): boolean =>
     kind === "function" && (schema !== "pg_catalog" || name.includes("json"));
   return mayBeCall === true && inventory.named(name).some(takesRow);
 }
 
-function absent(about: Name | Part, { ledger }: Knowledge, holder?: Name): Problem {
+function absent(about: ObjectName | Part, { pending }: Knowledge, holder?: ObjectName): Problem {
   const name = "schema" in about && about.schema ? `${about.schema}.${about.name}` : about.name;
   const message =
     about.kind === "available extension"
       ? `extension "${name}" is not available`
       : `${about.kind} "${name}"${holder ? ` of ${holder.kind} "${holder.name}"` : ""} does not exist`;
-  return { about, sqlstate: UNDEFINED[about.kind] ?? "42704", message, unless: ledger.mayHaveMade(about) };
+  return { about, sqlstate: UNDEFINED[about.kind] ?? "42704", message, unless: pending.mayHaveMade(about) };
 }
 
 function takenName(statement: Node, inventory: Inventory): Problem[] {
   const about = creationOf(statement);
   const sqlstate = DUPLICATE[about?.kind ?? ""];
-  if (!about || !sqlstate || about.ifNotExists || fieldsOf(statement).replace) return [];
+  if (!about || !sqlstate || about.ifNotExists || nodeFields(statement).replace) return [];
   // A temporary table may have gone with its transaction, and a base type is created twice.
   if (about.schema === "pg_temp" || "DefineStmt" in statement || !inventory.occupant(about)) return [];
   return [{ about, sqlstate, message: `${about.kind} "${about.name}" already exists` }];

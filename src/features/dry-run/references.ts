@@ -4,20 +4,20 @@ import { isRecentKeyword } from "../../sql/keywords.ts";
 import { wholeName } from "../../sql/names.ts";
 import { as, kindOf, nodesOf } from "../../sql/parser.ts";
 import {
-  type Fields,
-  fieldsOf,
-  type Kind,
-  type Name,
+  type NodeFields,
   nameOf,
+  nameParts,
+  nodeFields,
+  type ObjectKind,
+  type ObjectName,
   optionOf,
   type Part,
-  piecesOf,
   type Reference,
 } from "./names.ts";
 import { commandsOf, dropsPart } from "./subjects.ts";
 
 /** The fields that name an object, in whichever node they stand. */
-const NAMING_FIELDS: Readonly<Record<string, Kind>> = {
+const NAMING_FIELDS: Readonly<Record<string, ObjectKind>> = {
   relname: "relation",
   names: "type",
   funcname: "function",
@@ -37,7 +37,7 @@ const NAMING_FIELDS: Readonly<Record<string, Kind>> = {
 };
 
 /** The options, of functions, types, aggregates and operators among others, that name objects. */
-const NAMING_OPTIONS: readonly (readonly [RegExp, Kind])[] = [
+const NAMING_OPTIONS: readonly (readonly [RegExp, ObjectKind])[] = [
   [/^(subtype|m?stype|(left|right)arg|like|element)$/, "type"],
   [/^(\w+func|function|procedure|input|output|canonical|subtype_diff)$/, "function"],
   [/^language$/, "language"],
@@ -71,17 +71,17 @@ export function referencesOf(statement: Node): Reference[] {
   const lookalikes = new Set<unknown>(
     nodes.flatMap((node) => [
       as("TypeName", as("DefElem", node)?.arg),
-      ...(as("LockingClause", node)?.lockedRels ?? as("ConstraintsSetStmt", node)?.constraints ?? []).map(fieldsOf),
+      ...(as("LockingClause", node)?.lockedRels ?? as("ConstraintsSetStmt", node)?.constraints ?? []).map(nodeFields),
     ]),
   );
   const commonTables = commonTableNames(statement);
-  const isReal = ({ kind, schema, name }: Name): boolean => {
+  const isReal = ({ kind, schema, name }: ObjectName): boolean => {
     if (schema !== undefined) return true;
     if (kind === "relation") return !commonTables.has(name);
     return kind === "type" ? !SERIAL.test(name) : kind !== "function" || !isRecentKeyword(name);
   };
 
-  const found = (nodes as Fields[])
+  const found = (nodes as NodeFields[])
     .filter((node) => !lookalikes.has(node))
     .flatMap((node) => [...objectsNamedBy(node).filter(isReal), ...columnsListedBy(node)]);
   const constants = nodes
@@ -92,7 +92,7 @@ export function referencesOf(statement: Node): Reference[] {
 }
 
 /** As in `'orders'::regclass` and `nextval('orders_id_seq')`. */
-export function relationInConstant(node: Node | undefined): Name | undefined {
+export function relationInConstant(node: Node | undefined): ObjectName | undefined {
   const [cast, call] = [as("TypeCast", node), as("FuncCall", node)];
   const takesRelation = cast
     ? nameOf("type", cast.typeName).name === "regclass"
@@ -103,11 +103,11 @@ export function relationInConstant(node: Node | undefined): Name | undefined {
 }
 
 function makesSequence(node: Node): boolean {
-  const type = piecesOf(as("ColumnDef", node)?.typeName).join();
+  const type = nameParts(as("ColumnDef", node)?.typeName).join();
   return SERIAL.test(type) || as("Constraint", node)?.contype === "CONSTR_IDENTITY";
 }
 
-function objectsNamedBy(node: Fields): Reference[] {
+function objectsNamedBy(node: NodeFields): Reference[] {
   const location = node.location as number | undefined;
   if (node.pct_type) return [{ ...columnNamedBy(node.names), location }];
   return Object.keys(node).flatMap((field) => {
@@ -118,11 +118,11 @@ function objectsNamedBy(node: Fields): Reference[] {
 
 /** From `table.column`. */
 export function columnNamedBy(value: unknown): Reference {
-  const pieces = piecesOf(value);
+  const pieces = nameParts(value);
   return { ...nameOf("relation", pieces.slice(0, -1)), part: { kind: "column", name: pieces.at(-1) ?? "" } };
 }
 
-function columnsListedBy(node: Fields): Reference[] {
+function columnsListedBy(node: NodeFields): Reference[] {
   const of = (table: unknown, parts: readonly Part[]): Reference[] =>
     parts.map((part) => ({ ...nameOf("relation", table), part }));
   if (node.pktable) return of(node.pktable, columnsIn(node.pk_attrs));
@@ -132,7 +132,7 @@ function columnsListedBy(node: Fields): Reference[] {
 
 function ownColumnsIn(value: unknown): Part[] {
   if (Array.isArray(value)) return value.flatMap(ownColumnsIn);
-  const node = value as Fields | undefined;
+  const node = value as NodeFields | undefined;
   if (!node) return [];
   return [
     ...COLUMN_LISTS.flatMap((field) => columnsIn(node[field])),
@@ -143,7 +143,7 @@ function ownColumnsIn(value: unknown): Part[] {
 function columnsIn(list: unknown): Part[] {
   return ((list ?? []) as Node[]).flatMap((item) => {
     // An exclusion pairs a column with its operator.
-    const { name, sval, location } = fieldsOf(as("List", item)?.items?.[0] ?? item) as {
+    const { name, sval, location } = nodeFields(as("List", item)?.items?.[0] ?? item) as {
       name?: string;
       sval?: string;
       location?: number;
@@ -169,15 +169,15 @@ function indexNamedBy({ subtype, name, def }: AlterTableCmd): string | undefined
 
 /** Names that only one kind of statement has, in a place of its own. */
 function particularsOf(statement: Node): Reference[] {
-  const fields = fieldsOf(statement);
-  const partOf = (kind: Kind, holder: unknown, part: Partial<Part> | undefined): Reference[] =>
+  const fields = nodeFields(statement);
+  const partOf = (kind: ObjectKind, holder: unknown, part: Partial<Part> | undefined): Reference[] =>
     part?.name ? [{ ...nameOf(kind, holder), part: part as Part }] : [];
-  const each = (kind: Kind, value: unknown): Name[] => piecesOf(value).map((name) => ({ kind, name }));
+  const each = (kind: ObjectKind, value: unknown): ObjectName[] => nameParts(value).map((name) => ({ kind, name }));
 
   const commands = commandsOf(statement).filter((command) => !(command.missing_ok && dropsPart(command)));
   const label = as("AlterEnumStmt", statement);
   const domain = as("AlterDomainStmt", statement);
-  const indexes = piecesOf([commands.map(indexNamedBy), as("ClusterStmt", statement)?.indexname]);
+  const indexes = nameParts([commands.map(indexNamedBy), as("ClusterStmt", statement)?.indexname]);
   const conflict = as("InsertStmt", statement)?.onConflictClause?.infer;
   const sequence = (as("CreateSeqStmt", statement) ?? as("AlterSeqStmt", statement))?.options;
   const [owner, width] = [optionOf(sequence, "owned_by"), optionOf(sequence, "as")];
@@ -188,26 +188,28 @@ function particularsOf(statement: Node): Reference[] {
     ...partOf("relation", fields.table, { kind: "policy", name: as("AlterPolicyStmt", statement)?.policy_name }),
     ...partOf("relation", fields.relation, { kind: "constraint", name: conflict?.conname }),
     ...(width ? [nameOf("type", width)] : []),
-    ...(piecesOf(owner).length > 1 ? [columnNamedBy(owner)] : []),
+    ...(nameParts(owner).length > 1 ? [columnNamedBy(owner)] : []),
     ...each(
       "role",
-      as("GrantRoleStmt", statement)?.granted_roles?.map((role) => fieldsOf(role).priv_name),
+      as("GrantRoleStmt", statement)?.granted_roles?.map((role) => nodeFields(role).priv_name),
     ),
-    ...indexes.map((name): Name => ({ kind: "relation", schema: nameOf("relation", fields.relation).schema, name })),
+    ...indexes.map(
+      (name): ObjectName => ({ kind: "relation", schema: nameOf("relation", fields.relation).schema, name }),
+    ),
     ...optionsNamedBy(statement),
     ...each("available extension", as("CreateExtensionStmt", statement)?.extname),
   ];
 }
 
-function optionsNamedBy(statement: Node): Name[] {
+function optionsNamedBy(statement: Node): ObjectName[] {
   // A text search dictionary's `language` is one that people speak.
   if (!TAKES_NAMING_OPTIONS.test(kindOf(statement)) || as("DefineStmt", statement)?.kind === "OBJECT_TSDICTIONARY")
     return [];
-  const { options, definition, params } = fieldsOf(statement);
+  const { options, definition, params } = nodeFields(statement);
   return ((options ?? definition ?? params ?? []) as Node[]).flatMap((node) => {
     const { defname = "", arg } = as("DefElem", node) ?? {};
     const kind = NAMING_OPTIONS.find(([names]) => names.test(defname))?.[1];
-    const values = defname === "schemas" ? piecesOf(arg) : [arg];
+    const values = defname === "schemas" ? nameParts(arg) : [arg];
     return kind ? values.map((value) => nameOf(kind, value)) : [];
   });
 }

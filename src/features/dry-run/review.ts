@@ -3,48 +3,48 @@ import type { Node } from "libpg-query";
 import { SqlError } from "../../protocol/errors.ts";
 import { as, nodesOf, type Parser } from "../../sql/parser.ts";
 import { isQuery } from "./explainable.ts";
-import type { Entry } from "./inventory.ts";
-import type { Knowledge, Origin } from "./ledger.ts";
+import type { InventoryEntry } from "./inventory.ts";
 import {
   charactersBefore,
-  type Fields,
-  fieldsOf,
-  type Name,
+  type NodeFields,
   nameOf,
+  nodeFields,
+  type ObjectName,
   type Part,
   type Reference,
   stringsIn,
-  wordsOf,
+  wordsInCode,
 } from "./names.ts";
-import { clashes, essenceOf, isSkipped, missingNames, needsOf, type Problem } from "./problems.ts";
+import type { Knowledge, StatementOrigin } from "./pending-changes.ts";
+import { essenceOf, isSkipped, missingNames, nameConflicts, needsOf, type Problem } from "./problems.ts";
 import { creationOf, isAboutOtherKind, subjectsOf } from "./subjects.ts";
 
-export interface Review {
+export interface NameCheck {
   /** A fault that stands whatever the server says. */
-  readonly clash?: SqlError;
+  readonly conflict?: SqlError;
   /** A name that is missing. It counts where the server can't be asked. */
   readonly missing?: SqlError;
   /** What could be neither confirmed nor ruled out. */
   readonly doubt?: string;
   /** The earlier statement that makes the server's opinion of this one worthless. */
-  readonly outdatedBy?: Origin;
+  readonly outdatedBy?: StatementOrigin;
 }
 
-export function review(whole: Node, sql: string, knowledge: Knowledge, parser: Parser): Review {
-  if (knowledge.ledger.isBlank && isQuery(whole)) return {};
+export function checkNames(whole: Node, sql: string, knowledge: Knowledge, parser: Parser): NameCheck {
+  if (knowledge.pending.isBlank && isQuery(whole)) return {};
   const statement = essenceOf(whole, knowledge.inventory);
   const skipped = isSkipped(statement, knowledge.inventory);
   const needs = skipped ? [] : needsOf(statement);
   const absent = skipped ? [] : missingNames(statement, needs, knowledge);
   const missing = absent.filter(({ about }) => !knowledge.inventory.whyUnlisted(about.kind));
-  const clashing = clashes(statement, knowledge);
+  const conflicting = nameConflicts(statement, knowledge);
   const firstFault = (problems: readonly Problem[]): SqlError | undefined => {
     const certain = problems.find((problem) => !problem.unless);
     return certain && faultOf(certain, sql, parser);
   };
-  const doubtful = [...clashing, ...missing].find((problem) => problem.unless);
+  const doubtful = [...conflicting, ...missing].find((problem) => problem.unless);
   return {
-    clash: firstFault(clashing),
+    conflict: firstFault(conflicting),
     missing: firstFault(missing),
     doubt: doubtful
       ? `${doubtful.message}, unless ${doubtful.unless?.place} creates it`
@@ -54,17 +54,17 @@ export function review(whole: Node, sql: string, knowledge: Knowledge, parser: P
   };
 }
 
-function unlistedIn(names: readonly (Name | Part | undefined)[], { inventory }: Knowledge): string | undefined {
+function unlistedIn(names: readonly (ObjectName | Part | undefined)[], { inventory }: Knowledge): string | undefined {
   const unlisted = names.find((name) => name && inventory.whyUnlisted(name.kind));
   return unlisted && `${unlisted.kind} "${unlisted.name}" was not looked up: ${inventory.whyUnlisted(unlisted.kind)}`;
 }
 
-function blindSpotOf(statement: Node, { inventory, ledger }: Knowledge): string | undefined {
+function blindSpotOf(statement: Node, { inventory, pending }: Knowledge): string | undefined {
   if ("DoStmt" in statement) return "the code in a DO block is not checked";
   if ("ExecuteStmt" in statement) return "a prepared statement is not looked up";
   if (as("CreateSchemaStmt", statement)?.schemaElts) return "the statements inside CREATE SCHEMA are not checked";
-  const [altered] = !("DropStmt" in statement) && fieldsOf(statement).missing_ok ? subjectsOf(statement) : [];
-  const maker = altered && !inventory.find(altered) && ledger.mayHaveMade(altered);
+  const [altered] = !("DropStmt" in statement) && nodeFields(statement).missing_ok ? subjectsOf(statement) : [];
+  const maker = altered && !inventory.find(altered) && pending.mayHaveMade(altered);
   if (maker) return `it is passed over, unless ${maker.place} creates ${altered.kind} "${altered.name}"`;
   // The inventory holds only the tables that the files name.
   for (const constraint of as("ConstraintsSetStmt", statement)?.constraints ?? []) {
@@ -76,7 +76,7 @@ function blindSpotOf(statement: Node, { inventory, ledger }: Knowledge): string 
 }
 
 function faultOf({ about, sqlstate, message }: Problem, sql: string, parser: Parser): SqlError {
-  const offset = about.location ?? parser.scan(sql).find(({ text }) => wordsOf(text)[0] === about.name)?.start;
+  const offset = about.location ?? parser.scan(sql).find(({ text }) => wordsInCode(text)[0] === about.name)?.start;
   const position = offset === undefined || offset < 0 ? undefined : String(charactersBefore(offset, sql) + 1);
   return new SqlError({ sqlstate, message, position });
 }
@@ -84,10 +84,10 @@ function faultOf({ about, sqlstate, message }: Problem, sql: string, parser: Par
 function outdatedBy(
   statement: Node,
   needs: readonly Reference[],
-  { inventory, ledger }: Knowledge,
-): Origin | undefined {
-  const { objects, labels, suspects, upheavals } = ledger;
-  const reshaped = new Set<Entry>();
+  { inventory, pending }: Knowledge,
+): StatementOrigin | undefined {
+  const { objects, labels, suspects, untracked } = pending;
+  const reshaped = new Set<InventoryEntry>();
   for (const { part, ...object } of needs) {
     const entry = inventory.find(object);
     if (part?.mayBeCall && !entry?.has(part) && objects.has(part.name)) return objects.get(part.name);
@@ -96,8 +96,8 @@ function outdatedBy(
     const origin =
       objects.get(object.name) ??
       suspects.get(object.name) ??
-      upheavals.get("columns lost") ??
-      (/^[vm]$/.test(entry?.form ?? "") ? upheavals.get("views lost") : undefined);
+      untracked.get("columns lost") ??
+      (/^[vm]$/.test(entry?.form ?? "") ? untracked.get("views lost") : undefined);
     if (origin) return origin;
     if (entry?.reshapedBy) reshaped.add(entry);
   }
@@ -105,14 +105,14 @@ function outdatedBy(
     const column = [...stringsIn(statement)].map((name) => entry.changedColumns.get(name)).find(Boolean);
     if (column || leansOnShape(statement, entry.changedColumns.size > 0)) return column ?? entry.reshapedBy;
   }
-  if (labels.size === 0 || ledger.isComplete) return undefined;
+  if (labels.size === 0 || pending.isComplete) return undefined;
   // A label may have been renamed, and the server would still take the old one.
   return [...nodesOf(statement)].map((node) => labels.get(as("A_Const", node)?.sval?.sval ?? "")).find(Boolean);
 }
 
 /** Whether it relies on its tables' keys or, where columns have changed, on the whole list of them. */
 function leansOnShape(statement: Node, columnsChanged: boolean): boolean {
-  return ([...nodesOf(statement)] as Fields[]).some((node) => {
+  return ([...nodesOf(statement)] as NodeFields[]).some((node) => {
     const insertsAll = (node.selectStmt && !node.cols) || (node.values && !node.targetList);
     return node.infer || node.groupClause || (columnsChanged && (insertsAll || node.A_Star || node.isNatural));
   });

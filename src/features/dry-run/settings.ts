@@ -4,8 +4,8 @@ import { type Reply, rowsOf, type Statement } from "../../db/statement.ts";
 import { callsIn, settingOf } from "../../sql/calls.ts";
 import { asLocalSet } from "../../sql/local-set.ts";
 import { as, textOf } from "../../sql/parser.ts";
-import { isPinned, isTrue } from "../../sql/settings.ts";
-import { wordsOf } from "./names.ts";
+import { isPinnedSetting, isTrue } from "../../sql/settings.ts";
+import { wordsInCode } from "./names.ts";
 
 export interface Setting {
   readonly name: string;
@@ -19,14 +19,14 @@ export interface Setting {
 const OURS =
   /^((statement|lock|transaction|idle_(in_transaction_)?session)_timeout|(default_)?transaction_(isolation|read_only|deferrable))$/;
 
-export async function settingsOf(statement: Node, sql: string): Promise<Setting[]> {
+export async function settingsMadeBy(statement: Node, sql: string): Promise<Setting[]> {
   const set = as("VariableSetStmt", statement);
   const settings = "SelectStmt" in statement ? settingsCalledFor(statement) : [];
   if (set?.name && set.kind !== "VAR_SET_MULTI") {
     const local = set.is_local ? sql : await asLocalSet(sql);
     if (local) settings.push({ name: set.name.toLowerCase(), isLocal: set.is_local === true, replay: { sql: local } });
   }
-  return settings.filter(({ name }) => !OURS.test(name) && !isPinned(name));
+  return settings.filter(({ name }) => !OURS.test(name) && !isPinnedSetting(name));
 }
 
 function settingsCalledFor(statement: Node): Setting[] {
@@ -58,6 +58,6 @@ export const PATH_QUERY: Statement = {
 export function searchPathOf(reply: Reply): string[] {
   const { path = "", role = "" } = rowsOf<Record<string, string>>(reply)[0] ?? {};
   const items = path.match(/"(?:[^"]|"")*"|[^,\s]+/g) ?? [];
-  const names = items.map((item) => (item.startsWith('"') ? (wordsOf(item)[0] ?? "") : item.toLowerCase()));
+  const names = items.map((item) => (item.startsWith('"') ? (wordsInCode(item)[0] ?? "") : item.toLowerCase()));
   return names.map((name) => (name === "$user" ? role : name));
 }

@@ -2,14 +2,14 @@
 import type { AlterTableCmd, CreateStmt, Node, SelectStmt } from "libpg-query";
 import { as, kindOf, type NodeKind } from "../../sql/parser.ts";
 import {
-  type Fields,
-  fieldsOf,
-  type Kind,
-  type Name,
+  type NodeFields,
   nameOf,
+  nameParts,
+  nodeFields,
+  type ObjectKind,
+  type ObjectName,
   optionOf,
   type PartKind,
-  piecesOf,
   type Reference,
 } from "./names.ts";
 
@@ -27,7 +27,7 @@ const FORMS: Readonly<Record<string, Form>> = {
   OBJECT_FOREIGN_TABLE: { noun: "a foreign table", relkinds: "f" },
 };
 
-const KINDS: Readonly<Record<string, Kind>> = {
+const KINDS: Readonly<Record<string, ObjectKind>> = {
   ...Object.fromEntries(Object.keys(FORMS).map((type) => [type, "relation"])),
   OBJECT_TYPE: "type",
   OBJECT_DOMAIN: "type",
@@ -60,7 +60,7 @@ const PARTS: Readonly<Record<string, PartKind>> = {
 };
 
 /** For each statement, the kind of its subjects and the field that names them. */
-const SUBJECTS: Partial<Record<NodeKind, readonly [Kind, string]>> = {
+const SUBJECTS: Partial<Record<NodeKind, readonly [ObjectKind, string]>> = {
   AlterTableStmt: ["relation", "relation"],
   AlterSeqStmt: ["relation", "sequence"],
   AlterEnumStmt: ["type", "typeName"],
@@ -72,7 +72,7 @@ const SUBJECTS: Partial<Record<NodeKind, readonly [Kind, string]>> = {
   DropTableSpaceStmt: ["tablespace", "tablespacename"],
 };
 
-const CREATIONS: Partial<Record<NodeKind, readonly [Kind, string]>> = {
+const CREATIONS: Partial<Record<NodeKind, readonly [ObjectKind, string]>> = {
   CreateSeqStmt: ["relation", "sequence"],
   ViewStmt: ["relation", "view"],
   CompositeTypeStmt: ["relation", "typevar"],
@@ -94,7 +94,7 @@ const CREATIONS: Partial<Record<NodeKind, readonly [Kind, string]>> = {
 };
 
 function objectTypeOf(statement: Node): string | undefined {
-  const fields = fieldsOf(statement);
+  const fields = nodeFields(statement);
   return (fields.removeType ?? fields.renameType ?? fields.objectType ?? fields.objtype) as string | undefined;
 }
 
@@ -111,7 +111,7 @@ export function formWanted(statement: Node): Form | undefined {
 }
 
 export function subjectsOf(statement: Node): Reference[] {
-  const fields = fieldsOf(statement);
+  const fields = nodeFields(statement);
   const known = SUBJECTS[kindOf(statement)];
   if (known) return [nameOf(known[0], fields[known[1]])];
   const roles = as("DropRoleStmt", statement)?.roles;
@@ -120,7 +120,7 @@ export function subjectsOf(statement: Node): Reference[] {
   const type = fields.targtype === "ACL_TARGET_ALL_IN_SCHEMA" ? "OBJECT_SCHEMA" : (objectTypeOf(statement) ?? "");
   const objects = (fields.objects as Node[]) ?? [[fields.relation, fields.object, fields.func, fields.subname]];
   return objects.flatMap((object): Reference[] => {
-    const pieces = piecesOf(object);
+    const pieces = nameParts(object);
     const [kind, part] = [KINDS[type], PARTS[type]];
     if (pieces.length === 0) return [];
     if (!part) return kind ? [nameOf(kind, pieces)] : [];
@@ -129,9 +129,9 @@ export function subjectsOf(statement: Node): Reference[] {
   });
 }
 
-export interface Creation extends Name {
+export interface Creation extends ObjectName {
   /** For an index, which goes into its table's schema. */
-  readonly table?: Name;
+  readonly table?: ObjectName;
   readonly ifNotExists: boolean;
 }
 
@@ -142,14 +142,14 @@ export function creationOf(statement: Node): Creation | undefined {
   const table = as("IndexStmt", statement)?.relation;
   return {
     ...name,
-    schema: (value as Fields).relpersistence === "t" ? "pg_temp" : name.schema,
+    schema: (value as NodeFields).relpersistence === "t" ? "pg_temp" : name.schema,
     table: table && nameOf("relation", table),
-    ifNotExists: (tableOf(statement) ?? fieldsOf(statement)).if_not_exists === true,
+    ifNotExists: (tableOf(statement) ?? nodeFields(statement)).if_not_exists === true,
   };
 }
 
-function createdIn(statement: Node): readonly [Kind, unknown] {
-  const fields = fieldsOf(statement);
+function createdIn(statement: Node): readonly [ObjectKind, unknown] {
+  const fields = nodeFields(statement);
   const known = CREATIONS[kindOf(statement)];
   if (known) return [known[0], fields[known[1]]];
   const defined = KINDS[as("DefineStmt", statement)?.kind ?? ""];
@@ -160,9 +160,9 @@ function createdIn(statement: Node): readonly [Kind, unknown] {
 }
 
 /** The type that a C function returns need not exist: that is how a base type is begun. */
-export function shellTypeOf(statement: Node): Name | undefined {
+export function shellTypeOf(statement: Node): ObjectName | undefined {
   const { options, returnType } = as("CreateFunctionStmt", statement) ?? {};
-  const isCompiled = /^(c|internal)$/i.test(piecesOf(optionOf(options, "language")).join());
+  const isCompiled = /^(c|internal)$/i.test(nameParts(optionOf(options, "language")).join());
   return isCompiled && returnType ? nameOf("type", returnType) : undefined;
 }
 

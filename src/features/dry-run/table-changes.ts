@@ -3,8 +3,8 @@ import type { AlterTableCmd, Node } from "libpg-query";
 import { as, kindOf, type NodeKind, nodesOf } from "../../sql/parser.ts";
 import { outputColumns } from "./columns.ts";
 import type { Editor } from "./editor.ts";
-import type { Entry, Inventory } from "./inventory.ts";
-import { fieldsOf, type Name, nameOf, type Part, piecesOf } from "./names.ts";
+import type { Inventory, InventoryEntry } from "./inventory.ts";
+import { nameOf, nameParts, nodeFields, type ObjectName, type Part } from "./names.ts";
 import { partNamedBy } from "./references.ts";
 import { dropsPart, tableOf } from "./subjects.ts";
 
@@ -30,11 +30,11 @@ export function partsDefinedBy(tree: object): Part[] {
   });
 }
 
-export function createRelation(statement: Node, name: Name, editor: Editor): void {
-  const fields = fieldsOf(statement);
+export function createRelation(statement: Node, name: ObjectName, editor: Editor): void {
+  const fields = nodeFields(statement);
   const table = tableOf(statement);
   const query = "SelectStmt" in statement ? statement : (fields.query as Node | undefined);
-  const given = piecesOf(fields.aliases ?? as("CreateTableAsStmt", statement)?.into?.colNames);
+  const given = nameParts(fields.aliases ?? as("CreateTableAsStmt", statement)?.into?.colNames);
   const outputs = query ? outputColumns(query, editor.inventory) : [];
   // A shorter list of names replaces the first few, and we don't know the order of those that `*` gives.
   const columns = given.length > 0 && given.length === outputs.length ? given : [...given, ...outputs];
@@ -53,17 +53,17 @@ export function createRelation(statement: Node, name: Name, editor: Editor): voi
 }
 
 /** The tables and types that a new table takes columns from. */
-export function sourcesOf(statement: Node, inventory: Inventory): { source?: Entry; isParent?: boolean }[] {
+export function sourcesOf(statement: Node, inventory: Inventory): { source?: InventoryEntry; isParent?: boolean }[] {
   const table = tableOf(statement) ?? {};
   const models = [table.ofTypename, ...(table.tableElts ?? []).map((node) => as("TableLikeClause", node)?.relation)];
-  const find = (value: unknown): Entry | undefined => inventory.find(nameOf("relation", value));
+  const find = (value: unknown): InventoryEntry | undefined => inventory.find(nameOf("relation", value));
   return [
     ...(table.inhRelations ?? []).map((parent) => ({ source: find(parent), isParent: true })),
     ...models.filter(Boolean).map((model) => ({ source: find(model) })),
   ];
 }
 
-export function addDefinitions(holder: Entry, tree: object, editor: Editor): void {
+export function addDefinitions(holder: InventoryEntry, tree: object, editor: Editor): void {
   for (const part of partsDefinedBy(tree)) editor.addPart(holder, part);
   for (const node of nodesOf(tree)) {
     const { contype = "", conname } = as("Constraint", node) ?? {};
@@ -73,18 +73,18 @@ export function addDefinitions(holder: Entry, tree: object, editor: Editor): voi
   }
 }
 
-export function attach(table: Entry, name: string, form: "i" | "S", editor: Editor): void {
+export function attach(table: InventoryEntry, name: string, form: "i" | "S", editor: Editor): void {
   const entry = editor.create({ kind: "relation", schema: table.schema, name }, form);
   entry.isOpen = true;
   table.adopt(entry);
 }
 
-export function alterTable(table: Entry, commands: readonly AlterTableCmd[], editor: Editor): void {
+export function alterTable(table: InventoryEntry, commands: readonly AlterTableCmd[], editor: Editor): void {
   for (const command of commands.filter(dropsPart)) {
     const part = partNamedBy(command) as Part;
     editor.dropPart(table, part);
     for (const index of table.children) if (part.kind === "constraint" && index.name === part.name) editor.drop(index);
-    if (command.behavior === "DROP_CASCADE") editor.upheave("views lost");
+    if (command.behavior === "DROP_CASCADE") editor.noteUntracked("views lost");
   }
   for (const command of commands.filter((command) => !dropsPart(command))) {
     const { subtype = "", def } = command;
@@ -95,7 +95,7 @@ export function alterTable(table: Entry, commands: readonly AlterTableCmd[], edi
     } else if (subtype.startsWith("AT_DetachPartition") && other) table.children.delete(other);
     else if (subtype === "AT_AddInherit") other?.adopt(table);
     else if (subtype === "AT_DropInherit") other?.children.delete(table);
-    else if (/Owner|RowSecurity/.test(subtype)) editor.upheave("privileges");
+    else if (/Owner|RowSecurity/.test(subtype)) editor.noteUntracked("privileges");
     editor.reshape(table, KEEPS_MEANING.test(subtype) ? undefined : partNamedBy(command));
     addDefinitions(table, command, editor);
   }

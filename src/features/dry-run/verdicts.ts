@@ -8,13 +8,13 @@ import type { Json } from "../../protocol/json.ts";
 import { as, type Parser } from "../../sql/parser.ts";
 import { EXPLAIN, plansWithoutRunning, shifted } from "./explainable.ts";
 import type { Depth } from "./frames.ts";
-import type { Ledger, Origin } from "./ledger.ts";
 import { charactersBefore } from "./names.ts";
-import type { Answer, Prober } from "./prober.ts";
-import type { Review } from "./review.ts";
+import type { PendingChanges, StatementOrigin } from "./pending-changes.ts";
+import type { ReadOnlyRunner, ReplyOrError } from "./read-only-runner.ts";
+import type { NameCheck } from "./review.ts";
 
 /** The text that the server is asked about, and how deep that goes. */
-export interface Question {
+export interface ServerQuestion {
   readonly sql: string;
   readonly depth: Depth;
   /** The characters of the statement that come before `sql`. */
@@ -22,10 +22,10 @@ export interface Question {
 }
 
 export interface Case {
-  readonly origin: Origin;
-  readonly question: Question;
+  readonly origin: StatementOrigin;
+  readonly question: ServerQuestion;
   readonly params: readonly Json[];
-  readonly review: Review;
+  readonly review: NameCheck;
 }
 
 export interface Pass {
@@ -35,9 +35,9 @@ export interface Pass {
   readonly described?: Reply;
 }
 
-export type Verdict = Pass | SqlError | Failure;
+export type StatementVerdict = Pass | SqlError | Failure;
 
-export function questionAbout(statement: Node, sql: string, parser: Parser): Question {
+export function questionAbout(statement: Node, sql: string, parser: Parser): ServerQuestion {
   if (plansWithoutRunning(statement)) return { sql, depth: "plan", offset: 0 };
   const inner = as("ExplainStmt", statement)?.query;
   if ("CallStmt" in statement || (inner && plansWithoutRunning(inner))) return { sql, depth: "types", offset: 0 };
@@ -48,7 +48,7 @@ export function questionAbout(statement: Node, sql: string, parser: Parser): Que
 }
 
 /** Preparing DDL only parses it, but a view's query can be prepared on its own, unless it names the view itself. */
-function viewQuery(sql: string, hasCheckOption: boolean, parser: Parser): Question | undefined {
+function viewQuery(sql: string, hasCheckOption: boolean, parser: Parser): ServerQuestion | undefined {
   const tokens = parser.scan(sql).map((token) => ({ ...token, word: token.text.toLowerCase() }));
   const start = tokens.find(({ word }, index) => /^(as|recursive)$/.test(word) && tokens[index - 1]?.word !== ".");
   if (start?.word !== "as") return undefined;
@@ -61,21 +61,25 @@ function viewQuery(sql: string, hasCheckOption: boolean, parser: Parser): Questi
 const ABOUT_VALUES = /^(2[23]|P0)/;
 const NO_ROWS = { rows: "arrays", numbers: "exact", maxRows: 0, maxBytes: 0 } as const;
 
-export async function verdictsOn(cases: readonly Case[], prober: Prober, ledger: Ledger): Promise<Map<Case, Verdict>> {
-  const descriptions = await prober.askEach(cases, ({ question, review }) =>
+export async function verdictsOn(
+  cases: readonly Case[],
+  runner: ReadOnlyRunner,
+  pending: PendingChanges,
+): Promise<Map<Case, StatementVerdict>> {
+  const descriptions = await runner.askEach(cases, ({ question, review }) =>
     review.outdatedBy && question.depth !== "syntax" ? undefined : { sql: question.sql, describeOnly: true },
   );
-  const verdicts = new Map(cases.map((each) => [each, afterDescribing(each, descriptions.get(each), ledger)]));
-  const plans = await prober.askEach(cases, (each) => planOf(each, verdicts.get(each) as Verdict));
-  for (const [each, plan] of plans) verdicts.set(each, afterPlanning(each, verdicts.get(each) as Pass, plan, ledger));
+  const verdicts = new Map(cases.map((each) => [each, afterDescribing(each, descriptions.get(each), pending)]));
+  const plans = await runner.askEach(cases, (each) => planOf(each, verdicts.get(each) as StatementVerdict));
+  for (const [each, plan] of plans) verdicts.set(each, afterPlanning(each, verdicts.get(each) as Pass, plan, pending));
   return verdicts;
 }
 
-function afterDescribing(each: Case, answer: Answer | undefined, ledger: Ledger): Verdict {
+function afterDescribing(each: Case, answer: ReplyOrError | undefined, pending: PendingChanges): StatementVerdict {
   const { question, review, params } = each;
   if (answer instanceof Failure) return answer;
   if (answer instanceof SqlError) {
-    const excuse = question.depth !== "syntax" && ledger.excuse(answer, each.origin);
+    const excuse = question.depth !== "syntax" && pending.excuse(answer, each.origin);
     return excuse ? byNames(review, excuse) : shifted(answer, question.offset);
   }
   if (!answer) return byNames(review, review.outdatedBy);
@@ -84,30 +88,30 @@ function afterDescribing(each: Case, answer: Answer | undefined, ledger: Ledger)
   if (question.depth === "syntax") return byNames(review);
   try {
     const described = question.offset === 0 ? answer : undefined;
-    return review.clash ?? { checked: "types", values: textParams(params, answer.params), described };
+    return review.conflict ?? { checked: "types", values: textParams(params, answer.params), described };
   } catch (error) {
     return asKnownError(error);
   }
 }
 
-function byNames({ clash, missing, doubt }: Review, cause?: Origin): Verdict {
-  return clash ?? missing ?? { checked: "syntax", unchecked: doubt ?? (cause && dependsOn(cause)) };
+function byNames({ conflict, missing, doubt }: NameCheck, cause?: StatementOrigin): StatementVerdict {
+  return conflict ?? missing ?? { checked: "syntax", unchecked: doubt ?? (cause && dependsOn(cause)) };
 }
 
-export const dependsOn = ({ place }: Origin): string => `it depends on ${place}, which a dry run does not run`;
+export const dependsOn = ({ place }: StatementOrigin): string => `it depends on ${place}, which a dry run does not run`;
 
 /** Without values it is planned with nulls, which still shows a missing privilege. */
-function planOf({ question, params: given }: Case, verdict: Verdict): Statement | undefined {
+function planOf({ question, params: given }: Case, verdict: StatementVerdict): Statement | undefined {
   if (question.depth !== "plan" || verdict instanceof Error || !verdict.described) return undefined;
   const params = verdict.described.paramTypes.map((_, index) => verdict.values?.[index] ?? null);
   return { sql: EXPLAIN + question.sql, params, bindsNullElements: hasNullElements(given), rows: NO_ROWS };
 }
 
-function afterPlanning(each: Case, pass: Pass, answer: Answer, ledger: Ledger): Verdict {
+function afterPlanning(each: Case, pass: Pass, answer: ReplyOrError, pending: PendingChanges): StatementVerdict {
   if (answer instanceof Failure) return answer;
   const lacksValues = each.params.length !== pass.described?.paramTypes.length;
   if (!(answer instanceof SqlError)) return lacksValues ? pass : { ...pass, checked: "plan" };
   if (lacksValues && ABOUT_VALUES.test(answer.fields.sqlstate)) return pass;
-  const excuse = ledger.excuse(answer, each.origin);
+  const excuse = pending.excuse(answer, each.origin);
   return excuse ? { ...pass, unchecked: dependsOn(excuse) } : shifted(answer, -EXPLAIN.length);
 }

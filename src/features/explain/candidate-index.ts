@@ -1,7 +1,7 @@
 import type { Node } from "libpg-query";
 import { as, nodesOf, type Parser, textOf } from "../../sql/parser.ts";
 import type { PlanNode } from "./nodes.ts";
-import type { Table } from "./tables.ts";
+import type { PlanTable } from "./tables.ts";
 
 const MAX_KEYS = 3;
 /** How a plan prints the value of a subquery, which is not SQL. */
@@ -14,7 +14,7 @@ interface Test {
 }
 
 /** A B-tree index for a scan's conditions: the keys tested for equality, then one tested for a range. */
-export function candidateIndex(scan: PlanNode, table: Table, parser: Parser): string | undefined {
+export function candidateIndex(scan: PlanNode, table: PlanTable, parser: Parser): string | undefined {
   const conditions = [scan["Index Cond"], scan["Recheck Cond"], scan.Filter].flatMap((text) =>
     conjunctsOf(text, parser),
   );
@@ -45,7 +45,7 @@ function conjunctsOf(condition: string | undefined, parser: Parser): Node[] {
   }
 }
 
-function testIn(condition: Node, table: Table): Test | undefined {
+function testIn(condition: Node, table: PlanTable): Test | undefined {
   const nullTest = as("NullTest", condition);
   const { kind, name = [], lexpr, rexpr } = as("A_Expr", condition) ?? {};
   const operator = nullTest?.nulltesttype === "IS_NULL" ? "=" : (textOf(name[0]) ?? "");
@@ -61,7 +61,7 @@ function usesOwnColumn(expression: Node | undefined): boolean {
   return [...nodesOf([expression])].some((node) => as("ColumnRef", node)?.fields?.length === 1);
 }
 
-function keyOf(expression: Node | undefined, table: Table): string | undefined {
+function keyOf(expression: Node | undefined, table: PlanTable): string | undefined {
   const call = as("FuncCall", expression);
   const folding = call?.funcname
     ?.map(textOf)

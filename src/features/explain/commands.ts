@@ -12,7 +12,7 @@ export const explain = defineCommand(
     inputs: SQL_INPUTS,
     view,
   },
-  async () => (await import("./explain.ts")).explain,
+  async () => (await import("./explain.ts")).runExplain,
 );
 
 export const explainAnalyze = defineCommand(
@@ -24,5 +24,5 @@ export const explainAnalyze = defineCommand(
     view,
     permission: "optional",
   },
-  async () => (await import("./explain.ts")).explainAnalyze,
+  async () => (await import("./explain.ts")).runExplainAnalyze,
 );

@@ -14,17 +14,17 @@ import { checkAccess } from "../query/admission.ts";
 import { runStatement } from "../query/query.ts";
 import type { PlanFrame } from "./frames.ts";
 import { measuredFindings } from "./measured.ts";
-import { type Plan, stepsOf } from "./nodes.ts";
+import { type ExplainOutput, stepsOf } from "./nodes.ts";
 import { isSuspectScan, scanFindings } from "./scans.ts";
-import { readTables, type Table, tablesByName } from "./tables.ts";
+import { type PlanTable, readTables, tablesByName } from "./tables.ts";
 
 const MAX_FINDINGS = 20;
 
-export const explain = (inputs: SqlInputs, context: Context): Promise<PlanFrame> =>
+export const runExplain = (inputs: SqlInputs, context: Context): Promise<PlanFrame> =>
   planOf(oneStatement(inputs), false, context);
 
 /** Runs the statement, as a query would: a write needs the write permission, and is kept. */
-export const explainAnalyze = (inputs: SqlInputs, context: Context): Promise<PlanFrame> =>
+export const runExplainAnalyze = (inputs: SqlInputs, context: Context): Promise<PlanFrame> =>
   planOf(oneStatement(inputs), true, context);
 
 async function planOf({ sql, params }: SqlInput, analyze: boolean, context: Context): Promise<PlanFrame> {
@@ -51,12 +51,12 @@ async function planOf({ sql, params }: SqlInput, analyze: boolean, context: Cont
 
   const [row] = JSON.parse(frame.rows.toString()) as [Record<string, unknown[]>];
   // A rule can turn a statement into none, or into several, of which the first is judged.
-  const plan = Object.values(row)[0]?.[0] as Plan | undefined;
+  const plan = Object.values(row)[0]?.[0] as ExplainOutput | undefined;
   return { ...capped(frame, context), ...(plan?.Plan ? await findingsOf(plan, statement, context) : { findings: [] }) };
 }
 
 async function findingsOf(
-  plan: Plan,
+  plan: ExplainOutput,
   statement: Node,
   context: Context,
 ): Promise<Pick<PlanFrame, "findings" | "left_out">> {
@@ -71,7 +71,7 @@ async function tablesNamed(
   names: readonly string[],
   statement: Node,
   { session, guard }: Context,
-): Promise<Available<Map<string, Table>>> {
+): Promise<Available<Map<string, PlanTable>>> {
   if (names.length === 0) return { value: new Map() };
   try {
     const { value, leftOut } = await readTables(

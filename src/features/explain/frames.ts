@@ -1,6 +1,6 @@
 import type { LeftOut, ResultFrame } from "../../protocol/frames.ts";
 
-export interface Finding {
+export interface PlanFinding {
   readonly code: "hot_node" | "discards_rows" | "repeated_scan" | "bad_estimate" | "spill";
   /** The plan node, counted from 0 with each node before those in its `Plans`. */
   readonly node: number;
@@ -14,7 +14,7 @@ export interface Finding {
 
 /** `rows[0]["QUERY PLAN"]` is PostgreSQL's JSON plan. */
 export interface PlanFrame extends ResultFrame {
-  readonly findings: readonly Finding[];
+  readonly findings: readonly PlanFinding[];
   readonly left_out?: readonly LeftOut[];
 }
 

@@ -1,6 +1,6 @@
 // Findings that only a run can show.
-import type { Finding } from "./frames.ts";
-import { ancestorsOf, type Plan, type Step, sum } from "./nodes.ts";
+import type { PlanFinding } from "./frames.ts";
+import { ancestorsOf, type ExplainOutput, type PlanStep, sum } from "./nodes.ts";
 import { MANY_ROWS, MOST } from "./scans.ts";
 import { count, findingAt } from "./wording.ts";
 
@@ -16,7 +16,7 @@ const MAKES_NO_ESTIMATE =
   /^(Materialize|Memoize|Hash|(Incremental )?Sort|Gather.*|Bitmap(And|Or| Index Scan)|ModifyTable)$/;
 const MAY_STOP_READING = /^(Limit|Merge Join|WindowAgg)$/;
 
-export function measuredFindings(plan: Plan, steps: readonly Step[]): Finding[] {
+export function measuredFindings(plan: ExplainOutput, steps: readonly PlanStep[]): PlanFinding[] {
   const totalMs = plan["Execution Time"];
   if (totalMs === undefined) return [];
   return [
@@ -27,8 +27,8 @@ export function measuredFindings(plan: Plan, steps: readonly Step[]): Finding[] 
   ];
 }
 
-function hotSpots({ Triggers = [], JIT }: Plan, steps: readonly Step[], totalMs: number): Finding[] {
-  const root = steps[0] as Step;
+function hotSpots({ Triggers = [], JIT }: ExplainOutput, steps: readonly PlanStep[], totalMs: number): PlanFinding[] {
+  const root = steps[0] as PlanStep;
   const isHot = (ms: number): boolean => ms >= HOT_MS && ms >= totalMs * HOT_SHARE;
   const share = (ms: number): string => `${count(ms)} ms of ${count(totalMs)} ms`;
   const inTriggers = Triggers.filter((trigger) => isHot(trigger.Time)).map((trigger) => {
@@ -52,7 +52,7 @@ function hotSpots({ Triggers = [], JIT }: Plan, steps: readonly Step[], totalMs:
   return [...inNodes, ...inTriggers, ...inJit];
 }
 
-function wastefulJoin(step: Step): Finding[] {
+function wastefulJoin(step: PlanStep): PlanFinding[] {
   const removed = (step.node["Rows Removed by Join Filter"] ?? 0) * step.loops;
   const kept = step.rows * step.loops;
   if (removed < MANY_ROWS * 10 || removed < (removed + kept) * MOST) return [];
@@ -61,7 +61,7 @@ function wastefulJoin(step: Step): Finding[] {
 }
 
 /** An error carries upwards, so only the nodes where one starts are reported. */
-function badEstimates(steps: readonly Step[]): Finding[] {
+function badEstimates(steps: readonly PlanStep[]): PlanFinding[] {
   const wrong = steps.filter(isMisjudged);
   const inheriting = new Set(wrong.flatMap(ancestorsOf));
   return wrong
@@ -78,7 +78,7 @@ function badEstimates(steps: readonly Step[]): Finding[] {
     });
 }
 
-function isMisjudged(step: Step): boolean {
+function isMisjudged(step: PlanStep): boolean {
   const { node, rows, loops } = step;
   const expected = node["Plan Rows"];
   if (loops === 0 || MAKES_NO_ESTIMATE.test(node["Node Type"])) return false;
@@ -87,7 +87,7 @@ function isMisjudged(step: Step): boolean {
 }
 
 /** Fewer rows than expected are no error if the rest were never asked for. */
-function mayBeCutShort(step: Step): boolean {
+function mayBeCutShort(step: PlanStep): boolean {
   return [step, ...ancestorsOf(step)].some(({ node, parent }) => {
     const isSubquery = node["Subplan Name"] !== undefined;
     const stopsAtMatch = node["Parent Relationship"] === "Inner" && parent?.node["Node Type"] === "Nested Loop";
@@ -98,7 +98,7 @@ function mayBeCutShort(step: Step): boolean {
   });
 }
 
-function spill(step: Step): Finding[] {
+function spill(step: PlanStep): PlanFinding[] {
   const { node } = step;
   // A Hash and its join write the same batches, which are reported once, at the join.
   if (node["Node Type"] === "Hash") return [];

@@ -24,27 +24,27 @@ export interface PlanNode {
   readonly Plans?: readonly PlanNode[];
 }
 
-export interface Plan {
+export interface ExplainOutput {
   readonly Plan: PlanNode;
   /** Present once the statement has been run. */
   readonly "Execution Time"?: number;
-  readonly Triggers?: readonly Trigger[];
+  readonly Triggers?: readonly TriggerTiming[];
   readonly JIT?: { readonly Timing?: { readonly Total: number } };
 }
 
-export interface Trigger {
+export interface TriggerTiming {
   readonly "Trigger Name": string;
   readonly "Constraint Name"?: string;
   readonly Time: number;
   readonly Calls: number;
 }
 
-export interface Step {
+export interface PlanStep {
   /** From 0, each node before those in its `Plans`. */
   readonly index: number;
   readonly depth: number;
   readonly node: PlanNode;
-  readonly parent?: Step;
+  readonly parent?: PlanStep;
   /** The processes that share the work, under a Gather. */
   readonly processes: number;
   /** Measured, or else estimated. Each process counts. */
@@ -55,9 +55,9 @@ export interface Step {
   readonly selfMs: number;
 }
 
-export function stepsOf({ Plan: root }: Plan): Step[] {
-  const steps: { -readonly [Field in keyof Step]: Step[Field] }[] = [];
-  const visit = (node: PlanNode, parent?: Step): Step => {
+export function stepsOf({ Plan: root }: ExplainOutput): PlanStep[] {
+  const steps: { -readonly [Field in keyof PlanStep]: PlanStep[Field] }[] = [];
+  const visit = (node: PlanNode, parent?: PlanStep): PlanStep => {
     const processes = parent ? processesUnder(parent, node) : 1;
     const loops = node["Actual Loops"] ?? processes * (parent ? estimatedRuns(parent, node) : 1);
     const rows = node["Actual Rows"] ?? node["Plan Rows"];
@@ -92,21 +92,21 @@ export function stepsOf({ Plan: root }: Plan): Step[] {
 
 export const sum = (values: readonly number[]): number => values.reduce((total, value) => total + value, 0);
 
-export function ancestorsOf({ parent }: Step): Step[] {
+export function ancestorsOf({ parent }: PlanStep): PlanStep[] {
   return parent ? [parent, ...ancestorsOf(parent)] : [];
 }
 
-function totalMs({ node, loops, processes }: Step): number {
+function totalMs({ node, loops, processes }: PlanStep): number {
   return ((node["Actual Total Time"] ?? 0) * loops) / processes;
 }
 
-function processesUnder({ node, processes }: Step, child: PlanNode): number {
+function processesUnder({ node, processes }: PlanStep, child: PlanNode): number {
   const workers = node["Workers Launched"] ?? node["Workers Planned"];
   return workers === undefined || child["Parent Relationship"] === "InitPlan" ? processes : workers + 1;
 }
 
 /** How often each process is expected to start the child. */
-function estimatedRuns({ node, loops, processes, parent }: Step, child: PlanNode): number {
+function estimatedRuns({ node, loops, processes, parent }: PlanStep, child: PlanNode): number {
   const runs = loops / processes;
   const role = child["Parent Relationship"];
   if (role === "InitPlan" || /^(Materialize|Memoize|Hash)$/.test(node["Node Type"])) return 1;

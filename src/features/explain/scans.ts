@@ -2,9 +2,9 @@
 
 import type { Parser } from "../../sql/parser.ts";
 import { candidateIndex } from "./candidate-index.ts";
-import type { Finding } from "./frames.ts";
-import { ancestorsOf, type Step, sum } from "./nodes.ts";
-import type { Table } from "./tables.ts";
+import type { PlanFinding } from "./frames.ts";
+import { ancestorsOf, type PlanStep, sum } from "./nodes.ts";
+import type { PlanTable } from "./tables.ts";
 import { count, findingAt } from "./wording.ts";
 
 /** Below this, reading a whole table costs about as much as a round trip. */
@@ -12,14 +12,18 @@ export const MANY_ROWS = 5000;
 export const MOST = 0.9;
 const MANY_LOOPS = 50;
 
-export function isSuspectScan({ node }: Step): boolean {
+export function isSuspectScan({ node }: PlanStep): boolean {
   return node["Relation Name"] !== undefined && (node.Filter !== undefined || node["Node Type"] === "Seq Scan");
 }
 
-export function scanFindings(steps: readonly Step[], tables: ReadonlyMap<string, Table>, parser: Parser): Finding[] {
-  const tableOf = ({ node }: Step): Table | undefined => tables.get(node["Relation Name"] ?? "");
+export function scanFindings(
+  steps: readonly PlanStep[],
+  tables: ReadonlyMap<string, PlanTable>,
+  parser: Parser,
+): PlanFinding[] {
+  const tableOf = ({ node }: PlanStep): PlanTable | undefined => tables.get(node["Relation Name"] ?? "");
   // The partitions of a table are one scan to the user, and get one index.
-  const groups = new Map<string, Step[]>();
+  const groups = new Map<string, PlanStep[]>();
   for (const scan of steps.filter(isSuspectScan)) {
     const isMember =
       scan.node["Parent Relationship"] === "Member" && scan.node["Relation Name"] !== tableOf(scan)?.root;
@@ -27,8 +31,8 @@ export function scanFindings(steps: readonly Step[], tables: ReadonlyMap<string,
     if (!groups.get(key)?.push(scan)) groups.set(key, [scan]);
   }
 
-  return [...groups.values()].flatMap((scans): Finding[] => {
-    const readBy = (scan: Step): number => rowsRead(scan, tableOf(scan));
+  return [...groups.values()].flatMap((scans): PlanFinding[] => {
+    const readBy = (scan: PlanStep): number => rowsRead(scan, tableOf(scan));
     const worst = scans.reduce((a, b) => (readBy(b) > readBy(a) ? b : a));
     const table = tableOf(worst);
     const read = sum(scans.map(readBy));
@@ -53,7 +57,7 @@ const FILTER_HINT =
   "No new B-tree index fits the filter. Look for a cast or function on a column, an OR, or a pattern.";
 
 /** Over all loops. Without a run, only a sequential scan says how much it reads: the whole table. */
-function rowsRead(scan: Step, table: Table | undefined): number {
+function rowsRead(scan: PlanStep, table: PlanTable | undefined): number {
   const { node, rows, loops, processes } = scan;
   if (node["Actual Loops"] !== undefined) return (rows + (node["Rows Removed by Filter"] ?? 0)) * loops;
   const stopsEarly = ancestorsOf(scan).some((above) => above.node["Total Cost"] < node["Total Cost"] / 2);

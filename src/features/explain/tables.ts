@@ -5,7 +5,7 @@ import { type Reply, rowsOf, type Statement } from "../../db/statement.ts";
 import { nodesOf } from "../../sql/parser.ts";
 import tablesSql from "./tables.sql?raw";
 
-export interface Table {
+export interface PlanTable {
   readonly name: string;
   readonly schema: string;
   readonly is_visible: boolean;
@@ -30,15 +30,15 @@ export function readTables(
 }
 
 /** A plan names no schemas. Where several have a table of one name, the statement must settle which is meant. */
-export function tablesByName(reply: Reply, statement: Node): Map<string, Table> {
-  const tables = rowsOf<Table>(reply);
+export function tablesByName(reply: Reply, statement: Node): Map<string, PlanTable> {
+  const tables = rowsOf<PlanTable>(reply);
   const mentions = ([...nodesOf(statement)] as RangeVar[]).filter(({ relname }) => relname);
-  const isNamed = (table: Table): boolean =>
+  const isNamed = (table: PlanTable): boolean =>
     mentions.some(
       ({ schemaname, relname }) =>
         relname === table.name && (schemaname ? schemaname === table.schema : table.is_visible),
     );
-  const byName = new Map<string, Table>();
+  const byName = new Map<string, PlanTable>();
   for (const name of new Set(tables.map((table) => table.name))) {
     const namesakes = tables.filter((table) => table.name === name);
     const [table, rival] = namesakes.length > 1 ? namesakes.filter(isNamed) : namesakes;

@@ -2,7 +2,7 @@ import { noticeLines } from "../../output/table/index.ts";
 import type { Style } from "../../output/table/style.ts";
 import { printable } from "../../output/terminal.ts";
 import type { View } from "../../output/view.ts";
-import type { Finding, PlanFrame } from "./frames.ts";
+import type { PlanFinding, PlanFrame } from "./frames.ts";
 
 interface PlanNode {
   readonly Plans?: readonly PlanNode[];
@@ -81,6 +81,6 @@ function figuresOf(node: PlanNode): string {
   return `(${node["Actual Total Time"]} ms, rows ${node["Actual Rows"]}${each}; ${estimate})`;
 }
 
-function notesOf({ message, hint, candidate_index }: Finding): string[] {
+function notesOf({ message, hint, candidate_index }: PlanFinding): string[] {
   return [`! ${message}`, ...(hint ? [`  ${hint}`] : []), ...(candidate_index ? [`  try: ${candidate_index}`] : [])];
 }

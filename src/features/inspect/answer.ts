@@ -1,5 +1,5 @@
 import type { Context } from "../../core/context.ts";
-import { namesOf } from "../../db/optional-parts.ts";
+import { partNames } from "../../db/optional-parts.ts";
 import type { Reply } from "../../db/statement.ts";
 import type { ResultEndFrame, ResultFrame } from "../../protocol/frames.ts";
 import { lookUp } from "./catalog.ts";
@@ -7,11 +7,12 @@ import type { InspectRequest } from "./commands.ts";
 import type { InspectExtras } from "./frames.ts";
 import { type CatalogQuery, countOf } from "./query.ts";
 
-export type Answer = (ResultFrame | ResultEndFrame) & InspectExtras;
+export type InspectFrame = (ResultFrame | ResultEndFrame) & InspectExtras;
 
 /** Adds the sentences that are there to say. */
-export function hinted(frame: Answer, sentences: readonly (string | false | undefined)[]): Answer {
-  const lacking = frame.left_out && `Left out, as this server doesn't allow it: ${namesOf(frame.left_out).join(", ")}.`;
+export function hinted(frame: InspectFrame, sentences: readonly (string | false | undefined)[]): InspectFrame {
+  const lacking =
+    frame.left_out && `Left out, as this server doesn't allow it: ${partNames(frame.left_out).join(", ")}.`;
   return { ...frame, hint: [...sentences, lacking].filter(Boolean).join(" ") || undefined };
 }
 

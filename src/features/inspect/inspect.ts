@@ -1,20 +1,20 @@
 import type { Context } from "../../core/context.ts";
 import { Failure } from "../../protocol/errors.ts";
-import type { Answer } from "./answer.ts";
+import type { InspectFrame } from "./answer.ts";
 import type { InspectRequest } from "./commands.ts";
-import { joins } from "./joins.ts";
+import { inspectJoins } from "./joins.ts";
 import { listing } from "./listing.ts";
 import { table } from "./table.ts";
 
 /** Several times the longest quoted, qualified name. */
 const MAX_TEXT_LENGTH = 1000;
 
-export async function inspect(request: InspectRequest, context: Context): Promise<Answer> {
+export async function inspect(request: InspectRequest, context: Context): Promise<InspectFrame> {
   const fault = faultOf(request);
   if (fault) throw new Failure("invalid_request", fault);
   const { action } = request;
   if (action === "table") return table(request, context);
-  return action === "joins" ? joins(request, context) : listing(request, context);
+  return action === "joins" ? inspectJoins(request, context) : listing(request, context);
 }
 
 function faultOf(request: InspectRequest): string | undefined {

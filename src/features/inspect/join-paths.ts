@@ -1,6 +1,6 @@
 // The shortest foreign-key paths between two tables, written as JOIN clauses.
 
-export interface Table {
+export interface JoinTable {
   readonly oid: string;
   /** Its name as the session would write it, and the last part of that. Both are quoted where SQL needs it. */
   readonly path: string;
@@ -9,9 +9,9 @@ export interface Table {
   readonly root?: string | null;
 }
 
-export interface ForeignKey {
-  readonly child: Table;
-  readonly parent: Table;
+export interface JoinKey {
+  readonly child: JoinTable;
+  readonly parent: JoinTable;
   readonly columns: readonly string[];
   readonly referenced: readonly string[];
   /** `=` for each pair of columns, or `&&` for a PERIOD. */
@@ -28,9 +28,9 @@ export interface JoinPath {
 }
 
 interface Step {
-  readonly key: ForeignKey;
+  readonly key: JoinKey;
   readonly toParent: boolean;
-  readonly table: Table;
+  readonly table: JoinTable;
   readonly multiplies: boolean;
 }
 
@@ -45,13 +45,13 @@ interface Route {
 export const MAX_PATHS = 20;
 
 /** Up to one more than MAX_PATHS. Those that multiply rows least come first. */
-export function joinPaths(keys: readonly ForeignKey[], from: Table, to: Table): JoinPath[] {
+export function joinPaths(keys: readonly JoinKey[], from: JoinTable, to: JoinTable): JoinPath[] {
   return shortestRoutes(stepsByTable(keys), identities(from), identities(to)).map((route) => written(route, from, to));
 }
 
-const identities = ({ oid, root }: Table): string[] => (root && root !== oid ? [oid, root] : [oid]);
+const identities = ({ oid, root }: JoinTable): string[] => (root && root !== oid ? [oid, root] : [oid]);
 
-function stepsByTable(keys: readonly ForeignKey[]): Map<string, Step[]> {
+function stepsByTable(keys: readonly JoinKey[]): Map<string, Step[]> {
   const steps = new Map<string, Step[]>();
   for (const key of keys) {
     const overlaps = key.operators.includes("&&");
@@ -101,7 +101,7 @@ function shortestRoutes(steps: Map<string, Step[]>, starts: readonly string[], g
   return [];
 }
 
-function written(route: Route, from: Table, to: Table): JoinPath {
+function written(route: Route, from: JoinTable, to: JoinTable): JoinPath {
   const steps: Step[] = [];
   for (let at: Route | undefined = route; at?.step; at = at.before) steps.push(at.step);
   steps.reverse();

@@ -1,16 +1,16 @@
 import type { Context } from "../../core/context.ts";
 import { rowsWanted, terminalFrame } from "../../core/results.ts";
-import { type Answer, hinted, whatWasCut } from "./answer.ts";
+import { hinted, type InspectFrame, whatWasCut } from "./answer.ts";
 import { ask, lookUp } from "./catalog.ts";
 import type { InspectRequest } from "./commands.ts";
-import { type ForeignKey, joinPaths, MAX_PATHS } from "./join-paths.ts";
+import { type JoinKey, joinPaths, MAX_PATHS } from "./join-paths.ts";
 import { QUERIES } from "./queries.ts";
 import { relationNamed } from "./relation.ts";
 
-export async function joins(request: InspectRequest, context: Context): Promise<Answer> {
+export async function inspectJoins(request: InspectRequest, context: Context): Promise<InspectFrame> {
   const from = await relationNamed(request.from as string, request.schema, context);
   const to = await relationNamed(request.to as string, request.schema, context);
-  const paths = joinPaths(await lookUp<ForeignKey>(context, QUERIES.foreignKeys), from, to);
+  const paths = joinPaths(await lookUp<JoinKey>(context, QUERIES.foreignKeys), from, to);
   const query = { ...QUERIES.joins, asked: { paths: paths.slice(0, MAX_PATHS) }, rows: rowsWanted(context) };
   const [reply] = await ask(context, [query]);
   return hinted(terminalFrame(reply, context), [

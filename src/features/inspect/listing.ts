@@ -2,10 +2,10 @@
 
 import type { Context } from "../../core/context.ts";
 import { rowsWanted, terminalFrame } from "../../core/results.ts";
-import { namesOf } from "../../db/optional-parts.ts";
+import { partNames } from "../../db/optional-parts.ts";
 import { type Reply, rowsOf } from "../../db/statement.ts";
 import { SqlError } from "../../protocol/errors.ts";
-import { type Answer, hinted, whatWasCut } from "./answer.ts";
+import { hinted, type InspectFrame, whatWasCut } from "./answer.ts";
 import { askForAvailable } from "./catalog.ts";
 import type { InspectRequest } from "./commands.ts";
 import { DEFAULT_SCHEMA } from "./frames.ts";
@@ -32,7 +32,7 @@ const ABOUT_THE_SERVER = ["connections", "locks", "health"];
 const LENIENT = ["tables", "views"];
 const SCHEMAS_NAMED = 10;
 
-export async function listing(request: InspectRequest, context: Context): Promise<Answer> {
+export async function listing(request: InspectRequest, context: Context): Promise<InspectFrame> {
   const { action, takes, ...inputs } = request;
   const isDefault = takes.includes("all_schemas") && !request.all_schemas && !request.schema;
   const schema = isDefault ? DEFAULT_SCHEMA : request.schema;
@@ -56,7 +56,7 @@ export async function listing(request: InspectRequest, context: Context): Promis
   const legend = action === "schema" ? LEGEND : undefined;
   const frame = { ...terminalFrame(reply, context), legend, left_out: leftOut };
   return hinted(frame, [
-    await whatWasCut(request, { ...query, omitted: namesOf(leftOut) }, reply, context),
+    await whatWasCut(request, { ...query, omitted: partNames(leftOut) }, reply, context),
     isMissing && `There is no schema "${schema}".`,
     (isMissing || (isDefault && (action === "schema" || reply.rowCount === 0))) && otherSchemas(schemas, schema),
     ...blindSpots.flatMap(rowsOf<BlindSpots>).flatMap(unseen),

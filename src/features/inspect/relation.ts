@@ -3,12 +3,12 @@ import { SqlError } from "../../protocol/errors.ts";
 import { readingsOf } from "../../sql/names.ts";
 import { lookUp } from "./catalog.ts";
 import { DEFAULT_SCHEMA, type RelationInfo } from "./frames.ts";
-import type { Table } from "./join-paths.ts";
+import type { JoinTable } from "./join-paths.ts";
 import { QUERIES } from "./queries.ts";
 import { withNearest } from "./suggest.ts";
 import { unknownRelation } from "./unknown-name.ts";
 
-type Relation = Table & RelationInfo;
+type Relation = JoinTable & RelationInfo;
 
 /** The relation that `[SCHEMA.]NAME` stands for. An unknown one gets the error that a query on it would get. */
 export async function relationNamed(text: string, schema: string | undefined, context: Context): Promise<Relation> {

@@ -1,14 +1,14 @@
 import type { Context } from "../../core/context.ts";
 import { inlineRows, resultFrame, rowsWanted, terminalFrame } from "../../core/results.ts";
-import { namesOf } from "../../db/optional-parts.ts";
+import { partNames } from "../../db/optional-parts.ts";
 import type { Reply, RowsWanted } from "../../db/statement.ts";
-import { type Answer, hinted, whatWasCut } from "./answer.ts";
+import { hinted, type InspectFrame, whatWasCut } from "./answer.ts";
 import { ask, askForAvailable } from "./catalog.ts";
 import type { InspectRequest } from "./commands.ts";
 import { QUERIES } from "./queries.ts";
 import { relationNamed } from "./relation.ts";
 
-export async function table(request: InspectRequest, context: Context): Promise<Answer> {
+export async function table(request: InspectRequest, context: Context): Promise<InspectFrame> {
   const { oid, schema, name, kind, comment } = await relationNamed(request.name as string, request.schema, context);
   const asked = { relation: oid };
   const columnsQuery = { ...QUERIES.columns, asked, rows: rowsWanted(context) };
@@ -23,7 +23,7 @@ export async function table(request: InspectRequest, context: Context): Promise<
   const [details] = value;
   const { truncated, truncated_at_rows, truncated_at_bytes } = resultFrame(details, context);
   const full = { ...frame, details: details.json, truncated, truncated_at_rows, truncated_at_bytes };
-  const answered = { ...detailsQuery, omitted: namesOf(leftOut) };
+  const answered = { ...detailsQuery, omitted: partNames(leftOut) };
   return hinted({ ...full, left_out: leftOut }, [await whatWasCut(request, answered, details, context, "details")]);
 }
 

@@ -1,9 +1,13 @@
 import type { Group } from "../../core/command.ts";
 import { defineCommand } from "../../core/define-command.ts";
 import type { Inputs } from "../../core/inputs.ts";
-import { AGENTS, type Chore, SCOPES } from "./frames.ts";
+import { AGENTS, type InstallAction, SCOPES } from "./frames.ts";
 
-const VERBS: Readonly<Record<Chore, string>> = { install: "write or update", status: "report on", uninstall: "remove" };
+const VERBS: Readonly<Record<InstallAction, string>> = {
+  install: "write or update",
+  status: "report on",
+  uninstall: "remove",
+};
 
 const groupOf = (name: string, summary: string): Group => ({
   name,
@@ -12,7 +16,7 @@ const groupOf = (name: string, summary: string): Group => ({
 });
 
 /** They set up the user's own machine, which is no business of a program that talks to a database. */
-const chore = (group: Group, name: Chore, what: string, example: string) =>
+const declaration = (group: Group, name: InstallAction, what: string, example: string) =>
   ({
     group,
     name,
@@ -44,23 +48,26 @@ export const SKILL_INPUTS = {
 const WRAPPER = groupOf("psql", "manage a `psql` wrapper that runs --mode psql");
 const WRAPPER_INPUTS = { bin_dir: { ...folder, help: "where the wrapper is (default: ~/.local/bin)" } } as const;
 
-const skill = (name: Chore) =>
+const skill = (name: InstallAction) =>
   defineCommand(
     {
-      ...chore(SKILL, name, "the skill", "--agent claude-code --scope project"),
+      ...declaration(SKILL, name, "the skill", "--agent claude-code --scope project"),
       inputs: name === "status" ? WHICH_SKILL : SKILL_INPUTS,
     },
     async () => {
-      const { tendSkill } = await import("./skill.ts");
-      return (inputs, { caller }) => tendSkill(name, inputs, caller.env);
+      const { manageSkill } = await import("./skill.ts");
+      return (inputs, { caller }) => manageSkill(name, inputs, caller.env);
     },
   );
 
-const wrapper = (name: Chore) =>
-  defineCommand({ ...chore(WRAPPER, name, "the wrapper", "--bin-dir ./bin"), inputs: WRAPPER_INPUTS }, async () => {
-    const { tendWrapper } = await import("./wrapper.ts");
-    return ({ bin_dir }, { caller }) => tendWrapper(name, bin_dir, caller);
-  });
+const wrapper = (name: InstallAction) =>
+  defineCommand(
+    { ...declaration(WRAPPER, name, "the wrapper", "--bin-dir ./bin"), inputs: WRAPPER_INPUTS },
+    async () => {
+      const { manageWrapper } = await import("./wrapper.ts");
+      return ({ bin_dir }, { caller }) => manageWrapper(name, bin_dir, caller);
+    },
+  );
 
-const CHORES = Object.keys(VERBS) as Chore[];
-export const INSTALL_COMMANDS = [...CHORES.map(skill), ...CHORES.map(wrapper)];
+const ACTIONS = Object.keys(VERBS) as InstallAction[];
+export const INSTALL_COMMANDS = [...ACTIONS.map(skill), ...ACTIONS.map(wrapper)];

@@ -5,7 +5,7 @@ import { lstatSync, mkdirSync, readFileSync, renameSync, rmSync, unlinkSync, wri
 import { dirname } from "node:path";
 import { IS_WINDOWS } from "../../connect/files.ts";
 import { Failure } from "../../protocol/errors.ts";
-import type { Chore, FileStatus } from "./frames.ts";
+import type { FileStatus, InstallAction } from "./frames.ts";
 
 /** Far more than we ever write, and less than a real psql. */
 const MAX_BYTES = 256 * 1024;
@@ -19,35 +19,35 @@ export interface ManagedFile {
   comment(text: string): string;
 }
 
-export interface Terms {
-  readonly chore: Chore;
+export interface ManageOptions {
+  readonly action: InstallAction;
   readonly force?: boolean;
   /** What to do about a file that is the user's. */
   readonly hint: string;
 }
 
 /** Checks every file before it touches any. Files may share a path. `facts` lead each status. */
-export function tend<Facts>(
+export function manageFiles<Facts>(
   files: readonly (ManagedFile & { readonly facts: Facts })[],
-  { chore, force, hint }: Terms,
+  { action, force, hint }: ManageOptions,
 ): (Facts & FileStatus)[] {
   try {
     const found = files.map((file) => ({ file, ...statusOf(file) }));
     const foreign = found.find(({ installed, managed }) => installed && !managed);
-    if (foreign && chore !== "status" && !force) {
+    if (foreign && action !== "status" && !force) {
       const message = `${foreign.file.path} was not written by afpsql, or has been edited, so it is left alone`;
       throw new Failure("invalid_request", message, { hint });
     }
     return found.map(({ file, installed, current }) => {
-      const changed = chore === "install" ? !current : chore === "uninstall" && installed;
-      if (changed && chore === "install") write(file);
+      const changed = action === "install" ? !current : action === "uninstall" && installed;
+      if (changed && action === "install") write(file);
       else if (changed && statusOf(file).installed) unlinkSync(file.path);
       return { ...file.facts, ...statusOf(file), changed };
     });
   } catch (error) {
     if (error instanceof Failure) throw error;
     const hint = "Check the folder and your rights on it.";
-    throw new Failure("invalid_request", `${chore} failed: ${(error as Error).message}`, { hint });
+    throw new Failure("invalid_request", `${action} failed: ${(error as Error).message}`, { hint });
   }
 }
 

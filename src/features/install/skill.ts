@@ -4,13 +4,13 @@ import { homeFolder } from "../../connect/files.ts";
 import { xdgFolder } from "../../connect/state-folder.ts";
 import type { ValuesOf } from "../../core/inputs.ts";
 import type { SKILL_INPUTS } from "./commands.ts";
-import { AGENTS, type Agent, type Chore, type Scope, type SkillFrame } from "./frames.ts";
-import { tend } from "./managed-file.ts";
+import { AGENTS, type Agent, type InstallAction, type SkillFrame, type SkillScope } from "./frames.ts";
+import { manageFiles } from "./managed-file.ts";
 
 const SKILL = join("afpsql", "SKILL.md");
 
 /** The folder that holds each agent's `skills`. Codex reads the common one, and also that of a CODEX_HOME. */
-function foldersOf(scope: Scope, env: NodeJS.ProcessEnv): Readonly<Record<Agent, string>> {
+function foldersOf(scope: SkillScope, env: NodeJS.ProcessEnv): Readonly<Record<Agent, string>> {
   if (scope === "project")
     return { "claude-code": ".claude", codex: ".agents", opencode: ".opencode", agents: ".agents" };
   const common = join(homeFolder(env), ".agents");
@@ -22,7 +22,11 @@ function foldersOf(scope: Scope, env: NodeJS.ProcessEnv): Readonly<Record<Agent,
   };
 }
 
-export function tendSkill(chore: Chore, inputs: ValuesOf<typeof SKILL_INPUTS>, env: NodeJS.ProcessEnv): SkillFrame {
+export function manageSkill(
+  action: InstallAction,
+  inputs: ValuesOf<typeof SKILL_INPUTS>,
+  env: NodeJS.ProcessEnv,
+): SkillFrame {
   const { agent: chosen, scope, skills_dir: skillsDir, force } = inputs;
   const folders = foldersOf(scope, env);
   const places = skillsDir
@@ -34,13 +38,13 @@ export function tendSkill(chore: Chore, inputs: ValuesOf<typeof SKILL_INPUTS>, e
 
   const body = `${readFileSync(join(import.meta.dirname, "..", "skills", SKILL), "utf8")}\n`;
   const comment = (text: string): string => `<!-- ${text} -->`;
-  const targets = tend(
+  const targets = manageFiles(
     places.map(({ agent, path }) => ({ path, body, mode: 0o644, comment, facts: { agent, scope, skill_path: path } })),
-    { chore, force, hint: `Move it away, or add --force to ${chore === "install" ? "replace" : "remove"} it.` },
+    { action, force, hint: `Move it away, or add --force to ${action === "install" ? "replace" : "remove"} it.` },
   );
-  if (chore === "uninstall")
+  if (action === "uninstall")
     for (const { skill_path, changed } of targets) if (changed) removeIfEmpty(dirname(skill_path));
-  return { code: `skill_${chore}`, targets };
+  return { code: `skill_${action}`, targets };
 }
 
 function removeIfEmpty(folder: string): void {

@@ -4,11 +4,15 @@ import { homeFolder } from "../../connect/files.ts";
 import { shellLine } from "../../connect/transports/words.ts";
 import type { Caller } from "../../core/caller.ts";
 import { Failure } from "../../protocol/errors.ts";
-import type { Chore, FileStatus, WrapperFrame } from "./frames.ts";
-import { tend } from "./managed-file.ts";
+import type { FileStatus, InstallAction, WrapperFrame } from "./frames.ts";
+import { manageFiles } from "./managed-file.ts";
 
-export function tendWrapper(chore: Chore, binDir: string | undefined, { env, readOnly }: Caller): WrapperFrame {
-  if (readOnly && chore === "install") {
+export function manageWrapper(
+  action: InstallAction,
+  binDir: string | undefined,
+  { env, readOnly }: Caller,
+): WrapperFrame {
+  if (readOnly && action === "install") {
     throw new Failure("invalid_request", "afpsql-readonly can't install the wrapper, since psql mode may write");
   }
   const path = resolve(binDir ?? join(homeFolder(env), ".local", "bin"), "psql");
@@ -16,14 +20,17 @@ export function tendWrapper(chore: Chore, binDir: string | undefined, { env, rea
   const command = shellLine([process.execPath, join(import.meta.dirname, "..", "bin", "afpsql.cjs")]);
   // On Windows too, for Git Bash. A batch file would let cmd.exe run what follows a & in the SQL.
   const body = `#!/bin/sh\nexec ${command} --mode psql "$@"\n`;
-  const [status] = tend([{ path, body, mode: 0o755, comment: (text) => `# ${text}`, facts: { wrapper_path: path } }], {
-    chore,
-    hint: "Move it away, or choose another folder with --bin-dir.",
-  }) as [FileStatus & { wrapper_path: string }];
+  const [status] = manageFiles(
+    [{ path, body, mode: 0o755, comment: (text) => `# ${text}`, facts: { wrapper_path: path } }],
+    {
+      action,
+      hint: "Move it away, or choose another folder with --bin-dir.",
+    },
+  ) as [FileStatus & { wrapper_path: string }];
 
   const isActive = status.managed && psqlInPath(env) === realpathSync(path);
   const hint = status.managed && !isActive ? `Put ${dirname(path)} in PATH, ahead of any other psql.` : undefined;
-  return { code: `psql_${chore}`, ...status, active_in_path: isActive, hint };
+  return { code: `psql_${action}`, ...status, active_in_path: isActive, hint };
 }
 
 function psqlInPath({ PATH = "" }: NodeJS.ProcessEnv): string | undefined {

@@ -19,5 +19,5 @@ export const query = defineCommand(
         "dry_run checks any statement without running it. explain gives the plan; explain_analyze runs and measures it.",
     },
   },
-  async () => (await import("./query.ts")).query,
+  async () => (await import("./query.ts")).runQuery,
 );

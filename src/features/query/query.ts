@@ -19,7 +19,7 @@ const SOMETIMES_STANDALONE = /^(Reindex|Cluster|\w+Subscription)Stmt$/;
 /** A select of constants, such as a health check. It saves loading the code that follows names. */
 const NAMES_NOTHING = /^\s*select\s(?:[\s\d,;]|'\w*'|\b(?:as \w+|true|false|null)\b){0,100}$/i;
 
-export async function query({ sql, sql_file, params }: SqlInputs, context: Context): Promise<Frame> {
+export async function runQuery({ sql, sql_file, params }: SqlInputs, context: Context): Promise<Frame> {
   checkParamCount(params);
   if (sql === undefined) return (await import("./sql-file.ts")).runSqlFile(oneFile(sql_file), params, context);
   let traits: Traits;

@@ -17,5 +17,5 @@ export const rehearse = defineCommand(
         "Run a migration's sql or script and roll it back. Reports locks, rewrites and rows. It takes real locks.",
     },
   },
-  async () => (await import("./rehearse.ts")).rehearse,
+  async () => (await import("./rehearse.ts")).runRehearsal,
 );

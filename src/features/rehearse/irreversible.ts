@@ -1,11 +1,11 @@
 import type { Node } from "libpg-query";
 import { whyUnsafe } from "../../sql/builtins.ts";
-import { type Call, callsIn } from "../../sql/calls.ts";
+import { callsIn, type FunctionCall } from "../../sql/calls.ts";
 import type { Traits } from "../../sql/classify.ts";
 import { as, kindOf, type NodeKind } from "../../sql/parser.ts";
 import { codeRunBy } from "../dry-run/code.ts";
-import type { Knowledge } from "../dry-run/ledger.ts";
-import { fieldsOf, type Name, nameOf } from "../dry-run/names.ts";
+import { nameOf, nodeFields, type ObjectName } from "../dry-run/names.ts";
+import type { Knowledge } from "../dry-run/pending-changes.ts";
 import { relationInConstant } from "../dry-run/references.ts";
 
 const LASTING: Partial<Record<NodeKind, string>> = {
@@ -34,7 +34,7 @@ export function whyIrreversible(statement: Node, traits: Traits, knowledge: Know
   if (traits.standalone) return "it can't run inside a transaction";
   const copy = as("CopyStmt", statement);
   if (copy && (copy.is_program || !copy.is_from)) return "COPY writes a file or runs a program";
-  const analyzed = as("VacuumStmt", statement)?.rels?.map((node) => nameOf("relation", fieldsOf(node).relation));
+  const analyzed = as("VacuumStmt", statement)?.rels?.map((node) => nameOf("relation", nodeFields(node).relation));
   if (analyzed?.every((table) => isFilesOwn(table, knowledge))) return undefined;
 
   const code = codeRunBy(statement, knowledge.inventory);
@@ -50,14 +50,14 @@ export function whyIrreversible(statement: Node, traits: Traits, knowledge: Know
 }
 
 /** Whether only the file itself makes a relation of this name, so that whatever is done to it goes at the rollback. */
-function isFilesOwn(relation: Name | undefined, { inventory, ledger }: Knowledge): boolean {
-  if (!relation || ledger.suspects.has(relation.name) || ledger.upheavals.has("anything")) return false;
+function isFilesOwn(relation: ObjectName | undefined, { inventory, pending }: Knowledge): boolean {
+  if (!relation || pending.suspects.has(relation.name) || pending.untracked.has("anything")) return false;
   const family = new Set(inventory.named(relation.name).filter(({ kind }) => kind === "relation"));
   for (const { children, owner } of family) for (const kin of [...children, owner]) if (kin) family.add(kin);
   return ![...family].some(({ isReal }) => isReal);
 }
 
-function sequenceSetBy({ name, args }: Call): Name | undefined {
+function sequenceSetBy({ name, args }: FunctionCall): ObjectName | undefined {
   if (name !== "setval") return undefined;
   const call = { FuncCall: { funcname: [{ String: { sval: name } }], args: [...args] } };
   return relationInConstant(call) ?? relationInConstant(args[0]);

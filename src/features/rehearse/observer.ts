@@ -1,14 +1,14 @@
 // What each statement of a rehearsal did, from the difference between two looks at the session.
-import { namesOf, withAvailableParts, withoutParts } from "../../db/optional-parts.ts";
+import { partNames, withAvailableParts, withoutParts } from "../../db/optional-parts.ts";
 import { type Reply, rowsOf, type Statement } from "../../db/statement.ts";
 import type { LeftOut } from "../../protocol/frames.ts";
-import type { Prober } from "../dry-run/prober.ts";
+import type { ReadOnlyRunner } from "../dry-run/read-only-runner.ts";
 import type { RehearsalFrame, RehearsedLock, RowsTouched } from "./frames.ts";
 import observeSql from "./observe.sql?raw";
 
 export function lookAtAll(leftOut: readonly LeftOut[] | undefined): Statement {
   return {
-    sql: withoutParts(observeSql, namesOf(leftOut)),
+    sql: withoutParts(observeSql, partNames(leftOut)),
     params: ["true", null, null],
     silent: true,
     own: true,
@@ -19,15 +19,15 @@ export function lookAtAll(leftOut: readonly LeftOut[] | undefined): Statement {
 const UNCOUNTED: LeftOut = { part: "rows_touched", sqlstate: "55000", reason: "track_counts is off" };
 
 /** What this server can't show of a statement. Asked beforehand, since an error would end the rehearsal. */
-export async function unobservable(prober: Prober): Promise<readonly LeftOut[] | undefined> {
+export async function unobservable(runner: ReadOnlyRunner): Promise<readonly LeftOut[] | undefined> {
   const { value, leftOut } = await withAvailableParts(observeSql, (omitted) =>
-    prober.ask([
+    runner.ask([
       { sql: "SHOW track_counts" },
       { ...lookAtAll([]), sql: withoutParts(observeSql, omitted), params: ["false", null, null] },
     ]),
   );
   const isCounting = rowsOf<{ track_counts: string }>(value[0])[0]?.track_counts === "on";
-  return isCounting || namesOf(leftOut).includes(UNCOUNTED.part) ? leftOut : [...(leftOut ?? []), UNCOUNTED];
+  return isCounting || partNames(leftOut).includes(UNCOUNTED.part) ? leftOut : [...(leftOut ?? []), UNCOUNTED];
 }
 
 interface Sighting {
@@ -62,7 +62,7 @@ const strongest = (modes: readonly string[]): string | undefined =>
 
 type Effects = Pick<RehearsalFrame, "locks" | "rewritten" | "rows_touched">;
 
-export class Observer {
+export class RehearsalObserver {
   readonly #last: Map<string, Sighting>;
   /** Other sessions can't see what the rehearsal creates, so its locks on those block nobody. */
   readonly #existed: ReadonlySet<string>;

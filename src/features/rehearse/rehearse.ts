@@ -14,13 +14,13 @@ import { applyChanges } from "../dry-run/changes.ts";
 import { Editor } from "../dry-run/editor.ts";
 import { faultIn, survey } from "../dry-run/files.ts";
 import { loadInventory } from "../dry-run/inventory.ts";
-import { Ledger } from "../dry-run/ledger.ts";
 import { stringsIn } from "../dry-run/names.ts";
-import { Prober } from "../dry-run/prober.ts";
+import { PendingChanges } from "../dry-run/pending-changes.ts";
+import { ReadOnlyRunner } from "../dry-run/read-only-runner.ts";
 import { withSuggestions } from "../query/suggestions.ts";
 import type { RehearsalFrame } from "./frames.ts";
 import { whyIrreversible } from "./irreversible.ts";
-import { lookAtAll, Observer, unobservable } from "./observer.ts";
+import { lookAtAll, RehearsalObserver, unobservable } from "./observer.ts";
 
 /** Without a path, it is one statement. */
 type Source = Pick<SqlFile, "text"> & Partial<SqlFile>;
@@ -31,7 +31,10 @@ const CLOCK: Statement = {
 };
 
 /** Gives a frame for each statement. The last comes after the rollback. */
-export async function rehearse({ sql, sql_file, params = [] }: SqlInputs, context: Context): Promise<RehearsalFrame> {
+export async function runRehearsal(
+  { sql, sql_file, params = [] }: SqlInputs,
+  context: Context,
+): Promise<RehearsalFrame> {
   if (context.session.transaction) {
     throw new Failure(
       "invalid_request",
@@ -45,9 +48,9 @@ export async function rehearse({ sql, sql_file, params = [] }: SqlInputs, contex
   });
   if (script.body.length === 0) throw new Failure("invalid_request", "the file holds nothing to rehearse");
   refuseSharedParams(params, script.body.length);
-  const prober = new Prober(context.session, context.guard);
-  await refuseIrreversible(script, file, prober);
-  const leftOut = await unobservable(prober);
+  const runner = new ReadOnlyRunner(context.session, context.guard);
+  await refuseIrreversible(script, file, runner);
+  const leftOut = await unobservable(runner);
 
   let current: ScriptStatement | undefined;
   const runAll = async (tx: TransactionScope): Promise<RehearsalFrame> => {
@@ -78,10 +81,10 @@ export async function rehearse({ sql, sql_file, params = [] }: SqlInputs, contex
   }
 }
 
-async function refuseIrreversible({ body }: Script, file: Source, prober: Prober): Promise<void> {
+async function refuseIrreversible({ body }: Script, file: Source, runner: ReadOnlyRunner): Promise<void> {
   const { names } = await survey([file]);
-  const inventory = await loadInventory(names, prober);
-  const editor = new Editor({ inventory, ledger: new Ledger() }, { order: 0, place: "the file" });
+  const inventory = await loadInventory(names, runner);
+  const editor = new Editor({ inventory, pending: new PendingChanges() }, { order: 0, place: "the file" });
   for (const piece of body) {
     const statement = await parseOne(piece.sql);
     const why = whyIrreversible(statement, piece.traits, editor);
@@ -97,7 +100,7 @@ async function refuseIrreversible({ body }: Script, file: Source, prober: Prober
 
 /** Runs statements one round trip each, with a look at the session after every one. */
 class Stage {
-  #observer: Observer | undefined;
+  #observer: RehearsalObserver | undefined;
 
   constructor(
     readonly tx: TransactionScope,
@@ -134,7 +137,7 @@ class Stage {
     // SET TRANSACTION must come before any query, ours included.
     if (traits.kind === "VariableSetStmt") return frameOf((await tx.send([statement]))[0], 0);
 
-    this.#observer ??= new Observer((await tx.send([lookAtAll(leftOut)]))[0], leftOut);
+    this.#observer ??= new RehearsalObserver((await tx.send([lookAtAll(leftOut)]))[0], leftOut);
     const named = new Set(stringsIn(await parseOne(sql)));
     const [start, reply, end, locked] = await tx.send([CLOCK, statement, CLOCK, this.#observer.lookAfter(named)]);
     const effects = this.#observer.effectsOf(number, named, locked);

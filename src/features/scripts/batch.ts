@@ -27,7 +27,7 @@ export interface PsqlStatement extends ScriptStatement {
 }
 
 /** What psql sends in one message. Its statements share an implicit transaction, and an error skips the rest. */
-export type Batch = readonly PsqlStatement[];
+export type StatementBatch = readonly PsqlStatement[];
 
 /** What the batches of one script have in common. */
 export interface Shared {
@@ -43,7 +43,7 @@ const ENDS = /^TRANS_STMT_(COMMIT|ROLLBACK|PREPARE)$/;
 const NESTED_BEGIN = "25001";
 
 /** Emits a frame for each statement but the last, whose frame comes after the commit. The batch must not be empty. */
-export async function runBatch(batch: Batch, shared: Shared, context: Context): Promise<Frame> {
+export async function runBatch(batch: StatementBatch, shared: Shared, context: Context): Promise<Frame> {
   const connection = await context.session.connection(context.guard.signal);
   const runner = new Runner(connection, context, shared, batch.length > 1);
   let current = batch[0] as PsqlStatement;

@@ -6,7 +6,7 @@ import { inlineRows, resultFrame } from "../../core/results.ts";
 import { outcomeUnknown, roundTripError } from "../../db/round-trip-error.ts";
 import type { Reply } from "../../db/statement.ts";
 import { flushed, type Step, statementStep } from "../../db/steps.ts";
-import { begin, checkStrings, utf8 } from "../../db/transaction-steps.ts";
+import { beginStep, checkStrings, utf8 } from "../../db/transaction-steps.ts";
 import type { Frame } from "../../protocol/frames.ts";
 import { explained, type PsqlStatement } from "./batch.ts";
 
@@ -32,7 +32,7 @@ export async function runRowWrites(statements: readonly PsqlStatement[], context
     const write = statementStep({ sql, rows }, types);
     const commit = statementStep({ sql: "COMMIT", silent: true, onDone: () => report(write.result.reply()) }, types);
     // By answering at once, the server also finds out if we have been killed, and goes no further.
-    return [begin("write"), write, { ...flushed(commit), ends: "commit" }];
+    return [beginStep("write"), write, { ...flushed(commit), ends: "commit" }];
   };
 
   const trip = await connection.roundTrip(

@@ -8,7 +8,7 @@ import { cancelled, errorFrame } from "../../protocol/errors.ts";
 import { type DoneFrame, type Frame, isError } from "../../protocol/frames.ts";
 import { rowWritesFrom } from "../../sql/script.ts";
 import { chosenGuard } from "../query/standalone.ts";
-import { type Batch, type PsqlStatement, runBatch, type Shared } from "./batch.ts";
+import { type PsqlStatement, runBatch, type Shared, type StatementBatch } from "./batch.ts";
 import { batchesOf } from "./batches.ts";
 import type { SCRIPT_INPUTS } from "./commands.ts";
 import { pooledSettingsOf } from "./pooled-settings.ts";
@@ -21,7 +21,7 @@ const DONE: DoneFrame = { code: "done" };
 /** Runs a command line's batches in order, on one connection, and emits the frames of each as it ends. */
 export async function runScript(inputs: ValuesOf<typeof SCRIPT_INPUTS>, context: Context): Promise<DoneFrame> {
   const { session, guard } = context;
-  let batches: Batch[] = [];
+  let batches: StatementBatch[] = [];
   for (const source of inputs.sources) batches = batches.concat(await batchesOf(source));
   const statements = batches.flat();
   const values = textParams(inputs.params ?? []);
@@ -54,7 +54,7 @@ export async function runScript(inputs: ValuesOf<typeof SCRIPT_INPUTS>, context:
   let hasFailed = false;
   let sharesTrip = false;
   for (let at = 0; at < batches.length; at++) {
-    const batch = batches[at] as Batch;
+    const batch = batches[at] as StatementBatch;
     const together: PsqlStatement[] = sharesTrip ? rowWritesFrom(ofFiles, at) : [];
     const frame: Frame = await (together.length > 1
       ? step(context, (own) => runRowWrites(together, own), { onEarlier: () => at++ })

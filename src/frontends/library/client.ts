@@ -52,7 +52,7 @@ function relayOf(signal: AbortSignal | undefined): AbortSignal | undefined {
 }
 
 /** Stands for one open transaction. */
-export type Scope = symbol;
+export type TransactionToken = symbol;
 
 /** Turns a queue's frames into values, errors and iterators. */
 export class Client {
@@ -60,7 +60,7 @@ export class Client {
   readonly #queue: SessionQueue;
   #stream: AbortController | undefined;
   #streamEnded: Promise<unknown> | undefined;
-  #scope: Scope | undefined;
+  #scope: TransactionToken | undefined;
   #isClosed = false;
 
   constructor(
@@ -79,7 +79,7 @@ export class Client {
     }
   }
 
-  async call<T>(build: () => Request, signal?: AbortSignal, scope?: Scope): Promise<T> {
+  async call<T>(build: () => Request, signal?: AbortSignal, scope?: TransactionToken): Promise<T> {
     const request = this.#admitted(build, scope);
     const earlier: Frame[] = [];
     const emit = (frame: Frame): undefined => void earlier.push(frame);
@@ -113,7 +113,7 @@ export class Client {
   }
 
   /** Until `work` ends, only calls in its scope are taken. Others would become part of its transaction by chance. */
-  async exclusively<T>(work: (scope: Scope) => Promise<T>): Promise<T> {
+  async exclusively<T>(work: (scope: TransactionToken) => Promise<T>): Promise<T> {
     this.#admitted(() => undefined);
     this.#scope = Symbol();
     try {
@@ -129,7 +129,11 @@ export class Client {
     this.#stream = undefined;
   }
 
-  async *stream<Row>(build: () => Request, signal?: AbortSignal, scope?: Scope): AsyncGenerator<Row, void, undefined> {
+  async *stream<Row>(
+    build: () => Request,
+    signal?: AbortSignal,
+    scope?: TransactionToken,
+  ): AsyncGenerator<Row, void, undefined> {
     const built = this.#admitted(build, scope);
     const request = { ...built, options: { ...built.options, stream_rows: true } };
     const stop = new AbortController();
@@ -170,7 +174,7 @@ export class Client {
     await this.#queue.close();
   }
 
-  #admitted<T>(build: () => T, scope?: Scope): T {
+  #admitted<T>(build: () => T, scope?: TransactionToken): T {
     return checked(() => {
       if (this.#isClosed) throw new Failure("invalid_request", "the connection is closed");
       if (scope !== this.#scope) {

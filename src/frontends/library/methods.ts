@@ -3,16 +3,16 @@ import type { Command } from "../../core/command.ts";
 import type { Request } from "../../core/request.ts";
 import { begin, commit, rollback } from "../../core/session-commands.ts";
 import { Failure } from "../../protocol/errors.ts";
-import { CommandReader, chosen, type Entry, entriesOf } from "../entries.ts";
+import { type CommandEntry, CommandReader, chosen, commandEntries } from "../entries.ts";
 import { type Fields, isObject } from "../validate.ts";
-import type { Client, Scope } from "./client.ts";
+import type { Client, TransactionToken } from "./client.ts";
 import type { CallOptions, Commands, TransactionOptions } from "./types.ts";
 import { encodedParams } from "./values.ts";
 
-const ENTRIES = entriesOf("library");
+const ENTRIES = commandEntries("library");
 
 /** The names of a method's arguments, before its options. */
-function operandsOf({ main }: Entry): readonly string[] {
+function operandsOf({ main }: CommandEntry): readonly string[] {
   if (!main) return ["action"];
   const { inputs = {}, positional = [] } = main.command;
   return "sql" in inputs ? ["sql", "params"] : positional;
@@ -43,21 +43,21 @@ function asJson(given: Fields, { inputs = {} }: Command): Fields {
   return fields;
 }
 
-function requestFor(client: Client, entry: Entry, args: readonly unknown[]): Request {
+function requestFor(client: Client, entry: CommandEntry, args: readonly unknown[]): Request {
   const [reader, fields] = chosen(entry, fieldsFrom(operandsOf(entry), args));
   if ("stream_rows" in fields) throw new Failure("invalid_request", "stream_rows: use stream instead");
   return reader.request(client.origin, asJson(fields, reader.command));
 }
 
 /** `scope` is the transaction that the methods belong to. */
-export function commandMethods(client: Client, scope?: Scope): Commands {
-  const signalOf = (entry: Entry, args: readonly unknown[]): AbortSignal | undefined =>
+export function commandMethods(client: Client, scope?: TransactionToken): Commands {
+  const signalOf = (entry: CommandEntry, args: readonly unknown[]): AbortSignal | undefined =>
     (args[operandsOf(entry).length] as CallOptions | undefined)?.signal;
   const methods = [...ENTRIES].map(([name, entry]) => [
     name,
     (...args: unknown[]) => client.call(() => requestFor(client, entry, args), signalOf(entry, args), scope),
   ]);
-  const query = ENTRIES.get("query") as Entry;
+  const query = ENTRIES.get("query") as CommandEntry;
   const stream = (...args: unknown[]): unknown =>
     client.stream(() => requestFor(client, query, args), signalOf(query, args), scope);
   return { ...Object.fromEntries(methods), stream };

@@ -13,7 +13,7 @@ import { type Fields, isObject } from "../validate.ts";
 export const ONE_MESSAGE = "expected one JSON-RPC message a line, and no batch";
 
 /** Throws a ProtocolError, or the Failure of a limit. */
-export function messageOf(text: string): JSONRPCMessage {
+export function parseMessage(text: string): JSONRPCMessage {
   checkNesting(text, "the message");
   const sent = jsonOf(text, "the message");
   if (!isObject(sent)) throw new ProtocolError(INVALID_REQUEST, ONE_MESSAGE);

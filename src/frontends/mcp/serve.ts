@@ -3,7 +3,7 @@ import type { Host } from "../../core/session-queue.ts";
 import { COMMANDS } from "../../features/commands.ts";
 import type { ConnectionFlags } from "../../protocol/connection-flags.ts";
 import { createServer } from "./server.ts";
-import { type Operator, Source } from "./source.ts";
+import { DataSource, type OperatorSettings } from "./source.ts";
 import { ExactStdioTransport } from "./transport.ts";
 
 export interface McpProcess extends Host {
@@ -14,13 +14,13 @@ export interface McpProcess extends Host {
 /** Serves stdin and stdout until the input ends. Throws instead if the operator's flags are refused. */
 export async function serveMcp(
   connections: readonly ConnectionFlags[],
-  given: Operator,
+  given: OperatorSettings,
   { origin, log, shutdown }: McpProcess,
 ): Promise<void> {
   const operator = { ...given, hasPolicy: await checkPolicies(given) };
   const caller = { ...origin.caller, frontEnd: "mcp", stateless: true, terminal: undefined } as const;
   const host = { origin: { ...origin, caller }, log };
-  const sources = connections.map((flags) => new Source(flags.profile ?? "default", flags, operator, host));
+  const sources = connections.map((flags) => new DataSource(flags.profile ?? "default", flags, operator, host));
   await settle(sources, operator);
   if (shutdown.signal.aborted) return;
 
@@ -37,7 +37,7 @@ export async function serveMcp(
 }
 
 /** Whether the operator gave a policy. One that doesn't load is refused now, rather than at the first write. */
-async function checkPolicies({ inputs }: Operator): Promise<boolean> {
+async function checkPolicies({ inputs }: OperatorSettings): Promise<boolean> {
   const declared = COMMANDS.flatMap(({ inputs: own = {} }) => Object.entries(own));
   const paths = new Set(declared.flatMap(([name, { kind }]) => (kind === "policy" && inputs[name]) || []));
   for (const path of paths) await (await import("../../proposals/policy-file.ts")).loadPolicyFile(String(path));
@@ -45,7 +45,7 @@ async function checkPolicies({ inputs }: Operator): Promise<boolean> {
 }
 
 /** Every connection must be sound, and one must take the permission: a profile that doesn't is served for reading. */
-async function settle(sources: readonly Source[], { options: { permission } }: Operator): Promise<void> {
+async function settle(sources: readonly DataSource[], { options: { permission } }: OperatorSettings): Promise<void> {
   await Promise.all(sources.map((source) => source.settle()));
   if (!permission) return;
   const answers = await Promise.allSettled(sources.map((source) => source.settle(permission)));

@@ -7,7 +7,7 @@ import { ArgumentReader, isEmpty } from "./arguments.ts";
 import { Questions } from "./questions.ts";
 import { EarlierFrames, replyOf } from "./reply.ts";
 import { portableSchema } from "./schema.ts";
-import type { Source } from "./source.ts";
+import type { DataSource } from "./source.ts";
 import { type Tool, toolsOf } from "./tools.ts";
 
 /** The list of tools doesn't wait longer for a slow database. If a tool joins it later, the client is told. */
@@ -18,13 +18,13 @@ const reader = new ArgumentReader(TOOLS);
 const questions = new Questions();
 
 /** The SDK's lower-level server, so that the list can depend on the login and a bad argument gets an error frame. */
-export function createServer(sources: readonly Source[], closing: AbortSignal): Server {
+export function createServer(sources: readonly DataSource[], closing: AbortSignal): Server {
   const capabilities = { tools: { listChanged: true } };
   const server = new Server({ name: "afpsql", version: AFPSQL_VERSION }, { capabilities });
   const countOffered = (): number => TOOLS.filter((tool) => sources.some((source) => source.offers(tool))).length;
   let listedCount = Infinity;
 
-  const probe = (asked: readonly Source[]): Promise<unknown> =>
+  const probe = (asked: readonly DataSource[]): Promise<unknown> =>
     Promise.all(
       asked.flatMap((source) =>
         TOOLS.filter((tool) => source.isUndecided(tool)).map((tool) => source.probe(tool, closing)),
@@ -70,13 +70,13 @@ export function createServer(sources: readonly Source[], closing: AbortSignal): 
 }
 
 /** Says how a model can write here, where the command line would name a permission. */
-function withAdvice(frame: Frame, tool: Tool, source: Source): Frame {
+function withAdvice(frame: Frame, tool: Tool, source: DataSource): Frame {
   if (!isRefusedWrite(frame) || !tool.annotations.readOnlyHint) return frame;
   const { forWrites } = TOOLS.findLast((each) => each.declaration.forWrites && source.offers(each))?.declaration ?? {};
   return { ...frame, hint: `${tool.name} only reads. ${forWrites?.(source.writePermission !== undefined)}` } as Frame;
 }
 
-function listed(tool: Tool, sources: readonly Source[]): ListedTool[] {
+function listed(tool: Tool, sources: readonly DataSource[]): ListedTool[] {
   const names = sources.filter((source) => source.offers(tool)).map(({ name }) => name);
   if (names.length === 0) return [];
   const input = sources.length > 1 ? tool.input.extend({ profile: z.enum(names) }) : tool.input;
@@ -86,7 +86,7 @@ function listed(tool: Tool, sources: readonly Source[]): ListedTool[] {
   ];
 }
 
-function chosen(profile: unknown, sources: readonly Source[]): Source {
+function chosen(profile: unknown, sources: readonly DataSource[]): DataSource {
   const source = isEmpty(profile) && sources.length === 1 ? sources[0] : sources.find(({ name }) => name === profile);
   if (source) return source;
   throw new Failure("invalid_request", `profile: expected one of ${sources.map(({ name }) => name).join(", ")}`);

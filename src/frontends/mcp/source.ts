@@ -13,7 +13,7 @@ import type { Tool } from "./tools.ts";
 const ROW_BYTES = 30_000;
 
 /** What the operator fixes at start-up. No tool has an argument for any of it. */
-export interface Operator {
+export interface OperatorSettings {
   readonly options: Partial<Options>;
   readonly inputs: Values;
   /** Among the inputs is a policy. */
@@ -21,7 +21,7 @@ export interface Operator {
 }
 
 /** One database that the server offers. */
-export class Source {
+export class DataSource {
   /** The operator's permission, if this database takes it and it is for writing. */
   writePermission: Permission | undefined;
   /** The size that the rows of a reply may have. */
@@ -35,7 +35,7 @@ export class Source {
   constructor(
     readonly name: string,
     flags: ConnectionFlags,
-    readonly operator: Operator,
+    readonly operator: OperatorSettings,
     readonly host: Host,
   ) {
     const builtIn = { rows: "arrays", inline_max_bytes: ROW_BYTES, brief: true } as const;

@@ -3,7 +3,7 @@ import type { ToolAnnotations } from "@modelcontextprotocol/server";
 import { z } from "zod";
 import type { Command, ToolDeclaration } from "../../core/command.ts";
 import { Failure } from "../../protocol/errors.ts";
-import { type CommandReader, chosen, type Entry, entriesOf } from "../entries.ts";
+import { type CommandEntry, type CommandReader, chosen, commandEntries } from "../entries.ts";
 import type { Fields } from "../validate.ts";
 
 export class Tool {
@@ -16,7 +16,7 @@ export class Tool {
 
   /** `guests` are commands that are an argument of this tool, by that argument. */
   constructor(
-    readonly entry: Entry,
+    readonly entry: CommandEntry,
     readonly guests: ReadonlyMap<string, CommandReader>,
   ) {
     const { name, main, variants } = entry;
@@ -62,7 +62,7 @@ const hostOf = ({ tool }: Command): string | undefined => (tool && "argumentOf" 
 
 /** A mode is an argument of its command's tool, unless it declares a tool of its own. */
 export function toolsOf(): Tool[] {
-  const entries = [...entriesOf("mcp").values()];
+  const entries = [...commandEntries("mcp").values()];
   const mains = entries.flatMap(({ main }) => main ?? []);
   return entries
     .filter(({ main }) => !main || (!hostOf(main.command) && (!main.command.modeOf || main.command.tool)))

@@ -11,7 +11,7 @@ import { MAX_LINE_BYTES, tooLarge } from "../../protocol/limits.ts";
 import { decodeText } from "../../protocol/text.ts";
 import { LineSplitter } from "../pipe/lines.ts";
 import { Outline } from "../pipe/outline.ts";
-import { batchIds, messageOf, ONE_MESSAGE } from "./message.ts";
+import { batchIds, ONE_MESSAGE, parseMessage } from "./message.ts";
 
 /** How long requests may still run after the end of input, before they are cancelled. */
 const GRACE_MS = 1000;
@@ -72,7 +72,7 @@ export class ExactStdioTransport implements Transport {
         this.#refuseBatch(ids);
         return;
       }
-      message = messageOf(text);
+      message = parseMessage(text);
     } catch (error) {
       this.#refuse(error as Error, new Outline().push(line));
       return;

@@ -6,7 +6,7 @@ import type { FlagsPatch } from "../../protocol/connection-flags.ts";
 import { Failure } from "../../protocol/errors.ts";
 import { checkNesting, parseJson, RawJson } from "../../protocol/json.ts";
 import type { Limits } from "../../protocol/options.ts";
-import { chosen, entriesOf } from "../entries.ts";
+import { chosen, commandEntries } from "../entries.ts";
 import { OPTIONS_SHAPE } from "../fields.ts";
 import { type Fields, isObject, validated } from "../validate.ts";
 import { sessionPatch } from "./session-patch.ts";
@@ -34,7 +34,7 @@ export interface ConfigPatch extends Partial<Limits> {
 /** What the pipe answers itself, without a session. */
 export type Control = (ConfigPatch & { readonly code: "config" }) | { readonly code: "cancel" | "ping" | "close" };
 
-const ENTRIES = entriesOf("pipe");
+const ENTRIES = commandEntries("pipe");
 
 const CONTROLS = new Map<unknown, z.ZodType>(
   Object.entries({
@@ -47,7 +47,7 @@ const CONTROLS = new Map<unknown, z.ZodType>(
 
 export const isKnownCode = (code: unknown): boolean => CONTROLS.has(code) || ENTRIES.has(code as string);
 
-export function fieldsOf(line: string): Fields {
+export function parseLine(line: string): Fields {
   checkNesting(line, "the line");
   let value: unknown;
   try {

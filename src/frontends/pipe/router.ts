@@ -7,7 +7,7 @@ import { MAX_LINE_BYTES, tooLarge } from "../../protocol/limits.ts";
 import { decodeText } from "../../protocol/text.ts";
 import type { Fields } from "../validate.ts";
 import type { Configuration } from "./configuration.ts";
-import { type Control, fieldsOf, messageOf } from "./messages.ts";
+import { type Control, messageOf, parseLine } from "./messages.ts";
 import { Outline } from "./outline.ts";
 import { isTransactionControl, Transactions } from "./transactions.ts";
 
@@ -51,7 +51,7 @@ export class Router {
     try {
       const text = decodeText(bytes, "the line");
       if (text.trim() === "") return undefined;
-      fields = fieldsOf(text);
+      fields = parseLine(text);
     } catch (error) {
       this.#refuseUnparsed(error, new Outline().push(bytes));
       return undefined;

@@ -3,13 +3,13 @@ import { connectionOptions } from "../cli/connection-options.ts";
 import { sharedOptions } from "../cli/options.ts";
 import { type Flag, getopt, splitAtEquals, usage } from "./getopt.ts";
 
-export type Action = { readonly command: string } | { readonly file: string };
+export type SqlArgument = { readonly command: string } | { readonly file: string };
 
 /** What a psql command line asks for. */
 export interface Invocation {
   /** With this, nothing else counts. */
   show?: "help" | "version";
-  readonly actions: Action[];
+  readonly actions: SqlArgument[];
   readonly connection: { host?: string; port?: string; user?: string; dbname?: string };
   /** The value for each $N. */
   readonly params: Map<number, string>;

@@ -11,14 +11,14 @@ export interface Flag {
   readonly exact?: boolean;
 }
 
-export type Token<F> =
+export type ArgumentToken<F> =
   { readonly flag: F; readonly spelled: string; readonly value?: string } | { readonly operand: string };
 
 export function usage(message: string, hint = "Add --help to see what psql mode takes."): Failure {
   return new Failure("invalid_request", message, { hint });
 }
 
-export function* getopt<F extends Flag>(args: readonly string[], flags: readonly F[]): Generator<Token<F>> {
+export function* getopt<F extends Flag>(args: readonly string[], flags: readonly F[]): Generator<ArgumentToken<F>> {
   const rest = args.values();
   const next = (name: string): string => {
     const { value } = rest.next();
@@ -48,7 +48,7 @@ function* cluster<F extends Flag>(
   arg: string,
   flags: readonly F[],
   next: (name: string) => string,
-): Generator<Token<F>> {
+): Generator<ArgumentToken<F>> {
   for (let at = 1; at < arg.length; at++) {
     const flag = flags.find(({ short }) => short === arg[at]);
     const spelled = `-${arg[at]}`;

@@ -11,7 +11,7 @@ import { usageError } from "../cli/argv.ts";
 import type { Cli } from "../cli/cli.ts";
 import { paramsOf } from "../cli/params.ts";
 import { readSqlArgument } from "../sql-files.ts";
-import { type Action, type Invocation, OWN_OPTIONS, parseArguments } from "./arguments.ts";
+import { type Invocation, OWN_OPTIONS, parseArguments, type SqlArgument } from "./arguments.ts";
 import { usage } from "./getopt.ts";
 import { HELP, VERSION } from "./help.ts";
 import { Outputs } from "./outputs.ts";
@@ -68,7 +68,7 @@ function ownOptionsOf({ ownArgs }: Invocation): OptionValues {
   }
 }
 
-function actionsOf({ actions, list }: Invocation): readonly Action[] {
+function actionsOf({ actions, list }: Invocation): readonly SqlArgument[] {
   if (list) return [];
   if (actions.length > 0) return actions;
   if (!process.stdin.isTTY) return [{ file: "-" }];

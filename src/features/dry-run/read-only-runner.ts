@@ -9,10 +9,10 @@ const DRY_RUN: Wording = {
   remedy: "To run it and roll it back, use --rehearse with a write permission.",
 };
 
-export type Answer = Reply | SqlError | Refusal;
+export type ReplyOrError = Reply | SqlError | Refusal;
 
 /** Asks the server about many statements in few round trips, each read-only and under the file's own settings. */
-export class Prober {
+export class ReadOnlyRunner {
   settings: readonly Setting[] = [];
 
   constructor(
@@ -59,8 +59,8 @@ export class Prober {
   async askEach<Question>(
     questions: readonly Question[],
     statementOf: (question: Question) => Statement | undefined,
-  ): Promise<Map<Question, Answer>> {
-    const answers = new Map<Question, Answer>();
+  ): Promise<Map<Question, ReplyOrError>> {
+    const answers = new Map<Question, ReplyOrError>();
     let open = questions.filter(statementOf);
     for (let size = open.length; open.length > 0; open = open.filter((question) => !answers.has(question))) {
       const batch = open.slice(0, size);

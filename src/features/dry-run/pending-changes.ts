@@ -1,9 +1,9 @@
 import type { SqlError } from "../../protocol/errors.ts";
 import type { Inventory } from "./inventory.ts";
-import type { Kind, Name, Part, PartKind } from "./names.ts";
+import type { ObjectKind, ObjectName, Part, PartKind } from "./names.ts";
 
 /** A statement of a dry run. */
-export interface Origin {
+export interface StatementOrigin {
   /** Rises through all the files. */
   readonly order: number;
   /** As `file:line`. */
@@ -13,12 +13,12 @@ export interface Origin {
 /** What a dry run knows of the database, as the statements so far would have left it. */
 export interface Knowledge {
   readonly inventory: Inventory;
-  readonly ledger: Ledger;
+  readonly pending: PendingChanges;
 }
 
 /** What a statement may have done that no name pins down. */
-export type Upheaval =
-  | Kind
+export type UntrackedChange =
+  | ObjectKind
   | PartKind
   | "anything"
   | "privileges"
@@ -30,8 +30,8 @@ export type Upheaval =
   | "views lost"
   | "columns lost";
 
-/** The errors that an upheaval can put right. */
-const CURES: Readonly<Record<string, Upheaval>> = {
+/** The errors that an untracked change can put right. */
+const CURES: Readonly<Record<string, UntrackedChange>> = {
   "3F000": "schema",
   "42501": "privileges",
   "42704": "type",
@@ -52,14 +52,14 @@ const GENERATED_NAME = /^(.+)_(pkey|key|fkey|check|excl|not_null|idx|seq|stat)\d
 const SHORTEST_STEM = 20;
 
 /** Keeps the first statement to do each thing. */
-class FirstOrigins<Key> extends Map<Key, Origin> {
-  note(keys: Iterable<Key>, origin: Origin): void {
+class FirstOrigins<Key> extends Map<Key, StatementOrigin> {
+  note(keys: Iterable<Key>, origin: StatementOrigin): void {
     for (const key of keys) if (!this.has(key)) this.set(key, origin);
   }
 }
 
 /** Where the server's view of the database is out of date, because a dry run doesn't run the earlier statements. */
-export class Ledger {
+export class PendingChanges {
   /** Objects that were created, dropped, renamed or redefined. */
   readonly objects = new FirstOrigins<string>();
   /** Parts that changed, and the objects that hold them. */
@@ -68,33 +68,33 @@ export class Ledger {
   readonly labels = new FirstOrigins<string>();
   /** Names in code that changes the schema in ways that we can't follow. */
   readonly suspects = new FirstOrigins<string>();
-  readonly upheavals = new FirstOrigins<Upheaval>();
+  readonly untracked = new FirstOrigins<UntrackedChange>();
 
   /** The statement that may have made something that the inventory lacks. */
-  mayHaveMade({ kind, name }: Name | Part): Origin | undefined {
-    return this.suspects.get(name) ?? this.#upheaval(kind) ?? this.#generated(name);
+  mayHaveMade({ kind, name }: ObjectName | Part): StatementOrigin | undefined {
+    return this.suspects.get(name) ?? this.#untrackedBy(kind) ?? this.#generated(name);
   }
 
   /** Nothing but rows has changed so far. */
   get isBlank(): boolean {
     const names = this.objects.size + this.parts.size + this.suspects.size;
-    return names === 0 && [...this.upheavals.keys()].every((upheaval) => upheaval === "rows");
+    return names === 0 && [...this.untracked.keys()].every((change) => change === "rows");
   }
 
   /** Whether something that the inventory holds is sure to be there still. */
   get isComplete(): boolean {
-    return this.#upheaval("removal") === undefined;
+    return this.#untrackedBy("removal") === undefined;
   }
 
   /** The statement before `origin` that may put this error right. */
-  excuse({ fields }: SqlError, origin: Origin): Origin | undefined {
+  excuse({ fields }: SqlError, origin: StatementOrigin): StatementOrigin | undefined {
     if (!ABOUT_OBJECTS.test(fields.sqlstate)) return undefined;
     const quoted = [...fields.message.matchAll(QUOTED)].flatMap(([, text = ""]) => [text, ...text.split(".")]);
     const causes = [
-      this.upheavals.get("anything"),
-      this.upheavals.get(CURES[fields.sqlstate] ?? "anything"),
+      this.untracked.get("anything"),
+      this.untracked.get(CURES[fields.sqlstate] ?? "anything"),
       // An error with a context comes from a function that the planner called, which may read any table.
-      fields.context ? this.upheavals.get("rows") : undefined,
+      fields.context ? this.untracked.get("rows") : undefined,
       ...quoted.flatMap((text) =>
         QUOTES_A_VALUE.test(fields.sqlstate)
           ? [this.labels.get(text), this.suspects.get(text)]
@@ -104,16 +104,16 @@ export class Ledger {
     return causes.find((cause) => cause && cause.order < origin.order);
   }
 
-  #upheaval(kind: Upheaval): Origin | undefined {
-    return this.upheavals.get(kind) ?? this.upheavals.get("anything");
+  #untrackedBy(kind: UntrackedChange): StatementOrigin | undefined {
+    return this.untracked.get(kind) ?? this.untracked.get("anything");
   }
 
-  #touching(name: string): Origin | undefined {
+  #touching(name: string): StatementOrigin | undefined {
     return this.objects.get(name) ?? this.parts.get(name) ?? this.suspects.get(name);
   }
 
   /** PostgreSQL names keys, indexes and sequences after their table: `orders_pkey`, `orders_id_seq`. */
-  #generated(name: string): Origin | undefined {
+  #generated(name: string): StatementOrigin | undefined {
     const stem = GENERATED_NAME.exec(name)?.[1];
     if (!stem) return undefined;
     const words = stem.split("_");
