@@ -1,5 +1,6 @@
 // Changes settings for a part of one round trip, and puts back what the session had.
 import { serialize } from "pg-protocol";
+import { literal } from "../sql/quote.ts";
 
 /** Each value is SQL. */
 type Settings = Readonly<Record<string, string>>;
@@ -44,7 +45,7 @@ const PORTAL = "afpsql_settings";
  */
 export function overrides(...groups: readonly Settings[]): Overrides {
   const settings = groups.flatMap((group) => Object.entries(group));
-  const names = settings.map(([name]) => `'${name}'`);
+  const names = settings.map(([name]) => literal(name));
   const values = [...settings.map(([, value]) => value), ...names.map((name) => `pg_catalog.current_setting(${name})`)];
   const text = `SELECT pg_catalog.set_config(pg_catalog.unnest(ARRAY[${names},${names}]), pg_catalog.unnest(ARRAY[${values}]), true)`;
   const fetch = (rows: number): Buffer => serialize.execute({ portal: PORTAL, rows });

@@ -2,6 +2,7 @@ import { Failure } from "../protocol/errors.ts";
 import { encodeJson, type Json } from "../protocol/json.ts";
 import { MAX_PARAMS } from "../protocol/limits.ts";
 import type { SqlInput } from "../protocol/sql-source.ts";
+import { arrayElement } from "../sql/quote.ts";
 import { wrongParamCount } from "./round-trip-error.ts";
 import type { TextParam, TransactionScope } from "./statement.ts";
 import type { PgType } from "./values/types.ts";
@@ -45,12 +46,11 @@ function scalarText(value: Json): TextParam {
 
 function arrayLiteral(values: readonly Json[], type: PgType & { kind: "array" }): string {
   const { element } = type;
-  const quoted = (text: string): string => `"${text.replace(/["\\]/g, "\\$&")}"`;
   const item = (value: Json): string => {
-    if (value === null) return "NULL";
-    if (element.kind === "json") return quoted(encodeJson(value));
-    if (!Array.isArray(value)) return quoted(scalarText(value) as string);
-    return element.kind === "array" ? quoted(arrayLiteral(value, element)) : arrayLiteral(value, type);
+    if (value === null) return arrayElement(null);
+    if (element.kind === "json") return arrayElement(encodeJson(value));
+    if (!Array.isArray(value)) return arrayElement(scalarText(value));
+    return element.kind === "array" ? arrayElement(arrayLiteral(value, element)) : arrayLiteral(value, type);
   };
   return `{${values.map(item).join(type.delimiter)}}`;
 }

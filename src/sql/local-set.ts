@@ -1,4 +1,5 @@
 import { as, loadParser } from "./parser.ts";
+import { ident } from "./quote.ts";
 
 export interface LocalSet {
   /** The setting, in lower case. */
@@ -18,7 +19,7 @@ export async function localSetOf(sql: string): Promise<LocalSet | undefined> {
   const set = as("VariableSetStmt", parser.parse(sql)[0]?.stmt);
   if (!set?.name || set.kind === "VAR_SET_MULTI") return undefined;
   const name = set.name.toLowerCase();
-  if (set.kind === "VAR_RESET") return { name, sql: `SET LOCAL "${name.replaceAll('"', '""')}" TO DEFAULT` };
+  if (set.kind === "VAR_RESET") return { name, sql: `SET LOCAL ${ident(name)} TO DEFAULT` };
 
   const [verb, second, third] = parser.scan(sql).filter((token) => !token.tokenName.endsWith("COMMENT"));
   const isScope = second?.text.toLowerCase() === "session" && !/^(authorization|\.)$/i.test(third?.text ?? "");

@@ -1,3 +1,5 @@
+import { unquotedIdent } from "./quote.ts";
+
 interface Reading {
   readonly schema?: string;
   readonly name: string;
@@ -8,7 +10,7 @@ const GIVEN_NAME = new RegExp(`^(?:(${QUOTED}|[^".]+)\\.)?(${QUOTED}|[^".]+)$`);
 const IDENTIFIER = `${QUOTED}|[a-z_\\x80-\\uffff][\\w$\\x80-\\uffff]*`;
 const DOTTED_NAME = new RegExp(`^(?:${IDENTIFIER})(?:\\s*\\.\\s*(?:${IDENTIFIER})){0,3}`, "i");
 
-const unquoted = (part: string): string => (part[0] === '"' ? part.slice(1, -1).replaceAll('""', '"') : part);
+const unquoted = (part: string): string => (part[0] === '"' ? unquotedIdent(part) : part);
 const folded = (part: string): string =>
   part[0] === '"' ? unquoted(part) : part.trim().replace(/[A-Z]/g, (letter) => letter.toLowerCase());
 

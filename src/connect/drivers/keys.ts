@@ -1,4 +1,6 @@
 // The keys that other drivers and ORMs add to a connection string, each as the keywords that mean the same.
+
+import { ident } from "../../sql/quote.ts";
 import { badSetting } from "../failures.ts";
 import { isServerSetting, type Keywords } from "../libpq/keywords.ts";
 
@@ -63,7 +65,7 @@ const TRUSTS_SYSTEM: Keywords = { sslmode: "verify-full", sslrootcert: "system" 
 /** By name in lower case. */
 const TRANSLATIONS: Readonly<Record<string, Translate>> = {
   // Prisma
-  schema: (name) => (name ? { search_path: `"${name.replaceAll('"', '""')}"` } : {}),
+  schema: (name) => (name ? { search_path: ident(name) } : {}),
   socket_timeout: queryTimeout("s"),
   sslaccept: oneOf({ strict: TRUSTS_SYSTEM, accept_invalid_certs: { sslaccept: "accept_invalid_certs" } }),
   sslidentity: alias("sslidentity"),

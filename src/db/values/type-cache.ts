@@ -1,3 +1,4 @@
+import { arrayText } from "../../sql/quote.ts";
 import type { Statement } from "../statement.ts";
 import describeTypes from "./describe-types.sql?raw";
 import { undecodable } from "./scalars.ts";
@@ -45,7 +46,7 @@ export class TypeCache {
 
   /** The query whose rows `learn` takes. */
   lookup(oids: readonly number[]): Statement {
-    return { sql: describeTypes, params: [`{${oids.join(",")}}`] };
+    return { sql: describeTypes, params: [arrayText(oids)] };
   }
 
   learn(rows: readonly TypeRow[]): void {

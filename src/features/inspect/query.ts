@@ -1,5 +1,6 @@
 import { withoutParts } from "../../db/optional-parts.ts";
 import type { RowsWanted, Statement } from "../../db/statement.ts";
+import { literal } from "../../sql/quote.ts";
 import common from "./sql/shared/common.sql?raw";
 
 /** A SELECT that may use the definitions in common.sql. */
@@ -27,7 +28,7 @@ const CANONICAL = `select ${Object.entries({
   IntervalStyle: "postgres",
   bytea_output: "hex",
   lc_monetary: "C",
-}).map(([name, value]) => `pg_catalog.set_config('${name}', '${value}', true)`)}`;
+}).map(([name, value]) => `pg_catalog.set_config(${literal(name)}, ${literal(value)}, true)`)}`;
 
 function declaration(
   { sql, uses = {}, asked = {}, isEager, omitted = [], rows }: CatalogQuery,

@@ -1,6 +1,7 @@
 import { type ErrorCode, Failure, SqlError } from "../../protocol/errors.ts";
 import { parseJson } from "../../protocol/json.ts";
-import { asText, infix, literal, type Name, shown } from "./queries/sql-text.ts";
+import { literal } from "../../sql/quote.ts";
+import { asText, infix, type Name, shown } from "./queries/sql-text.ts";
 
 const HINTS: Partial<Record<ErrorCode, string>> = {
   invalid_request: "Nothing was written.",

@@ -2,6 +2,7 @@
 import { partNames, withAvailableParts, withoutParts } from "../../db/optional-parts.ts";
 import { type Reply, rowsOf, type Statement } from "../../db/statement.ts";
 import type { LeftOut } from "../../protocol/frames.ts";
+import { arrayText } from "../../sql/quote.ts";
 import type { ReadOnlyRunner } from "../dry-run/read-only-runner.ts";
 import type { RehearsalFrame, RehearsedLock, RowsTouched } from "./frames.ts";
 import observeSql from "./observe.sql?raw";
@@ -81,7 +82,7 @@ export class RehearsalObserver {
   /** The look to take after a statement that has these names in it. */
   lookAfter(named: ReadonlySet<string>): Statement {
     const ids = [...this.#lockedBy.keys()].filter((id) => named.has(this.#last.get(id)?.word ?? ""));
-    return { ...lookAtAll(this.leftOut), params: ["false", this.#marks, `{${ids}}`] };
+    return { ...lookAtAll(this.leftOut), params: ["false", this.#marks, arrayText(ids)] };
   }
 
   /** `named` are the names in statement number `statement`, after which `locked` was taken. */

@@ -1,10 +1,10 @@
 // The read guard's lists, as functions of the gate.
 import { NAME_READERS, TEXT_RUNNERS, UNFOLLOWABLE, UNSAFE_COMMANDS, UNSAFE_PATTERNS } from "../../../sql/builtins.ts";
 import { HARMLESS, type Lists, OUTWARD, OUTWARD_LANGUAGES, SQL_BUILDERS } from "../../../sql/extensions.ts";
+import { literal } from "../../../sql/quote.ts";
 
 const REFUSED = { ...UNSAFE_PATTERNS, ...UNFOLLOWABLE };
 
-const literal = (text: string): string => `'${text.replaceAll("'", "''")}'`;
 const matches = (patterns: readonly string[]): string => `p_name ~ ${literal(`^(?:${patterns.join("|")})$`)}`;
 
 const test = (name: string, patterns: readonly string[]): string =>

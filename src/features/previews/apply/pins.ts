@@ -1,5 +1,6 @@
 // The statements that come before an apply's writes. Each ends the transaction unless things are as previewed.
 import type { Statement } from "../../../db/statement.ts";
+import { arrayText, ident } from "../../../sql/quote.ts";
 import {
   type AnyDelta,
   allRows,
@@ -11,7 +12,7 @@ import {
   versions,
 } from "../changes/delta.ts";
 import type { Pinned, WritePlan } from "../changes/write-plan.ts";
-import { allOf, arrayText, type Bindings, bound, compare, ident, shown } from "../queries/sql-text.ts";
+import { allOf, type Bindings, bound, compare, shown } from "../queries/sql-text.ts";
 import { hiddenRows, raise, raiseForRows, stateChanged } from "../refusals.ts";
 import shapeSql from "../tables/shape.sql?raw";
 

@@ -1,6 +1,7 @@
 // The statement that writes a list of rows. Its text comes from quoted names only, and every value is a parameter.
 import { type Reply, rowsOf, type Statement } from "../../../db/statement.ts";
 import type { Operation } from "../../../protocol/effect.ts";
+import { ident, qualified } from "../../../sql/quote.ts";
 import {
   type AnyDelta,
   allRows,
@@ -19,17 +20,7 @@ import {
 } from "../changes/delta.ts";
 import { jsonTexts } from "../changes/detail.ts";
 import { ALL_ROWS } from "../predict/derive/derivation.ts";
-import {
-  allOf,
-  type Bindings,
-  bound,
-  type Cell,
-  cellArray,
-  equal,
-  ident,
-  infix,
-  qualified,
-} from "../queries/sql-text.ts";
+import { allOf, type Bindings, bound, type Cell, cellArray, equal, infix } from "../queries/sql-text.ts";
 import { raise, stateChanged } from "../refusals.ts";
 import { columnOf, identityColumns, type StoredColumn } from "../tables/table.ts";
 

@@ -1,5 +1,6 @@
 // Rows that change, and the way back from their text to typed values in SQL.
 import type { Operation } from "../../../protocol/effect.ts";
+import { ident, qualified } from "../../../sql/quote.ts";
 import { groupedBy } from "../grouped.ts";
 import {
   allOf,
@@ -10,10 +11,8 @@ import {
   collated,
   compare,
   equal,
-  ident,
   infix,
   type Name,
-  qualified,
   record,
   shown,
 } from "../queries/sql-text.ts";

@@ -3,6 +3,7 @@
 import { type Reply, rowsOf, type Statement, type TransactionScope } from "../../../db/statement.ts";
 import { OPERATIONS, type Operation } from "../../../protocol/effect.ts";
 import { SqlError } from "../../../protocol/errors.ts";
+import { arrayText } from "../../../sql/quote.ts";
 import { labelOf } from "../changes/columns.ts";
 import type { AnyDelta, DeltaRow } from "../changes/delta.ts";
 import { countRows } from "../changes/delta.ts";
@@ -10,7 +11,7 @@ import { relationOf } from "../changes/write-plan.ts";
 import { groupedBy } from "../grouped.ts";
 import { printingAs, type SourceServer } from "../queries/server.ts";
 import { EXACT_TEXT, setLocally } from "../queries/settings.ts";
-import { arrayText, type Name, shown } from "../queries/sql-text.ts";
+import { type Name, shown } from "../queries/sql-text.ts";
 import { tablesStatement } from "../tables/catalog.ts";
 import { RELATION_SIZE } from "../tables/size.ts";
 import { columnNames, identityColumns, type TableInfo } from "../tables/table.ts";

@@ -1,6 +1,7 @@
 // Writes that leave no count of rows.
 import { rowsOf, type TransactionScope } from "../../../db/statement.ts";
-import { arrayText, literal, shown } from "../queries/sql-text.ts";
+import { arrayText, literal } from "../../../sql/quote.ts";
+import { shown } from "../queries/sql-text.ts";
 import { type Baseline, holdsRows, rootOf, type Tally, totalOf } from "./counters.ts";
 import { askEarlier, EARLIER_ROWS } from "./earlier.ts";
 

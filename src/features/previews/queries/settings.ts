@@ -1,6 +1,6 @@
 // The settings that bear on what a statement means, and on how a value's text is read.
 import type { Statement } from "../../../db/statement.ts";
-import { literal } from "./sql-text.ts";
+import { literal } from "../../../sql/quote.ts";
 
 export type SessionSettings = Readonly<Record<string, string>>;
 

@@ -2,6 +2,7 @@
 // so it runs under the session's search path and settings. Every function, operator and type of ours names its schema.
 import type { Statement, TextParam } from "../../../db/statement.ts";
 import { Failure } from "../../../protocol/errors.ts";
+import { arrayText, ident, literal } from "../../../sql/quote.ts";
 
 /** A value as its type's output function writes it, which loses nothing. */
 export type Cell = string | null;
@@ -11,12 +12,6 @@ export interface Name {
   readonly name: string;
 }
 
-export const ident = (name: string): string => `"${name.replaceAll('"', '""')}"`;
-export const literal = (text: string): string => portable(`'${text.replaceAll("'", "''")}'`);
-/** A '…' string, in a form that reads the same whatever standard_conforming_strings is. */
-export const portable = (quoted: string): string =>
-  quoted.includes("\\") ? ` E${quoted.replaceAll("\\", "\\\\")}` : quoted;
-export const qualified = ({ schema, name }: Name): string => `${ident(schema)}.${ident(name)}`;
 export const shown = ({ schema, name }: Name): string => `${schema}.${name}`;
 export const allOf = (conditions: readonly string[]): string => conditions.join(" and ") || "true";
 
@@ -65,12 +60,6 @@ export function cellsOfRecord(text: string, count: number): Cell[] {
     }
   }
   return cells;
-}
-
-export function arrayText(cells: readonly Cell[]): string {
-  const escaped = (cell: string): string => (/["\\]/.test(cell) ? cell.replace(/["\\]/g, "\\$&") : cell);
-  const items = cells.map((cell) => (cell === null ? "NULL" : `"${escaped(cell)}"`));
-  return `{${items.join(",")}}`;
 }
 
 /** Collects the parameters of one statement. */

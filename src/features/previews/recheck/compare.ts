@@ -1,4 +1,6 @@
 // The SQL that holds a statement's read against the rows that were previewed.
+
+import { ident } from "../../../sql/quote.ts";
 import {
   builtIn,
   type DeltaRow,
@@ -11,7 +13,7 @@ import {
 } from "../changes/delta.ts";
 import { type Derivation, type Draft, newColumns, oldName } from "../predict/derive/derivation.ts";
 import { EXACT_TEXT, setLocally } from "../queries/settings.ts";
-import { allOf, asText, type Bindings, cellArray, compare, equal, ident, infix } from "../queries/sql-text.ts";
+import { allOf, asText, type Bindings, cellArray, compare, equal, infix } from "../queries/sql-text.ts";
 import { raiseForRows } from "../refusals.ts";
 import { columnNames, identityColumns } from "../tables/table.ts";
 

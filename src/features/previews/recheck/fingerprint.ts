@@ -1,7 +1,8 @@
 // For a result that varies by itself: whether any row has changed in the tables that it was read from.
 import { type Reply, rowsOf } from "../../../db/statement.ts";
+import { qualified } from "../../../sql/quote.ts";
 import type { PipelinedQuery } from "../queries/pipelined.ts";
-import { type Name, qualified } from "../queries/sql-text.ts";
+import type { Name } from "../queries/sql-text.ts";
 import { RELATION_SIZE } from "../tables/size.ts";
 
 export interface TableRead extends Name {

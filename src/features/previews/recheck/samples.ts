@@ -1,8 +1,9 @@
 // Restates a statement with a constant in place of each call that varies, so that only changed rows change its result.
 import type { ScanToken } from "libpg-query";
 import { rowsOf, type Statement } from "../../../db/statement.ts";
+import { literal } from "../../../sql/quote.ts";
 import type { PipelinedQuery } from "../queries/pipelined.ts";
-import { cellsOfRecord, literal, record } from "../queries/sql-text.ts";
+import { cellsOfRecord, record } from "../queries/sql-text.ts";
 import type { VaryingPart } from "./varying.ts";
 
 interface Span extends VaryingPart {

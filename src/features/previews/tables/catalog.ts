@@ -1,5 +1,5 @@
 import type { Reply, Statement, TransactionScope } from "../../../db/statement.ts";
-import { arrayText, portable } from "../queries/sql-text.ts";
+import { arrayText, portable } from "../../../sql/quote.ts";
 import { defaultTraits } from "./defaults.ts";
 import { Routines } from "./routines.ts";
 import shapeSql from "./shape.sql?raw";

@@ -1,8 +1,8 @@
 // What the result of a function or a view may depend on. It is judged by names and words, so it errs towards more. Where
 // it misses something, a value is pinned and then rechecked, and the apply refuses.
 import { type Reply, rowsOf, type Statement } from "../../../db/statement.ts";
+import { arrayText } from "../../../sql/quote.ts";
 import { groupedBy } from "../grouped.ts";
-import { arrayText } from "../queries/sql-text.ts";
 import routinesSql from "./routines.sql?raw";
 
 export type Dependency = "clock" | "chance" | "session" | "tables" | "writes";

@@ -1,6 +1,7 @@
 // What the catalog says about a table, as tables.sql returns it. OIDs are kept as text.
 import type { Operation } from "../../../protocol/effect.ts";
-import { type Name, qualified, shown } from "../queries/sql-text.ts";
+import { qualified } from "../../../sql/quote.ts";
+import { type Name, shown } from "../queries/sql-text.ts";
 import type { DefaultTraits } from "./defaults.ts";
 
 /** A column as a proposal stores it: names only, with nothing that could be run. */

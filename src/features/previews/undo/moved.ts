@@ -1,8 +1,9 @@
 // Points a receipt at its tables in a database that has moved. After a dump and restore, only their names are the same.
 import { rowsOf } from "../../../db/statement.ts";
+import { arrayText, qualified } from "../../../sql/quote.ts";
 import type { Applied } from "../apply/record.ts";
 import { inSnapshot, type Reading } from "../predict/assess.ts";
-import { arrayText, qualified, shown } from "../queries/sql-text.ts";
+import { shown } from "../queries/sql-text.ts";
 import { stateChanged } from "../refusals.ts";
 import shapeSql from "../tables/shape.sql?raw";
 import { columnNames } from "../tables/table.ts";

@@ -2,6 +2,7 @@
 import { type Reply, rowsOf, type Statement } from "../../../db/statement.ts";
 import type { Effect, Warning } from "../../../protocol/effect.ts";
 import { type Failure, SqlError } from "../../../protocol/errors.ts";
+import { ident } from "../../../sql/quote.ts";
 import type { Applied } from "../apply/record.ts";
 import { ChangeLog } from "../changes/change-log.ts";
 import { changeOf } from "../changes/columns.ts";
@@ -26,7 +27,7 @@ import { type Assessment, assess, inSnapshot, ofDerivedSql, type Reading } from 
 import { cascadeTargets, followCascades } from "../predict/cascades.ts";
 import { ALL_ROWS, allRowsOf } from "../predict/derive/derivation.ts";
 import { adopting, BEGIN_READING, printingAs, type SourceServer } from "../queries/server.ts";
-import { bound, type Cell, cellArray, ident, shown } from "../queries/sql-text.ts";
+import { bound, type Cell, cellArray, shown } from "../queries/sql-text.ts";
 import { cannotUndo, decodeRaised, hiddenRows, stateChanged, unsupported } from "../refusals.ts";
 import { Catalog, tablesStatement } from "../tables/catalog.ts";
 import { columnNames, columnOf, identityColumns, reportedName, type TableInfo } from "../tables/table.ts";

@@ -1,6 +1,7 @@
 // Foreign keys: new rows need their parents, and parents that go must leave no child behind.
 import { rowsOf } from "../../../../db/statement.ts";
 import type { SqlErrorFields } from "../../../../protocol/errors.ts";
+import { ident } from "../../../../sql/quote.ts";
 import type { ChangeLog } from "../../changes/change-log.ts";
 import {
   attachedRows,
@@ -13,7 +14,7 @@ import {
   oldValue,
   type TableDelta,
 } from "../../changes/delta.ts";
-import { allOf, bound, type Cell, compare, ident, infix } from "../../queries/sql-text.ts";
+import { allOf, bound, type Cell, compare, infix } from "../../queries/sql-text.ts";
 import { type ForeignKeyInfo, ownRows } from "../../tables/table.ts";
 import type { Edge } from "../cascades.ts";
 import { AT_COMMIT, type ConstraintCheck, knows, listed, narrowed, newRows, rowsWithDeltas } from "./check.ts";

@@ -1,9 +1,10 @@
 // What a row must satisfy on its own: NOT NULL, CHECK, and the bounds of a partition.
 import { rowsOf } from "../../../../db/statement.ts";
 import type { SqlErrorFields } from "../../../../protocol/errors.ts";
+import { ident } from "../../../../sql/quote.ts";
 import { type Change, type DeltaRow, levelOf, newValue, type TableDelta } from "../../changes/delta.ts";
 import { groupedBy } from "../../grouped.ts";
-import { bound, ident, isNull } from "../../queries/sql-text.ts";
+import { bound, isNull } from "../../queries/sql-text.ts";
 import { columnNames, type MemberTable, memberOf, overlaps } from "../../tables/table.ts";
 import { type ConstraintCheck, knows, listed, newRows, type Violation } from "./check.ts";
 

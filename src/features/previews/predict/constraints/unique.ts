@@ -1,10 +1,11 @@
 // Unique indexes and exclusion constraints.
 import { rowsOf } from "../../../../db/statement.ts";
 import type { SqlErrorFields } from "../../../../protocol/errors.ts";
+import { ident, qualified } from "../../../../sql/quote.ts";
 import type { ChangeLog, LoggedRow } from "../../changes/change-log.ts";
 import { type DeltaRow, differsIn, idOf, levelOf, type TableDelta } from "../../changes/delta.ts";
 import { groupedBy } from "../../grouped.ts";
-import { bound, type Cell, cellArray, equal, ident, oidOf, qualified } from "../../queries/sql-text.ts";
+import { bound, type Cell, cellArray, equal, oidOf } from "../../queries/sql-text.ts";
 import { type Index, type MemberTable, memberOf, ownRows, type TableInfo } from "../../tables/table.ts";
 import { AT_COMMIT, type ConstraintCheck, knows, listed, narrowed, newRows, rowsWithDeltas } from "./check.ts";
 import { conflictsOn, indexed, repeats } from "./unique-conflicts.ts";

@@ -2,7 +2,8 @@
 import type { OnConflictClause } from "libpg-query";
 import { SqlError } from "../../../../protocol/errors.ts";
 import { as } from "../../../../sql/parser.ts";
-import { allOf, equal, ident, infix, shown } from "../../queries/sql-text.ts";
+import { ident } from "../../../../sql/quote.ts";
+import { allOf, equal, infix, shown } from "../../queries/sql-text.ts";
 import { raise, unsupported } from "../../refusals.ts";
 import {
   columnNames,

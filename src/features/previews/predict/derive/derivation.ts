@@ -1,8 +1,9 @@
 // Assembles the one read that stands in for a write.
 import { type Reply, type RowsWanted, rowsOf, type Statement } from "../../../../db/statement.ts";
 import { Failure } from "../../../../protocol/errors.ts";
+import { ident } from "../../../../sql/quote.ts";
 import type { Change, DeltaRow, TableDelta } from "../../changes/delta.ts";
-import { type Cell, cellsOfRecord, equal, ident, infix, record } from "../../queries/sql-text.ts";
+import { type Cell, cellsOfRecord, equal, infix, record } from "../../queries/sql-text.ts";
 import type { Relation } from "../../tables/table.ts";
 
 /**

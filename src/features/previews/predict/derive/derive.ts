@@ -2,7 +2,7 @@
 import type { InsertStmt } from "libpg-query";
 import type { Statement, TransactionScope } from "../../../../db/statement.ts";
 import { as } from "../../../../sql/parser.ts";
-import { ident, qualified } from "../../queries/sql-text.ts";
+import { ident, qualified } from "../../../../sql/quote.ts";
 import { unsupported } from "../../refusals.ts";
 import type { TableInfo } from "../../tables/table.ts";
 import { assignmentsOf } from "../statement/clauses.ts";

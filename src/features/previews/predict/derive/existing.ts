@@ -1,8 +1,9 @@
 // The rows that an UPDATE or a DELETE matches, whether it is the user's or a foreign key's.
 
+import { ident, qualified } from "../../../../sql/quote.ts";
 import { changeOf } from "../../changes/columns.ts";
 import { type GeneratedKey, versionOf } from "../../changes/delta.ts";
-import { asText, equal, ident, oidOf, qualified, record } from "../../queries/sql-text.ts";
+import { asText, equal, oidOf, record } from "../../queries/sql-text.ts";
 import { unsupported } from "../../refusals.ts";
 import { type ColumnInfo, columnOf, type MemberTable, type TableInfo } from "../../tables/table.ts";
 import type { Assignment } from "../statement/clauses.ts";

@@ -1,9 +1,10 @@
 // The rows that an INSERT proposes, with their defaults resolved.
 import type { InsertStmt, Node } from "libpg-query";
 import { as } from "../../../../sql/parser.ts";
+import { literal } from "../../../../sql/quote.ts";
 import { changeOf } from "../../changes/columns.ts";
 import type { Change } from "../../changes/delta.ts";
-import { asText, literal } from "../../queries/sql-text.ts";
+import { asText } from "../../queries/sql-text.ts";
 import { type ColumnInfo, columnNames, columnOf, type TableInfo } from "../../tables/table.ts";
 import { insertedColumns, isStar, listedValues, type Value } from "../statement/clauses.ts";
 import { cut, listIn, sourceText, split, startingAt, type TokenTrees } from "../statement/token-trees.ts";

@@ -1,5 +1,6 @@
+import { ident } from "../../../../sql/quote.ts";
 import type { Change } from "../../changes/delta.ts";
-import { allOf, collated, equal, ident } from "../../queries/sql-text.ts";
+import { allOf, collated, equal } from "../../queries/sql-text.ts";
 import { type ColumnInfo, overlaps, type TableInfo } from "../../tables/table.ts";
 import { cast, unknownValue } from "./values.ts";
 

@@ -1,9 +1,10 @@
 // What a write in the WITH clause gives the rest of the statement.
 import type { Node, ResTarget } from "libpg-query";
 import { as, nodesOf } from "../../../../sql/parser.ts";
+import { ident, qualified } from "../../../../sql/quote.ts";
 import type { Change } from "../../changes/delta.ts";
 import { groupedBy } from "../../grouped.ts";
-import { equal, ident, qualified } from "../../queries/sql-text.ts";
+import { equal } from "../../queries/sql-text.ts";
 import { unsupported } from "../../refusals.ts";
 import { columnNames, columnOf, type TableInfo } from "../../tables/table.ts";
 import { columnsSetBy, triggersOf } from "../../tables/triggers.ts";

@@ -1,6 +1,7 @@
 // Assignments to a part of a column, which PostgreSQL can evaluate only inside a write, restated as expressions.
 import { SqlError } from "../../../../protocol/errors.ts";
-import { allOf, asText, compare, equal, ident, infix, qualified } from "../../queries/sql-text.ts";
+import { ident, qualified } from "../../../../sql/quote.ts";
+import { allOf, asText, compare, equal, infix } from "../../queries/sql-text.ts";
 import { raise, unsupported } from "../../refusals.ts";
 import type { Typed } from "../../tables/table.ts";
 import type { Indirection } from "../statement/clauses.ts";

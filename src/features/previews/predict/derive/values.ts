@@ -1,6 +1,7 @@
 // Turns the value that a statement assigns into the value that the column would hold.
 import { as } from "../../../../sql/parser.ts";
-import { equal, oidOf, qualified } from "../../queries/sql-text.ts";
+import { qualified } from "../../../../sql/quote.ts";
+import { equal, oidOf } from "../../queries/sql-text.ts";
 import { raise, unsupported } from "../../refusals.ts";
 import type { ColumnInfo, Typed } from "../../tables/table.ts";
 import { listedValues, type Value } from "../statement/clauses.ts";

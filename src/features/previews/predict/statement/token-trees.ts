@@ -1,6 +1,6 @@
 // A statement's own tokens, nested by their brackets, so that derived SQL can be spliced from the user's text.
 import type { ScanToken } from "libpg-query";
-import { portable } from "../../queries/sql-text.ts";
+import { portable } from "../../../../sql/quote.ts";
 
 /** A token, or a bracketed group of pieces. */
 export interface TokenTree {

@@ -1,7 +1,7 @@
 // Finds the writes in a statement: its own, and those in its WITH clause.
 import type { CommonTableExpr, DeleteStmt, InsertStmt, MergeStmt, Node, RangeVar, UpdateStmt } from "libpg-query";
 import { as, kindOf, loadParser } from "../../../../sql/parser.ts";
-import { ident } from "../../queries/sql-text.ts";
+import { ident } from "../../../../sql/quote.ts";
 import { unsupported } from "../../refusals.ts";
 import { cut, sourceText, startingAt, type TokenTrees, tokenTreesOf } from "./token-trees.ts";
 
