@@ -7,7 +7,7 @@ import { RawJson } from "../protocol/json.ts";
 import { MAX_SETTING } from "../protocol/limits.ts";
 import type { Options } from "../protocol/options.ts";
 import type { SqlFile } from "../protocol/sql-source.ts";
-import { readSqlFile } from "./sql-files.ts";
+import { readSqlFile } from "../sql/files/load.ts";
 
 const digitsOf = (value: unknown): unknown =>
   value instanceof RawJson || typeof value === "number" || typeof value === "bigint" ? value.toString() : value;

@@ -84,16 +84,6 @@ export function checkOperatorRuns(text: string): void {
   }
 }
 
-/** Where an error's `position` in a piece lies in its file. */
-export function placeInFile(piece: Piece, position: number): Place {
-  const lines = [...piece.sql]
-    .slice(0, position - 1)
-    .join("")
-    .split("\n");
-  const width = [...(lines.at(-1) ?? "")].length;
-  return { line: piece.line + lines.length - 1, column: width + (lines.length === 1 ? piece.column : 1) };
-}
-
 const ROUTINE = /^create (or replace )?(function|procedure)\b/;
 
 /** In a CREATE, semicolons don't end the statement inside parentheses (a rule's actions) or a BEGIN ATOMIC body. */

@@ -3,7 +3,7 @@ import { createInterface } from "node:readline";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { parseArguments } from "../../src/frontends/psql/arguments.ts";
-import { readSqlFile } from "../../src/frontends/sql-files.ts";
+import { readSqlFile } from "../../src/sql/files/load.ts";
 import { afpsql, start, tempFile } from "../support/afpsql.ts";
 import { useDatabase } from "../support/database.ts";
 import { openQueue } from "../support/in-process.ts";

@@ -1,18 +1,19 @@
 import type { Context } from "../../core/context.ts";
-import { errorFrame, Failure } from "../../protocol/errors.ts";
+import { errorFrame } from "../../protocol/errors.ts";
 import type { Frames } from "../../protocol/frames.ts";
 import type { Json } from "../../protocol/json.ts";
 import type { SqlFile } from "../../protocol/sql-source.ts";
+import { faultIn, locationOf } from "../../sql/files/places.ts";
+import { emptyFile, piecesIn, refuseSharedParams } from "../../sql/files/statements.ts";
 import { loadParser } from "../../sql/parser.ts";
-import { locationOf, refuseSharedParams } from "../../sql/script.ts";
 import type { Piece } from "../../sql/split.ts";
 import { withSuggestions } from "../query/suggestions.ts";
 import { Checker } from "./checker.ts";
-import { faultIn, piecesIn, survey } from "./files.ts";
 import { dryRunFrame } from "./frame.ts";
 import type { DryRunFrame } from "./frames.ts";
 import { loadInventory } from "./inventory.ts";
 import { ReadOnlyRunner } from "./read-only-runner.ts";
+import { survey } from "./survey.ts";
 import type { StatementVerdict } from "./verdicts.ts";
 
 /** Each look-up of near names costs a round trip, and so many faults mean the wrong database rather than typos. */
@@ -56,7 +57,7 @@ export async function dryRunFiles(
     if (held) await context.emit(held);
     throw error;
   }
-  if (!held) throw new Failure("invalid_request", "the file holds no SQL statement");
+  if (!held) throw emptyFile();
   return Object.assign(held, { summary });
 }
 

@@ -9,15 +9,9 @@ import type { SqlFile } from "../../protocol/sql-source.ts";
 import { screenedScope } from "../../reach/screen.ts";
 import { callsIn } from "../../sql/calls.ts";
 import { parseOne } from "../../sql/classify.ts";
-import {
-  located,
-  locationOf,
-  readScript,
-  refuseSharedParams,
-  rowWritesFrom,
-  type Script,
-  type ScriptStatement,
-} from "../../sql/script.ts";
+import { located, locationOf } from "../../sql/files/places.ts";
+import { readScript, type Script } from "../../sql/files/script.ts";
+import { refuseSharedParams, rowWritesFrom, type ScriptStatement } from "../../sql/files/statements.ts";
 import { checkAccess, confined, STATELESS_HINT } from "./admission.ts";
 import { runStatement } from "./query.ts";
 import { withSuggestions } from "./suggestions.ts";

@@ -8,15 +8,17 @@ import { asKnownError, Failure } from "../../protocol/errors.ts";
 import type { LeftOut } from "../../protocol/frames.ts";
 import type { Json } from "../../protocol/json.ts";
 import type { SqlFile } from "../../protocol/sql-source.ts";
-import { parseOne, refuseControl, traitsOf } from "../../sql/classify.ts";
-import { locationOf, readScript, refuseSharedParams, type Script, type ScriptStatement } from "../../sql/script.ts";
+import { parseOne, refuseControl } from "../../sql/classify.ts";
+import { faultIn, locationOf } from "../../sql/files/places.ts";
+import { readScript, type Script } from "../../sql/files/script.ts";
+import { asTyped, readStatement, refuseSharedParams, type ScriptStatement } from "../../sql/files/statements.ts";
 import { applyChanges } from "../dry-run/changes.ts";
 import { Editor } from "../dry-run/editor.ts";
-import { faultIn, survey } from "../dry-run/files.ts";
 import { loadInventory } from "../dry-run/inventory.ts";
 import { stringsIn } from "../dry-run/names.ts";
 import { PendingChanges } from "../dry-run/pending-changes.ts";
 import { ReadOnlyRunner } from "../dry-run/read-only-runner.ts";
+import { survey } from "../dry-run/survey.ts";
 import { withSuggestions } from "../query/suggestions.ts";
 import type { RehearsalFrame } from "./frames.ts";
 import { whyIrreversible } from "./irreversible.ts";
@@ -42,10 +44,7 @@ export async function runRehearsal(
     );
   }
   const file: Source = sql === undefined ? oneFile(sql_file) : { text: sql };
-  if (file.path === undefined) refuseControl(traitsOf(await parseOne(file.text)));
-  const script = await readScript(file.text).catch((error) => {
-    throw asKnownError(error).with({ file: file.path });
-  });
+  const script = sql === undefined ? await readScript(file.text, file.path) : await loneStatement(sql);
   if (script.body.length === 0) throw new Failure("invalid_request", "the file holds nothing to rehearse");
   refuseSharedParams(params, script.body.length);
   const runner = new ReadOnlyRunner(context.session, context.guard);
@@ -81,12 +80,20 @@ export async function runRehearsal(
   }
 }
 
+async function loneStatement(sql: string): Promise<Script> {
+  const statement = await readStatement(asTyped(sql));
+  refuseControl(statement.traits);
+  return { body: [statement] };
+}
+
 async function refuseIrreversible({ body }: Script, file: Source, runner: ReadOnlyRunner): Promise<void> {
   const { names } = await survey([file]);
   const inventory = await loadInventory(names, runner);
   const editor = new Editor({ inventory, pending: new PendingChanges() }, { order: 0, place: "the file" });
   for (const piece of body) {
-    const statement = await parseOne(piece.sql);
+    const statement = await parseOne(piece.sql).catch((error) => {
+      throw faultIn(file.path, piece, error);
+    });
     const why = whyIrreversible(statement, piece.traits, editor);
     if (why) {
       const message = `line ${piece.line}: this statement can't be rolled back: ${why}`;

@@ -6,12 +6,12 @@ import { runAutocommit } from "../../db/autocommit.ts";
 import type { Connection } from "../../db/connection.ts";
 import type { Reply, Statement, TextParam } from "../../db/statement.ts";
 import type { Boundary } from "../../db/steps.ts";
-import type { SqlError } from "../../protocol/errors.ts";
 import type { Frame, Location } from "../../protocol/frames.ts";
 import type { Isolation } from "../../protocol/options.ts";
 import { screenedScope } from "../../reach/screen.ts";
+import { located } from "../../sql/files/places.ts";
+import type { ScriptStatement } from "../../sql/files/statements.ts";
 import { writeRefused } from "../../sql/guard.ts";
-import { located, type ScriptStatement } from "../../sql/script.ts";
 import { modeOf } from "../../sql/settings.ts";
 import { runStatement } from "../query/query.ts";
 import { chosenGuard, runStandalone } from "../query/standalone.ts";
@@ -22,8 +22,6 @@ import type { PooledSettings } from "./pooled-settings.ts";
 export interface PsqlStatement extends ScriptStatement {
   /** Absent for a command's only statement. */
   readonly place?: Location;
-  /** What our parser says. The server must see the statement all the same, or its transaction would not fail. */
-  readonly syntaxError?: SqlError;
 }
 
 /** What psql sends in one message. Its statements share an implicit transaction, and an error skips the rest. */

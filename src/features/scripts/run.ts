@@ -6,7 +6,7 @@ import { textParams } from "../../db/params.ts";
 import { clockMs } from "../../output/emitter.ts";
 import { cancelled, errorFrame } from "../../protocol/errors.ts";
 import { type DoneFrame, type Frame, isError } from "../../protocol/frames.ts";
-import { rowWritesFrom } from "../../sql/script.ts";
+import { rowWritesFrom } from "../../sql/files/statements.ts";
 import { chosenGuard } from "../query/standalone.ts";
 import { type PsqlStatement, runBatch, type Shared, type StatementBatch } from "./batch.ts";
 import { batchesOf } from "./batches.ts";

@@ -69,7 +69,7 @@ export async function resolvedValues(inputs: Inputs, typed: Values): Promise<Val
     const { kind } = inputs[name] as Input;
     if (kind === "params") values[name] = paramsOf(value as string[]);
     if (kind !== "files" || !value) continue;
-    const { readSqlArgument } = await import("../sql-files.ts");
+    const { readSqlArgument } = await import("../../sql/files/load.ts");
     const files = [];
     for (const path of value as string[]) files.push(await readSqlArgument(path));
     values[name] = files;

@@ -1,5 +1,5 @@
-import type { SqlFile } from "../protocol/sql-source.ts";
-import { readText, readTextFile, readTextFileSync } from "../protocol/text.ts";
+import type { SqlFile } from "../../protocol/sql-source.ts";
+import { readText, readTextFile, readTextFileSync } from "../../protocol/text.ts";
 
 /** Where every line ends in CRLF, the CRs are the editor's. In a file of mixed endings they may be data. */
 const sqlFile = (path: string, text: string): SqlFile => ({
