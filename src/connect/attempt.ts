@@ -2,6 +2,7 @@
 import type { Duplex } from "node:stream";
 import { serialize } from "pg-protocol";
 import { cancelled, type Failure } from "../protocol/errors.ts";
+import { advice, flag } from "../protocol/hint.ts";
 import { arrival } from "./arrival.ts";
 import { asFailure, connectFailed, notPostgres } from "./failures.ts";
 import { handshake } from "./handshake.ts";
@@ -88,7 +89,7 @@ async function secured(stream: Duplex, { settings, server }: Route, encryption: 
     return startTls(stream, server.host, settings.tls);
   }
   if (encryption === "offered") return stream;
-  const hint = "Turn ssl on in the server, or reach it with --ssh and a weaker sslmode.";
+  const hint = advice`Turn ssl on in the server, or reach it with ${flag("ssh")} and a weaker sslmode.`;
   throw connectFailed("tls", `the server does not support TLS (SSL), and sslmode is ${settings.tls.mode}`, hint);
 }
 

@@ -8,6 +8,7 @@ import {
   patched,
   spelling,
 } from "../protocol/connection-flags.ts";
+import { advice, flag } from "../protocol/hint.ts";
 import { badSetting } from "./failures.ts";
 import {
   type Environment,
@@ -36,7 +37,7 @@ function checkValues(flags: ConnectionFlags): void {
     if (values.some((value) => value.includes("\0"))) throw badSetting(`${spelling(name)} contains a NUL character`);
     const mayHoldUri = FLAG_KINDS[name] === "secret" || name === "dbname" || name === "password_command";
     if (!mayHoldUri && values.some((value) => /(postgres(ql)?|pgsql|postgis)(\+\w+)?:\/\//.test(value))) {
-      throw badSetting(`${spelling(name)} holds a connection string`, "Give that with --dsn-secret.");
+      throw badSetting(`${spelling(name)} holds a connection string`, advice`Give that with ${flag("dsn_secret")}.`);
     }
     // Most likely a shell variable that is not set. Falling back would reach some other database.
     const needed = name === "password_command" ? values.slice(0, 1) : values;

@@ -1,5 +1,6 @@
 import type { DatabaseError } from "pg";
 import { Failure, type FailureFields } from "../protocol/errors.ts";
+import { advice, command, flag, type Hint } from "../protocol/hint.ts";
 
 /** Each `reason` of a `connect_failed` frame, and whether the same settings may work later or on another host. */
 const TRANSIENT = {
@@ -21,11 +22,11 @@ const TRANSIENT = {
 } as const;
 export type Reason = keyof typeof TRANSIENT;
 
-export function badSetting(message: string, hint?: string): Failure {
+export function badSetting(message: string, hint?: Hint): Failure {
   return new Failure("invalid_request", message, { hint });
 }
 
-export function connectFailed(reason: Reason, message: string, hint: string, fields?: FailureFields): Failure {
+export function connectFailed(reason: Reason, message: string, hint: Hint, fields?: FailureFields): Failure {
   return new Failure("connect_failed", message, { reason, retryable: TRANSIENT[reason], hint, ...fields });
 }
 
@@ -39,14 +40,14 @@ export function closedEarly(): Failure {
   return connectFailed("network", "the server closed the connection during start-up", hint);
 }
 
-type Advice = readonly [reason: Reason, hint: string];
+type Advice = readonly [reason: Reason, hint: Hint];
 
 const BY_SQLSTATE: Readonly<Record<string, Advice>> = {
   "28P01": ["password", "Check the user and password; in a URI, percent-encode the password's @, / and %."],
   "28000": ["authentication", "Check the role's name, and that pg_hba.conf admits it from here with this sslmode."],
   "3D000": [
     "missing_database",
-    "Check the database's name; list them with: afpsql --dbname postgres inspect databases",
+    advice`Check the database's name; list them with: ${command("--dbname postgres inspect databases")}`,
   ],
   "42501": ["rejected", "Grant the role CONNECT on the database, or leave out the setting that it may not change."],
   "53300": ["too_many_connections", "Wait and retry, close idle sessions, or raise the connection limit."],
@@ -70,7 +71,7 @@ export function refusal({ code = "", message, detail, hint }: DatabaseError): Fa
   return connectFailed(reason, message, hint ?? advice, { sqlstate: code, message, detail });
 }
 
-type Diagnosis = readonly [reason: Reason, message: string, hint: string];
+type Diagnosis = readonly [reason: Reason, message: string, hint: Hint];
 
 const UNRESOLVED: Diagnosis = [
   "dns",
@@ -82,7 +83,7 @@ const BY_ERRNO: Readonly<Record<string, Diagnosis>> = {
   ENOENT: [
     "refused",
     "there is no such socket",
-    "Start PostgreSQL, name a server with --dsn-secret or --host, or try --demo.",
+    advice`Start PostgreSQL, name a server with ${flag("dsn_secret")} or ${flag("host")}, or try ${flag("demo")}.`,
   ],
   EACCES: ["network", "permission denied", "Check the rights on the socket and its folder, or the firewall."],
   ETIMEDOUT: ["timeout", "the connection timed out", "Check the host and port, and any firewall or VPN on the way."],

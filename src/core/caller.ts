@@ -1,9 +1,12 @@
 // Who sent a request, and what its front end can do for an executor.
 import type { BaseFrame } from "../protocol/frames.ts";
+import type { Spelling } from "../protocol/hint.ts";
 import type { FrontEnd } from "./inputs.ts";
 
 export interface Caller {
   readonly frontEnd: FrontEnd;
+  /** How hints name flags to it. Without this, as on the command line. */
+  readonly spelling?: Spelling;
   /** For the record of who asked or approved. */
   name(): string;
   /** The caller's environment variables. */

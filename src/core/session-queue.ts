@@ -163,7 +163,7 @@ export class SessionQueue {
       return await execute(inputs, context);
     } catch (error) {
       if (command === begin) this.#failBegin(asKnownError(error).message);
-      return errorFrame(error);
+      return errorFrame(error, caller.spelling);
     }
   }
 

@@ -1,12 +1,13 @@
 // From SQL_INPUTS to what an executor runs.
 import { Failure } from "../protocol/errors.ts";
+import { advice, flag } from "../protocol/hint.ts";
 import type { SqlFile, SqlInput } from "../protocol/sql-source.ts";
 import type { SqlInputs } from "./inputs.ts";
 
 export function oneFile([file, another]: readonly SqlFile[] = []): SqlFile {
   if (file && !another) return file;
   throw new Failure("invalid_request", "--sql-file was given more than once", {
-    hint: "Only --dry-run takes several files. Join them to run them in one transaction.",
+    hint: advice`Only ${flag("dry_run")} takes several files. Join them to run them in one transaction.`,
   });
 }
 

@@ -1,6 +1,7 @@
 import type { Writable } from "node:stream";
 import { asKnownError, errorFrame, Failure } from "../protocol/errors.ts";
 import type { Frame } from "../protocol/frames.ts";
+import { advice, flag } from "../protocol/hint.ts";
 import type { SqlSource } from "../protocol/sql-source.ts";
 import { renderJson } from "./json.ts";
 import type { Envelope, OutputFrame, Renderer } from "./renderer.ts";
@@ -85,7 +86,7 @@ export class Emitter {
         "result_too_large",
         `the reply can't be rendered in this format: ${asKnownError(error).message}`,
         {
-          hint: "The request itself ran, and any write of it stands. --output json has no limit on size or depth.",
+          hint: advice`The request itself ran, and any write of it stands. ${flag("output", "json")} has no limit on size or depth.`,
         },
       );
     }

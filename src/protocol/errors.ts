@@ -1,4 +1,5 @@
 import type { ErrorFrame, Location, SqlErrorFrame } from "./frames.ts";
+import { type Hint, type Spelling, spell } from "./hint.ts";
 
 export type ErrorCode =
   | "invalid_request"
@@ -23,7 +24,7 @@ export type ErrorCode =
 
 /** Further fields of an error frame. `retryable` may be true only when sending the request again can't write twice. */
 export interface FailureFields extends Location {
-  readonly hint?: string;
+  readonly hint?: Hint;
   readonly retryable?: boolean;
   readonly committed?: true;
   readonly [field: string]: unknown;
@@ -79,10 +80,12 @@ export function asKnownError(error: unknown): Failure | SqlError {
   return new Failure("internal_error", error instanceof Error ? error.message : String(error));
 }
 
-export function errorFrame(thrown: unknown): ErrorFrame | SqlErrorFrame {
+export function errorFrame(thrown: unknown, spelling?: Spelling): ErrorFrame | SqlErrorFrame {
   const error = asKnownError(thrown);
   if (error instanceof SqlError) return { code: "sql_error", ...error.fields };
-  return { code: "error", error_code: error.code, error: error.message, retryable: false, ...error.fields };
+  const { code, message, fields } = error;
+  const hint = spell(fields.hint, spelling);
+  return { code: "error", error_code: code, error: message, retryable: false, ...fields, hint };
 }
 
 export function cancelled(): Failure {

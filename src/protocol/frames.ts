@@ -100,6 +100,7 @@ export interface ErrorFrame extends BaseFrame, FailureFields {
   readonly code: "error";
   readonly error_code: ErrorCode;
   readonly error: string;
+  readonly hint?: string;
 }
 
 export interface SessionInfoFrame extends BaseFrame, Limits {

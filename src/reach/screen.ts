@@ -4,6 +4,7 @@ import type { Connection } from "../db/connection.ts";
 import type { Session } from "../db/session.ts";
 import type { Guard, Replies, Reply, Statement, TransactionScope } from "../db/statement.ts";
 import { Failure, INSUFFICIENT_PRIVILEGE, SqlError } from "../protocol/errors.ts";
+import { type Hint, sentences } from "../protocol/hint.ts";
 import { permissionFor } from "../protocol/options.ts";
 import { type GuardVerdict, Judge } from "./judge.ts";
 import type { Objection } from "./objections.ts";
@@ -13,7 +14,7 @@ import { MISMATCH, REVOKED_CATALOG } from "./statements.ts";
 /** How a refusal begins, and what it suggests besides trusting a function. */
 export interface Wording {
   readonly refusal: string;
-  readonly remedy: string;
+  readonly remedy: Hint;
 }
 
 /** A statement reaches something that a read must not run. */
@@ -27,7 +28,7 @@ export class Refusal extends Failure {
     const trust = `If ${trustable}() is safe to run in a read, add "${trustable}" to the profile's trusted_functions.`;
     super("write_refused", `${refusal} ${path.join(" → ")}${path.length > 1 ? ", which" : ""} ${why}`, {
       path,
-      hint: trustable ? `${trust} ${remedy}` : remedy,
+      hint: sentences(trustable && trust, remedy),
     });
   }
 }

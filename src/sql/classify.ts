@@ -1,5 +1,6 @@
 import type { Node, TransactionStmt } from "libpg-query";
 import { Failure } from "../protocol/errors.ts";
+import { advice, flag, sentences, shellOnly } from "../protocol/hint.ts";
 import { MAX_STATEMENT_BYTES, tooLarge } from "../protocol/limits.ts";
 import { assignsXid, hasNotableName, isSessionLock } from "./builtins.ts";
 import { callsIn, type FunctionCall } from "./calls.ts";
@@ -56,7 +57,10 @@ export async function parseOne(sql: string): Promise<Node> {
   if (!first?.stmt) throw new Failure("invalid_request", "the SQL holds no statement");
   if (statements.length > 1) {
     throw new Failure("invalid_request", `expected exactly one statement, found ${statements.length}`, {
-      hint: "Send one at a time. Run several with --sql-file, or in pipe mode between begin and commit requests.",
+      hint: sentences(
+        "Send one at a time.",
+        advice`Run several with ${flag("sql_file")}, or in pipe mode between begin and commit requests.`,
+      ),
     });
   }
   return first.stmt;
@@ -75,7 +79,7 @@ export function traitsOf(statement: Node): Traits {
     throw new Failure("invalid_request", `COPY ${copy.is_from ? "FROM STDIN" : "TO STDOUT"} is not supported`, {
       hint: copy.is_from
         ? "Use INSERT with parameters, or load the data with psql."
-        : "Use SELECT. For every row, add --stream-rows.",
+        : sentences("Use SELECT.", advice`For every row, add ${flag("stream_rows")}.`),
     });
   }
   const set = as("VariableSetStmt", statement);
@@ -150,6 +154,10 @@ function makesTemp(statement: Node): boolean {
 export function refuseControl(traits: Traits): void {
   if (!traits.control && !traits.setsTransaction) return;
   throw new Failure("invalid_request", "transaction control cannot be sent as SQL", {
-    hint: "Each statement gets a transaction of its own. In pipe mode use the begin, commit and rollback requests. A --sql-file runs in one transaction.",
+    hint: sentences(
+      "Each statement gets a transaction of its own.",
+      shellOnly("In pipe mode use the begin, commit and rollback requests."),
+      advice`A ${flag("sql_file")} runs in one transaction.`,
+    ),
   });
 }

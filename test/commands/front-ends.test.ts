@@ -14,7 +14,7 @@ import { Client } from "../../src/frontends/library/client.ts";
 import { commandMethods } from "../../src/frontends/library/methods.ts";
 import { ArgumentReader } from "../../src/frontends/mcp/arguments.ts";
 import { DataSource } from "../../src/frontends/mcp/source.ts";
-import { toolsOf } from "../../src/frontends/mcp/tools.ts";
+import { TOOLS } from "../../src/frontends/mcp/tools.ts";
 import { localOrigin } from "../../src/frontends/origin.ts";
 import { messageOf } from "../../src/frontends/pipe/messages.ts";
 import { FLAG_NAMES } from "../../src/protocol/connection-flags.ts";
@@ -26,7 +26,6 @@ process.stdout.setMaxListeners(0);
 
 const FILE = tempFile("some.sql", "select 2");
 const origin = localOrigin({ frontEnd: "pipe" });
-const tools = toolsOf();
 let run;
 beforeEach(() => {
   run = vi.spyOn(SessionQueue.prototype, "run").mockResolvedValue({ code: "done" });
@@ -78,7 +77,7 @@ const FRONT_ENDS = {
     return lastRequest();
   },
   async mcp(command, { sql_file, ...fields }, declared) {
-    const tool = tools.find(({ commands }) => commands.includes(command));
+    const tool = TOOLS.find(({ commands }) => commands.includes(command));
     const isOwn = (name) => command.inputs?.[name]?.operator;
     const pick = (wanted) => Object.fromEntries(Object.entries(fields).filter(([name]) => !!isOwn(name) === wanted));
     const given = { ...pick(false), ...(sql_file && { [declared.sql_file.inline]: "select 2" }) };
@@ -89,7 +88,7 @@ const FRONT_ENDS = {
     } else if (tool.name !== command.name) given[command.name] = true;
     const source = new DataSource("default", {}, { options: {}, inputs: pick(true) }, { origin });
     source.writePermission = "write";
-    await source.call(tool, new ArgumentReader(tools).read(tool, given).fields, {});
+    await source.call(tool, new ArgumentReader(TOOLS).read(tool, given).fields, {});
     return lastRequest();
   },
 };
@@ -139,9 +138,7 @@ test("no front end names an input of a feature", () => {
   // Those of one word are also plain English, and every front end knows how SQL is given.
   const telling = [...names].filter((name) => name.includes("_") && !["sql_file", "read_only"].includes(name));
   const spelt = new RegExp(`\\b(${telling.flatMap((name) => [name, name.replaceAll("_", "-")]).join("|")})\\b`);
-  const files = readdirSync("src/frontends", { recursive: true }).filter(
-    (file) => file.endsWith(".ts") && file !== "mcp/hints.ts",
-  );
+  const files = readdirSync("src/frontends", { recursive: true }).filter((file) => file.endsWith(".ts"));
   expect(
     files.filter((file) => spelt.test(readFileSync(`src/frontends/${file}`, "utf8").replace(/inline.max.rows/g, ""))),
   ).toEqual([]);

@@ -1,5 +1,6 @@
 import { dirname } from "node:path";
 import { Failure } from "../../protocol/errors.ts";
+import { shellOnly } from "../../protocol/hint.ts";
 import { connectFailed } from "../failures.ts";
 
 export function busy(message: string): Failure {
@@ -11,7 +12,7 @@ export function startFailure(error: unknown, folder: string): Failure {
   if (error instanceof Failure) return error;
   const { code, message = "" } = error as Partial<NodeJS.ErrnoException>;
   if (code === "ERR_MODULE_NOT_FOUND" && message.includes("@electric-sql/pglite")) {
-    const hint = "Install afpsql again without --omit=optional, or add that package beside it.";
+    const hint = shellOnly("Install afpsql again without --omit=optional, or add that package beside it.");
     return connectFailed("rejected", "--demo needs the optional package @electric-sql/pglite, which is missing", hint);
   }
   const hint = `Delete ${dirname(folder)} to start again with a fresh shop, or set AFPSQL_STATE_DIR to a writable folder.`;

@@ -1,5 +1,6 @@
 import { Duplex } from "node:stream";
 import { cancelled, Failure } from "../../protocol/errors.ts";
+import { spell } from "../../protocol/hint.ts";
 import { handshake } from "../handshake.ts";
 import type { Endpoint, Link } from "../target.ts";
 import { type Guest, SharedBackend } from "./backend.ts";
@@ -78,7 +79,7 @@ class DemoSocket extends Duplex implements Guest {
 function refusalOf(error: unknown): Buffer {
   const fields =
     error instanceof Failure
-      ? ["C55P03", `M${error.message}`, `H${error.fields.hint}`]
+      ? ["C55P03", `M${error.message}`, `H${spell(error.fields.hint)}`]
       : ["C57014", "Mcanceling statement while it waited for the demo database"];
   return Buffer.concat([message("E", `${["SERROR", ...fields].join("\0")}\0\0`), message("Z", "I")]);
 }

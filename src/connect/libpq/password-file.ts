@@ -1,4 +1,5 @@
 import { existsSync, statSync } from "node:fs";
+import { advice, flag, type Hint } from "../../protocol/hint.ts";
 import { readTextFile } from "../../protocol/text.ts";
 import { connectFailed } from "../failures.ts";
 import { allowsOthers } from "../files.ts";
@@ -10,9 +11,9 @@ const unescaped = (field: string): string => field.replace(/\\(.)/gs, "$1");
 
 /** The password on the first line that fits. Each of `wanted` lists what one field may say, in the file's order. */
 export async function passwordFromFile(path: string, wanted: readonly (readonly string[])[]): Promise<string> {
-  const missing = (hint: string): Error =>
+  const missing = (hint: Hint): Error =>
     connectFailed("password", "the server asks for a password, and none is given", hint);
-  const give = `Give it in the connection string, with --password-secret-env NAME, or in ${path || "PGPASSFILE"}.`;
+  const give = advice`Give it in the connection string, with ${flag("password_secret_env", "NAME")}, or in ${path || "PGPASSFILE"}.`;
   const file = existsSync(path) ? statSync(path) : undefined;
   if (!file?.isFile()) throw missing(give);
   if (allowsOthers(file.mode, 0o077))

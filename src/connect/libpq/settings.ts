@@ -1,6 +1,7 @@
 // Turns libpq's keywords into checked settings, with libpq's defaults.
 import { isIP } from "node:net";
 import { userInfo } from "node:os";
+import { advice, flag, sentences } from "../../protocol/hint.ts";
 import { type Limits, overlay } from "../../protocol/options.ts";
 import { badSetting } from "../failures.ts";
 import { libpqFile } from "../files.ts";
@@ -92,7 +93,10 @@ function serversOf(keywords: Keywords, defaultHost: () => string): ServerAddress
     if (!/^([/@].*|[\w:][\w.:%-]*)$/.test(host)) {
       throw badSetting(
         "invalid host",
-        "Give a name, an address or a socket's folder, with no quotes or comment around it. A URI goes in --dsn-secret.",
+        sentences(
+          "Give a name, an address or a socket's folder, with no quotes or comment around it.",
+          advice`A URI goes in ${flag("dsn_secret")}.`,
+        ),
       );
     }
     return { host, hostaddr, port: portNumber(ports[ports.length > 1 ? index : 0] || DEFAULT_PORT, "port") };
@@ -103,7 +107,10 @@ function loginName(): string {
   try {
     return userInfo().username;
   } catch {
-    throw badSetting("no role is named, and this process's user has no login name", "Name one with --user.");
+    throw badSetting(
+      "no role is named, and this process's user has no login name",
+      advice`Name one with ${flag("user")}.`,
+    );
   }
 }
 
@@ -111,7 +118,10 @@ function startupOf(keywords: Keywords, env: NodeJS.ProcessEnv): ConnectionSettin
   const user = keywords.user || loginName();
   const database = keywords.dbname || user;
   if (`${user} ${database}`.includes("://")) {
-    throw badSetting("a URI stands where a role or a database's name should", "Give it with --dsn-secret.");
+    throw badSetting(
+      "a URI stands where a role or a database's name should",
+      advice`Give it with ${flag("dsn_secret")}.`,
+    );
   }
   const session = { options: keywords.options, timezone: env.PGTZ, datestyle: env.PGDATESTYLE, geqo: env.PGGEQO };
   return {

@@ -1,5 +1,6 @@
 // The `exec` command line of each container driver.
 import { type ConnectionFlags, type FlagName, given, spelling } from "../../protocol/connection-flags.ts";
+import { advice, flag } from "../../protocol/hint.ts";
 import { badSetting } from "../failures.ts";
 import { type Argv, operand } from "./words.ts";
 
@@ -46,7 +47,7 @@ export function execCommand(flags: ConnectionFlags): Argv {
     if (takers.length === 0 || takers.includes(driver)) continue;
     throw badSetting(
       `${spelling(name)} does not apply to the ${driver} driver`,
-      `It is for --container-driver ${takers.join(" or ")}.`,
+      advice`It is for ${flag("container_driver")} ${takers.join(" or ")}.`,
     );
   }
   const args = words.flatMap((word) => {

@@ -2,6 +2,7 @@
 import { setMaxListeners } from "node:events";
 import { createServer } from "node:net";
 import type { Duplex } from "node:stream";
+import { advice, flag } from "../../protocol/hint.ts";
 import { connectFailed } from "../failures.ts";
 import { addressText } from "./transport.ts";
 
@@ -26,7 +27,7 @@ function listen(local: LocalAddress, dial: () => Duplex, signal: AbortSignal, st
     guest.on("error", end).on("close", end).pipe(tunnel).on("error", end).pipe(guest);
   });
   server.listen({ ...local, signal }).on("error", (error: NodeJS.ErrnoException) => {
-    const hint = "Choose another --ssh-local-port, or leave it out: afpsql needs none.";
+    const hint = advice`Choose another ${flag("ssh_local_port")}, or leave it out: afpsql needs none.`;
     for (const stream of streams)
       stream.destroy(connectFailed("ssh", `cannot listen on ${addressText(local)}: ${error.code}`, hint));
   });

@@ -2,6 +2,7 @@
 import type { Duplex } from "node:stream";
 import type { ConnectionFlags } from "../../protocol/connection-flags.ts";
 import type { Failure } from "../../protocol/errors.ts";
+import { advice, flag, type Hint } from "../../protocol/hint.ts";
 import { badSetting, connectFailed, type Reason } from "../failures.ts";
 import { portNumber } from "../libpq/settings.ts";
 import { BRIDGE_READY, bridgeCommand } from "./bridge.ts";
@@ -15,17 +16,21 @@ import type { Argv } from "./words.ts";
 const LOOPBACK = "127.0.0.1";
 
 /** These programs have no error codes, so their words choose the hint. The words themselves are always passed on. */
-const ADVICE: readonly (readonly [RegExp, Reason | undefined, string])[] = [
+const ADVICE: readonly (readonly [RegExp, Reason | undefined, Hint])[] = [
   [/Host key verification failed/, "ssh", "Connect once with ssh itself, to check the host's key and record it."],
   [
     /Permission denied \(/,
     "ssh",
-    "afpsql never prompts: load the key with ssh-add, or name it with --ssh-option IdentityFile=FILE.",
+    advice`afpsql never prompts: load the key with ssh-add, or name it with ${flag("ssh_option")} IdentityFile=FILE.`,
   ],
-  [/administratively prohibited/, "ssh", "The SSH server forbids forwarding: allow it, or use --ssh-remote-socket."],
+  [
+    /administratively prohibited/,
+    "ssh",
+    advice`The SSH server forbids forwarding: allow it, or use ${flag("ssh_remote_socket")}.`,
+  ],
   [/\bssh: (command )?not found/, "ssh", "Install the OpenSSH client, and put ssh on PATH."],
   [/\bssh: /, "ssh", "Check the SSH host's name and port, and that ssh itself reaches it."],
-  [/\bsudo: /, "ssh", "The SSH user needs to run sh as --ssh-sudo-user without a password."],
+  [/\bsudo: /, "ssh", advice`The SSH user needs to run sh as ${flag("ssh_sudo_user")} without a password.`],
   [/bridge: needs/, undefined, "Install one of them there, or connect from a host or container that has one."],
   [
     /open failed|afpsql.bridge: |\bnc: /,
@@ -80,7 +85,7 @@ export function remoteTransport(flags: ConnectionFlags, env: NodeJS.ProcessEnv):
     via: { ssh: flags.ssh && [...(flags.ssh_vias ?? []), flags.ssh].join(" > "), container: containerName(flags) },
     defaultHost() {
       if (exec || !flags.ssh_sudo_user) return LOOPBACK;
-      const hint = "For example --ssh-remote-socket /var/run/postgresql/.s.PGSQL.5432.";
+      const hint = advice`For example ${flag("ssh_remote_socket")} /var/run/postgresql/.s.PGSQL.5432.`;
       throw badSetting("--ssh-sudo-user needs the remote socket's path", hint);
     },
     locate: async (server) => [addressOf(server)],

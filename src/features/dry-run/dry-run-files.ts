@@ -36,11 +36,11 @@ export async function dryRunFiles(
     if (held) await context.emit(held);
     summary.statements++;
     summary[verdict instanceof Error ? "faults" : verdict.checked]++;
-    if (!piece) held = { ...errorFrame(verdict), file };
+    if (!piece) held = { ...errorFrame(verdict, context.caller.spelling), file };
     else if (!(verdict instanceof Error)) held = { ...dryRunFrame(piece.sql, verdict), file, ...locationOf(piece) };
     else {
       const error = summary.faults > MAX_SUGGESTED ? verdict : await withSuggestions(verdict, piece.sql, context);
-      held = errorFrame(faultIn(file, piece, error));
+      held = errorFrame(faultIn(file, piece, error), context.caller.spelling);
     }
   };
 

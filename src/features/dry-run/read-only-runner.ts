@@ -1,12 +1,13 @@
 import type { Session } from "../../db/session.ts";
 import type { Guard, Replies, Reply, Statement } from "../../db/statement.ts";
 import { SqlError } from "../../protocol/errors.ts";
+import { advice, flag } from "../../protocol/hint.ts";
 import { Refusal, screenedScope, type Wording } from "../../reach/screen.ts";
 import { PATH_QUERY, type Setting, searchPathOf } from "./settings.ts";
 
 const DRY_RUN: Wording = {
   refusal: "a dry run runs nothing, but planning this statement could:",
-  remedy: "To run it and roll it back, use --rehearse with a write permission.",
+  remedy: advice`To run it and roll it back, use ${flag("rehearse")} with a write permission.`,
 };
 
 export type ReplyOrError = Reply | SqlError | Refusal;

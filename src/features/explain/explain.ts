@@ -5,6 +5,7 @@ import { oneStatement } from "../../core/sql-inputs.ts";
 import { type Available, isUnavailable } from "../../db/optional-parts.ts";
 import { Failure } from "../../protocol/errors.ts";
 import type { ResultFrame } from "../../protocol/frames.ts";
+import { advice, anyOf, flag } from "../../protocol/hint.ts";
 import { RawJson } from "../../protocol/json.ts";
 import type { SqlInput } from "../../protocol/sql-source.ts";
 import { classify, parseOne } from "../../sql/classify.ts";
@@ -31,7 +32,7 @@ async function planOf({ sql, params }: SqlInput, analyze: boolean, context: Cont
   const statement = await parseOne(sql);
   if (!hasPlan(statement)) {
     throw new Failure("unsupported_statement", "this kind of statement has no plan", {
-      hint: "Give a query or a row write, without EXPLAIN. Try DDL with --dry-run or --rehearse.",
+      hint: advice`Give a query or a row write, without EXPLAIN. Try DDL with ${anyOf(flag("dry_run"), flag("rehearse"))}.`,
     });
   }
   const prefix = analyze ? EXPLAIN_ANALYZE : EXPLAIN;

@@ -2,6 +2,7 @@ import type { Context } from "../../core/context.ts";
 import { partNames } from "../../db/optional-parts.ts";
 import type { Reply } from "../../db/statement.ts";
 import type { ResultEndFrame, ResultFrame } from "../../protocol/frames.ts";
+import { advice, anyOf, flag, type Hint, sentences, spell } from "../../protocol/hint.ts";
 import { lookUp } from "./catalog.ts";
 import type { InspectRequest } from "./commands.ts";
 import type { InspectExtras } from "./frames.ts";
@@ -10,10 +11,14 @@ import { type CatalogQuery, countOf } from "./query.ts";
 export type InspectFrame = (ResultFrame | ResultEndFrame) & InspectExtras;
 
 /** Adds the sentences that are there to say. */
-export function hinted(frame: InspectFrame, sentences: readonly (string | false | undefined)[]): InspectFrame {
+export function hinted(
+  frame: InspectFrame,
+  { caller }: Context,
+  hints: readonly (Hint | false | undefined)[],
+): InspectFrame {
   const lacking =
     frame.left_out && `Left out, as this server doesn't allow it: ${partNames(frame.left_out).join(", ")}.`;
-  return { ...frame, hint: [...sentences, lacking].filter(Boolean).join(" ") || undefined };
+  return { ...frame, hint: spell(sentences(...hints, lacking), caller.spelling) };
 }
 
 /** What a cap left out of a reply, and how to get it. Counting can take a round trip, which an uncut reply is spared. */
@@ -23,7 +28,7 @@ export async function whatWasCut(
   reply: Reply,
   context: Context,
   noun = "rows",
-): Promise<string | undefined> {
+): Promise<Hint | undefined> {
   if (!reply.cappedBy) return undefined;
   if (context.options.brief) {
     const narrowers = takes.filter((name) => name === "like" || name === "schema");
@@ -31,11 +36,13 @@ export async function whatWasCut(
   }
   const [total] = query.isEager ? [reply] : await lookUp<{ count: number }>(context, countOf(query));
   const narrowing = [
-    takes.includes("like") && "--like PATTERN",
+    takes.includes("like") && flag("like", "PATTERN"),
     takes.includes("term") && "more words",
-    takes.includes("schema") && !takes.includes("name") && !takes.includes("from") && "--schema NAME",
+    takes.includes("schema") && !takes.includes("name") && !takes.includes("from") && flag("schema", "NAME"),
   ].filter(Boolean);
-  const narrow = narrowing.length > 0 ? `Narrow it with ${narrowing.join(" or ")}. ` : "";
-  const widen = `For all of them, raise --inline-max-${reply.cappedBy} or use --stream-rows.`;
-  return `These are the first ${reply.rowCount} of ${total?.count} ${noun}. ${narrow}${widen}`;
+  return sentences(
+    `These are the first ${reply.rowCount} of ${total?.count} ${noun}.`,
+    narrowing.length > 0 && advice`Narrow it with ${anyOf(...narrowing)}.`,
+    advice`For all of them, raise ${flag(`inline_max_${reply.cappedBy}`)} or use ${flag("stream_rows")}.`,
+  );
 }

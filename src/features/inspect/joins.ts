@@ -13,7 +13,7 @@ export async function inspectJoins(request: InspectRequest, context: Context): P
   const paths = joinPaths(await lookUp<JoinKey>(context, QUERIES.foreignKeys), from, to);
   const query = { ...QUERIES.joins, asked: { paths: paths.slice(0, MAX_PATHS) }, rows: rowsWanted(context) };
   const [reply] = await ask(context, [query]);
-  return hinted(terminalFrame(reply, context), [
+  return hinted(terminalFrame(reply, context), context, [
     await whatWasCut(request, query, reply, context, "paths"),
     paths.length === 0 && `No foreign keys lead from the ${from.kind} ${from.path} to the ${to.kind} ${to.path}.`,
     paths.length > MAX_PATHS && `More than ${MAX_PATHS} paths are as short. Ask for each half, by a table in between.`,

@@ -5,6 +5,7 @@ import { rowsWanted, terminalFrame } from "../../core/results.ts";
 import { partNames } from "../../db/optional-parts.ts";
 import { type Reply, rowsOf } from "../../db/statement.ts";
 import { SqlError } from "../../protocol/errors.ts";
+import { advice, flag, type Hint } from "../../protocol/hint.ts";
 import { hinted, type InspectFrame, whatWasCut } from "./answer.ts";
 import { askForAvailable } from "./catalog.ts";
 import type { InspectRequest } from "./commands.ts";
@@ -55,7 +56,7 @@ export async function listing(request: InspectRequest, context: Context): Promis
   }
   const legend = action === "schema" ? LEGEND : undefined;
   const frame = { ...terminalFrame(reply, context), legend, left_out: leftOut };
-  return hinted(frame, [
+  return hinted(frame, context, [
     await whatWasCut(request, { ...query, omitted: partNames(leftOut) }, reply, context),
     isMissing && `There is no schema "${schema}".`,
     (isMissing || (isDefault && (action === "schema" || reply.rowCount === 0))) && otherSchemas(schemas, schema),
@@ -63,20 +64,20 @@ export async function listing(request: InspectRequest, context: Context): Promis
   ]);
 }
 
-function otherSchemas(schemas: readonly SchemaName[], own?: string): string | undefined {
+function otherSchemas(schemas: readonly SchemaName[], own?: string): Hint | undefined {
   const others = schemas.filter(({ name, has_relations }) => has_relations && name !== own).map(({ name }) => name);
   if (others.length === 0) return undefined;
   const more = others.length > SCHEMAS_NAMED ? ` and ${others.length - SCHEMAS_NAMED} more` : "";
-  return `Other schemas: ${others.slice(0, SCHEMAS_NAMED).join(", ")}${more}. Use --schema NAME or --all-schemas.`;
+  return advice`Other schemas: ${others.slice(0, SCHEMAS_NAMED).join(", ")}${more}. Use ${flag("schema", "NAME")} or ${flag("all_schemas")}.`;
 }
 
-function unseen({ sessions, unreadable_sequences, unread_sequences, ...spots }: BlindSpots): (string | false)[] {
+function unseen({ sessions, unreadable_sequences, unread_sequences, ...spots }: BlindSpots): (Hint | false)[] {
   return [
     spots.is_activity_untracked && "track_activities is off, so sessions show neither statements nor transactions.",
     spots.is_use_untracked && "track_counts is off, so unused indexes and dead rows can't be found.",
     sessions > 0 && `This role can't see what ${sessions} other session(s) are doing: that takes pg_read_all_stats.`,
     unreadable_sequences > 0 && `${unreadable_sequences} sequence(s) were not checked: that takes SELECT on them.`,
     unread_sequences > 0 &&
-      `${unread_sequences} sequence(s) were not checked, to spare the lock table: narrow it with --schema or --like.`,
+      advice`${unread_sequences} sequence(s) were not checked, to spare the lock table: narrow it with ${flag("schema")} or ${flag("like")}.`,
   ];
 }

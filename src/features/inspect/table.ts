@@ -15,7 +15,7 @@ export async function table(request: InspectRequest, context: Context): Promise<
   const [columns] = await ask(context, [columnsQuery]);
   const frame = { ...terminalFrame(columns, context), relation: { schema, name, kind, comment } };
   if (columns.cappedBy || !request.full) {
-    return hinted(frame, [await whatWasCut(request, columnsQuery, columns, context, "columns")]);
+    return hinted(frame, context, [await whatWasCut(request, columnsQuery, columns, context, "columns")]);
   }
 
   const detailsQuery = { ...QUERIES.details, asked, rows: roomAfter(columns, context) };
@@ -24,7 +24,9 @@ export async function table(request: InspectRequest, context: Context): Promise<
   const { truncated, truncated_at_rows, truncated_at_bytes } = resultFrame(details, context);
   const full = { ...frame, details: details.json, truncated, truncated_at_rows, truncated_at_bytes };
   const answered = { ...detailsQuery, omitted: partNames(leftOut) };
-  return hinted({ ...full, left_out: leftOut }, [await whatWasCut(request, answered, details, context, "details")]);
+  return hinted({ ...full, left_out: leftOut }, context, [
+    await whatWasCut(request, answered, details, context, "details"),
+  ]);
 }
 
 /** The columns and the details share the caps. A stream has none. */

@@ -5,6 +5,7 @@ import { lstatSync, mkdirSync, readFileSync, renameSync, rmSync, unlinkSync, wri
 import { dirname } from "node:path";
 import { IS_WINDOWS } from "../../connect/files.ts";
 import { Failure } from "../../protocol/errors.ts";
+import type { Hint } from "../../protocol/hint.ts";
 import type { FileStatus, InstallAction } from "./frames.ts";
 
 /** Far more than we ever write, and less than a real psql. */
@@ -23,7 +24,7 @@ export interface ManageOptions {
   readonly action: InstallAction;
   readonly force?: boolean;
   /** What to do about a file that is the user's. */
-  readonly hint: string;
+  readonly hint: Hint;
 }
 
 /** Checks every file before it touches any. Files may share a path. `facts` lead each status. */

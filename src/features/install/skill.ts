@@ -3,6 +3,7 @@ import { dirname, join, resolve } from "node:path";
 import { homeFolder } from "../../connect/files.ts";
 import { xdgFolder } from "../../connect/state-folder.ts";
 import type { ValuesOf } from "../../core/inputs.ts";
+import { advice, flag } from "../../protocol/hint.ts";
 import type { SKILL_INPUTS } from "./commands.ts";
 import { AGENTS, type Agent, type InstallAction, type SkillFrame, type SkillScope } from "./frames.ts";
 import { manageFiles } from "./managed-file.ts";
@@ -40,7 +41,11 @@ export function manageSkill(
   const comment = (text: string): string => `<!-- ${text} -->`;
   const targets = manageFiles(
     places.map(({ agent, path }) => ({ path, body, mode: 0o644, comment, facts: { agent, scope, skill_path: path } })),
-    { action, force, hint: `Move it away, or add --force to ${action === "install" ? "replace" : "remove"} it.` },
+    {
+      action,
+      force,
+      hint: advice`Move it away, or add ${flag("force")} to ${action === "install" ? "replace" : "remove"} it.`,
+    },
   );
   if (action === "uninstall")
     for (const { skill_path, changed } of targets) if (changed) removeIfEmpty(dirname(skill_path));

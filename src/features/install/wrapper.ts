@@ -4,6 +4,7 @@ import { homeFolder } from "../../connect/files.ts";
 import { shellLine } from "../../connect/transports/words.ts";
 import type { Caller } from "../../core/caller.ts";
 import { Failure } from "../../protocol/errors.ts";
+import { advice, flag } from "../../protocol/hint.ts";
 import type { FileStatus, InstallAction, WrapperFrame } from "./frames.ts";
 import { manageFiles } from "./managed-file.ts";
 
@@ -24,7 +25,7 @@ export function manageWrapper(
     [{ path, body, mode: 0o755, comment: (text) => `# ${text}`, facts: { wrapper_path: path } }],
     {
       action,
-      hint: "Move it away, or choose another folder with --bin-dir.",
+      hint: advice`Move it away, or choose another folder with ${flag("bin_dir")}.`,
     },
   ) as [FileStatus & { wrapper_path: string }];
 

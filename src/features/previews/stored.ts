@@ -4,6 +4,7 @@ import type { Proposal } from "../../proposals/store/format.ts";
 import { Store } from "../../proposals/store/store.ts";
 import type { Detail } from "../../protocol/effect.ts";
 import { Failure } from "../../protocol/errors.ts";
+import { advice, firstOf, flag, sentences } from "../../protocol/hint.ts";
 import { parseJson } from "../../protocol/json.ts";
 import { refuseApplied } from "./settle.ts";
 
@@ -25,7 +26,10 @@ export function proposalFrame({ id, expires_at, target, effect, detail }: Propos
 export function refuseExpired({ id, expires_at }: Proposal): void {
   if (Date.now() < Date.parse(expires_at)) return;
   throw new Failure("proposal_expired", `the proposal ${id} expired at ${expires_at}`, {
-    hint: "Nothing was written. Preview again, with a longer --ttl-ms if it has to wait for a person.",
+    hint: sentences(
+      "Nothing was written.",
+      firstOf(advice`Preview again, with a longer ${flag("ttl_ms")} if it has to wait for a person.`, "Preview again."),
+    ),
   });
 }
 

@@ -95,7 +95,9 @@ async function step(
     onEarlier?.();
     return show(frame);
   };
-  const frame = context.signal?.aborted ? errorFrame(cancelled()) : await run({ ...context, emit }).catch(errorFrame);
+  const frame = context.signal?.aborted
+    ? errorFrame(cancelled())
+    : await run({ ...context, emit }).catch((error) => errorFrame(error, context.caller.spelling));
   logOutcome(context.log, frame, context.sessionName);
   if (!isSilent || isError(frame)) await show(frame);
   return frame;

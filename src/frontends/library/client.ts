@@ -5,12 +5,16 @@ import { SessionQueue } from "../../core/session-queue.ts";
 import type { ConnectionFlags } from "../../protocol/connection-flags.ts";
 import { cancelled, errorFrame, Failure } from "../../protocol/errors.ts";
 import { type Frame, isError } from "../../protocol/frames.ts";
+import type { Spelling } from "../../protocol/hint.ts";
 import { encodeJson } from "../../protocol/json.ts";
 import { MAX_SETTING } from "../../protocol/limits.ts";
 import type { Options } from "../../protocol/options.ts";
 import { localOrigin } from "../origin.ts";
 import { AfpsqlError } from "./error.ts";
 import { decoded } from "./values.ts";
+
+/** The library takes every flag as a field of the same name. */
+const BY_FIELD: Spelling = { flag: (name) => name, hasShell: true };
 
 const MAX_RESULT_MIB = 64;
 
@@ -26,7 +30,7 @@ export function checked<T>(work: () => T): T {
   try {
     return work();
   } catch (error) {
-    throw new AfpsqlError(errorFrame(error));
+    throw new AfpsqlError(errorFrame(error, BY_FIELD));
   }
 }
 
@@ -56,7 +60,7 @@ export type TransactionToken = symbol;
 
 /** Turns a queue's frames into values, errors and iterators. */
 export class Client {
-  readonly origin = localOrigin({ frontEnd: "library" });
+  readonly origin = localOrigin({ frontEnd: "library", spelling: BY_FIELD });
   readonly #queue: SessionQueue;
   #stream: AbortController | undefined;
   #streamEnded: Promise<unknown> | undefined;
@@ -75,7 +79,7 @@ export class Client {
       await this.#queue.connect(this.defaults);
     } catch (error) {
       await this.close();
-      throw new AfpsqlError(errorFrame(error));
+      throw new AfpsqlError(errorFrame(error, BY_FIELD));
     }
   }
 

@@ -2,7 +2,6 @@ import type { CallToolResult } from "@modelcontextprotocol/server";
 import { type Frame, isError } from "../../protocol/frames.ts";
 import { encodeJson, parseJson } from "../../protocol/json.ts";
 import { isObject } from "../validate.ts";
-import { hintForModel } from "./hints.ts";
 
 const REPLY_BYTES = 32_768;
 /** What a reply may hold beside its rows. */
@@ -11,7 +10,7 @@ const MARGIN_BYTES = 2768;
 const LEAST_ITEMS = 4;
 const CHARACTERS_AN_ITEM = 32;
 
-const forModel = (frame: Frame): Frame => ({ ...frame, trace: undefined, hint: hintForModel(frame) }) as Frame;
+const forModel = (frame: Frame): Frame => ({ ...frame, trace: undefined });
 
 /** The frames before the terminal one, such as those of a script's other statements, as far as a reply has room. */
 export class EarlierFrames {

@@ -4,6 +4,7 @@ import { COMMANDS } from "../../features/commands.ts";
 import type { ConnectionFlags } from "../../protocol/connection-flags.ts";
 import { createServer } from "./server.ts";
 import { DataSource, type OperatorSettings } from "./source.ts";
+import { FOR_MODEL } from "./spelling.ts";
 import { ExactStdioTransport } from "./transport.ts";
 
 export interface McpProcess extends Host {
@@ -18,7 +19,13 @@ export async function serveMcp(
   { origin, log, shutdown }: McpProcess,
 ): Promise<void> {
   const operator = { ...given, hasPolicy: await checkPolicies(given) };
-  const caller = { ...origin.caller, frontEnd: "mcp", stateless: true, terminal: undefined } as const;
+  const caller = {
+    ...origin.caller,
+    frontEnd: "mcp",
+    spelling: FOR_MODEL,
+    stateless: true,
+    terminal: undefined,
+  } as const;
   const host = { origin: { ...origin, caller }, log };
   const sources = connections.map((flags) => new DataSource(flags.profile ?? "default", flags, operator, host));
   await settle(sources, operator);

@@ -8,12 +8,12 @@ import { Questions } from "./questions.ts";
 import { EarlierFrames, replyOf } from "./reply.ts";
 import { portableSchema } from "./schema.ts";
 import type { DataSource } from "./source.ts";
-import { type Tool, toolsOf } from "./tools.ts";
+import { FOR_MODEL } from "./spelling.ts";
+import { TOOLS, type Tool } from "./tools.ts";
 
 /** The list of tools doesn't wait longer for a slow database. If a tool joins it later, the client is told. */
 const PROBE_PATIENCE_MS = 2000;
 
-const TOOLS = toolsOf();
 const reader = new ArgumentReader(TOOLS);
 const questions = new Questions();
 
@@ -63,7 +63,7 @@ export function createServer(sources: readonly DataSource[], closing: AbortSigna
       if (isBackUp) void announce(probe([source]));
       return replyOf(withAdvice(frame, tool, source), source.rowBytes, ignored, earlier);
     } catch (error) {
-      return replyOf(errorFrame(error));
+      return replyOf(errorFrame(error, FOR_MODEL));
     }
   });
   return server;

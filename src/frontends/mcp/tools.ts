@@ -61,7 +61,7 @@ export class Tool {
 const hostOf = ({ tool }: Command): string | undefined => (tool && "argumentOf" in tool ? tool.argumentOf : undefined);
 
 /** A mode is an argument of its command's tool, unless it declares a tool of its own. */
-export function toolsOf(): Tool[] {
+function toolsOf(): Tool[] {
   const entries = [...commandEntries("mcp").values()];
   const mains = entries.flatMap(({ main }) => main ?? []);
   return entries
@@ -75,3 +75,5 @@ export function toolsOf(): Tool[] {
       );
     });
 }
+
+export const TOOLS = toolsOf();

@@ -3,6 +3,7 @@ import type { Emit, Emitter } from "../../output/emitter.ts";
 import type { Envelope } from "../../output/renderer.ts";
 import { asKnownError, errorFrame, Failure } from "../../protocol/errors.ts";
 import type { Frame } from "../../protocol/frames.ts";
+import { sentences } from "../../protocol/hint.ts";
 import { MAX_LINE_BYTES, tooLarge } from "../../protocol/limits.ts";
 import { decodeText } from "../../protocol/text.ts";
 import type { Fields } from "../validate.ts";
@@ -146,7 +147,7 @@ export class Router {
     const envelope = this.#envelopeOf(fields);
     const consequence = this.#transactions.refused({ fields, wasParsed, why: error.message });
     if (error instanceof Failure) {
-      const hint = [error.fields.hint, consequence].filter(Boolean).join(" ") || undefined;
+      const hint = sentences(error.fields.hint, consequence);
       // The id belongs to another request, whose end this is not.
       const isEcho = fields.code === "cancel" || this.#active.has(envelope.id ?? Symbol());
       error = error.with({ hint, terminal: isEcho ? false : undefined });

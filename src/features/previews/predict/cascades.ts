@@ -2,6 +2,7 @@
 import type { Reply, Statement } from "../../../db/statement.ts";
 import type { Operation } from "../../../protocol/effect.ts";
 import { Failure } from "../../../protocol/errors.ts";
+import { advice, firstOf, flag } from "../../../protocol/hint.ts";
 import type { ChangeLog } from "../changes/change-log.ts";
 import { incoming } from "../changes/columns.ts";
 import {
@@ -125,7 +126,10 @@ export async function followCascades(
 
 function tooFar({ key }: Edge, limit: number): Failure {
   return new Failure("too_many_rows", `cascades reach more than ${limit} rows, the last in ${shown(key.child)}`, {
-    hint: "Narrow the statement, or raise --max-rows above that.",
+    hint: firstOf(
+      advice`Narrow the statement, or raise ${flag("max_rows")} above that.`,
+      "Check the WHERE clause. Only the operator can raise the limit.",
+    ),
   });
 }
 

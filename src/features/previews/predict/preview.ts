@@ -5,6 +5,7 @@ import { wrongParamCount } from "../../../db/round-trip-error.ts";
 import { type Reply, rowsOf, type Statement } from "../../../db/statement.ts";
 import type { Effect } from "../../../protocol/effect.ts";
 import { Failure, SqlError } from "../../../protocol/errors.ts";
+import { advice, firstOf, flag } from "../../../protocol/hint.ts";
 import type { SqlInput } from "../../../protocol/sql-source.ts";
 import { parseOne } from "../../../sql/classify.ts";
 import { as } from "../../../sql/parser.ts";
@@ -152,7 +153,10 @@ async function readRows(
   throw new Failure("too_many_rows", message, {
     row_count: count,
     max_rows: maxRows,
-    hint: "Narrow the statement, or raise --max-rows.",
+    hint: firstOf(
+      advice`Narrow the statement, or raise ${flag("max_rows")}.`,
+      "Check the WHERE clause. Only the operator can raise the limit.",
+    ),
   });
 }
 

@@ -1,5 +1,6 @@
 // Finds the writes in a statement: its own, and those in its WITH clause.
 import type { CommonTableExpr, DeleteStmt, InsertStmt, MergeStmt, Node, RangeVar, UpdateStmt } from "libpg-query";
+import { advice, anyOf, flag } from "../../../../protocol/hint.ts";
 import { as, kindOf, loadParser } from "../../../../sql/parser.ts";
 import { ident } from "../../../../sql/quote.ts";
 import { unsupported } from "../../refusals.ts";
@@ -54,7 +55,7 @@ export async function readWrites(sql: string, node: Node): Promise<WriteStatemen
   if (writes.length === 0) {
     const kind = kindOf(node).replace(/Stmt$/, "").toUpperCase();
     throw unsupported(`only INSERT, UPDATE, DELETE and MERGE can be previewed, and this is a ${kind} statement`).with({
-      hint: "Use --dry-run or --rehearse to try another kind of statement.",
+      hint: advice`Use ${anyOf(flag("dry_run"), flag("rehearse"))} to try another kind of statement.`,
     });
   }
   return { node, recursive: withClause?.recursive ?? false, items, main, writes };
