@@ -1,17 +1,10 @@
 // The statements that come before an apply's writes. Each ends the transaction unless things are as previewed.
 import type { Statement } from "../../../db/statement.ts";
 import { arrayText, ident } from "../../../sql/quote.ts";
-import {
-  type AnyDelta,
-  allRows,
-  attachedRows,
-  leaving,
-  locators,
-  matchesUnchangedRow,
-  rowSet,
-  versions,
-} from "../changes/delta.ts";
+import { type AnyDelta, leaving } from "../changes/delta.ts";
 import type { Pinned, WritePlan } from "../changes/write-plan.ts";
+import { allRows, attachedRows, locators, matchesUnchangedRow, versions } from "../queries/row-identity.ts";
+import { rowSet } from "../queries/row-set.ts";
 import { allOf, type Bindings, bound, compare, shown } from "../queries/sql-text.ts";
 import { hiddenRows, raise, raiseForRows, stateChanged } from "../refusals.ts";
 import shapeSql from "../tables/shape.sql?raw";

@@ -2,19 +2,12 @@
 import { type Reply, rowsOf, type Statement } from "../../../db/statement.ts";
 import type { RowValues } from "../../../protocol/effect.ts";
 import { ChangeLog } from "../changes/change-log.ts";
-import {
-  type AnyDelta,
-  allRows,
-  type DeltaRow,
-  digestOf,
-  locators,
-  matchesRow,
-  newValue,
-  rowSet,
-} from "../changes/delta.ts";
+import { type AnyDelta, type DeltaRow, newValue } from "../changes/delta.ts";
 import { fitting, type Numbers, type Texts, textsOf, valuesOf } from "../changes/detail.ts";
 import type { WritePlan } from "../changes/write-plan.ts";
 import { groupedBy } from "../grouped.ts";
+import { allRows, digestOf, locators, matchesRow } from "../queries/row-identity.ts";
+import { rowSet } from "../queries/row-set.ts";
 import { bound, type Cell } from "../queries/sql-text.ts";
 import { identityColumns, type Relation } from "../tables/table.ts";
 import { type Actual, originOf } from "../verify/actual.ts";

@@ -2,24 +2,11 @@
 import { type Reply, rowsOf, type Statement } from "../../../db/statement.ts";
 import type { Operation } from "../../../protocol/effect.ts";
 import { ident, qualified } from "../../../sql/quote.ts";
-import {
-  type AnyDelta,
-  allRows,
-  builtIn,
-  countRows,
-  digestOf,
-  type GeneratedKey,
-  locators,
-  matchesUnchangedRow,
-  newValue,
-  type Reader,
-  type RowSetColumn,
-  rowSet,
-  rowSetColumns,
-  versions,
-} from "../changes/delta.ts";
+import { type AnyDelta, countRows, type GeneratedKey, newValue, type Reader } from "../changes/delta.ts";
 import { jsonTexts } from "../changes/detail.ts";
 import { ALL_ROWS } from "../predict/derive/derivation.ts";
+import { allRows, digestOf, locators, matchesUnchangedRow, versions } from "../queries/row-identity.ts";
+import { builtIn, type RowSetColumn, rowSet, rowSetColumns } from "../queries/row-set.ts";
 import { allOf, type Bindings, bound, type Cell, cellArray, equal, infix } from "../queries/sql-text.ts";
 import { raise, stateChanged } from "../refusals.ts";
 import { columnOf, identityColumns, type StoredColumn } from "../tables/table.ts";

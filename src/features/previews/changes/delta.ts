@@ -1,30 +1,9 @@
-// Rows that change, and the way back from their text to typed values in SQL.
+// A delta: the rows that one operation changes in one table, each with its old and new values as text.
 import type { Operation } from "../../../protocol/effect.ts";
-import { ident, qualified } from "../../../sql/quote.ts";
 import { groupedBy } from "../grouped.ts";
-import {
-  allOf,
-  asText,
-  type Bindings,
-  type Cell,
-  cellsOfRecord,
-  collated,
-  compare,
-  equal,
-  infix,
-  type Name,
-  record,
-  shown,
-} from "../queries/sql-text.ts";
+import { type Cell, cellsOfRecord, shown } from "../queries/sql-text.ts";
 import { unsupported } from "../refusals.ts";
-import {
-  columnOf,
-  ownRows,
-  type ReferentialAction,
-  type Relation,
-  type StoredForeignKey,
-  type TableInfo,
-} from "../tables/table.ts";
+import type { ReferentialAction, Relation, StoredForeignKey, TableInfo } from "../tables/table.ts";
 
 export interface DeltaRow {
   /** The table that stores the row now, its place there and its version. All are null for a new row. */
@@ -138,106 +117,9 @@ export function byOwnTable<C extends DeletedRows>(change: C): C[] {
   });
 }
 
-/** One column of a row set. */
-export interface RowSetColumn {
-  readonly name: string;
-  readonly type: Name;
-  readonly cells: readonly Cell[];
-  readonly collation?: string | null;
-}
-
-export function rowSetColumns(
-  delta: AnyDelta,
-  value: typeof oldValue,
-  columns: readonly string[],
-  prefix?: string,
-): RowSetColumn[] {
-  return columns.map((column, at) => ({
-    name: prefix ? `${prefix}${at}` : column,
-    type: columnOf(delta.table, column).plain,
-    cells: delta.rows.map(value(delta, column)),
-  }));
-}
-
-export const builtIn = (name: string): Name => ({ schema: "pg_catalog", name });
-
-/**
- * A subquery of typed rows, numbered from 1 in `afpsql_n`. With `oneByOne` the planner expects a single row, so it
- * looks each one up by index and never scans a large table.
- */
-export function rowSet(bindings: Bindings, fields: readonly RowSetColumn[], oneByOne = false): string {
-  const arrays = fields.map(({ cells }) => bindings.array(cells)).map((each) => (oneByOne ? `(select ${each})` : each));
-  const typed = fields.map(
-    ({ name, type, collation }, at) => `${collated(`c${at}::${qualified(type)}`, collation)} as ${ident(name)}`,
-  );
-  const names = fields.map((_, at) => `c${at}`);
-  const unnested = arrays.map((each) => `pg_catalog.unnest(${each})`);
-  const rarely = oneByOne ? ` where ${equal("n", infix("n", "+", 0))}` : "";
-  return `(select n as afpsql_n, ${typed.join(", ")}
-    from rows from (${unnested.join(", ")}) with ordinality u(${names.join(", ")}, n)${rarely})`;
-}
-
-/** The fields by which `matchesRow` finds the delta's rows. */
-export function locators(delta: AnyDelta, value = oldValue): RowSetColumn[] {
-  const { table, rows } = delta;
-  const leaf = { name: "afpsql_leaf", type: builtIn("oid"), cells: rows.map((row) => row.leaf) };
-  if (table.key.length === 0) {
-    return [leaf, { name: "afpsql_ctid", type: builtIn("tid"), cells: rows.map((row) => row.ctid) }];
-  }
-  const columns = table.key.map(({ column }) => column);
-  return [...rowSetColumns(delta, value, columns, "afpsql_k"), ...(table.inherited ? [leaf] : [])];
-}
-
-export function matchesRow(table: Relation, stored: string, wanted: string): string {
-  const leaf = equal(`${stored}.tableoid`, `${wanted}.afpsql_leaf`);
-  if (table.key.length === 0) return allOf([equal(`${stored}.ctid`, `${wanted}.afpsql_ctid`), leaf]);
-  const key = table.key.map(({ column, operator }, at) =>
-    compare(`${stored}.${ident(column)}`, operator, `${wanted}.afpsql_k${at}`),
-  );
-  return allOf(table.inherited ? [...key, leaf] : key);
-}
-
-export const allRows = (table: Relation): string => (table.inherited ? qualified(table) : ownRows(table));
-
-/** Without a key a row is found by its place, which holds only as long as the table's file does. */
-export function versionOf(table: Relation, stored: string): string {
-  if (table.key.length > 0) return asText(`${stored}.xmin`);
-  return `pg_catalog.concat(${stored}.xmin, '/', pg_catalog.pg_relation_filenode(${stored}.tableoid))`;
-}
-
-/** A hash of a row's values, by which an undo knows a row that was written again but holds what it held. */
-export function digestOf({ columns, stamped = [] }: Relation, stored: string): string {
-  const own = columns.filter(({ name, generated }) => !generated && !stamped.includes(name));
-  const values = record(own.map(({ name }) => `${stored}.${ident(name)}`));
-  return asText(`pg_catalog.hashtextextended(${asText(values)}, 0::bigint)`);
-}
-
-export const versions = ({ rows }: AnyDelta): RowSetColumn => ({
-  name: "afpsql_version",
-  type: builtIn("text"),
-  cells: rows.map(({ version }) => version),
-});
-
-/** As `matchesRow`, for a row that nothing has written since. `wanted` also has the field `versions`. */
-export const matchesUnchangedRow = (table: Relation, stored: string, wanted: string): string =>
-  allOf([matchesRow(table, stored, wanted), equal(versionOf(table, stored), `${wanted}.afpsql_version`)]);
-
 /** The rows of a delta that give up a key to which `link` may refer. `leaves` narrows them to some partitions. */
 export function leaving<B extends AnyDelta>(delta: B, link: StoredForeignKey, leaves: readonly string[]): B {
   const differs = differsIn(delta, link.parent.columns);
   const covered = new Set<string | null>(leaves);
   return { ...delta, rows: delta.rows.filter((row) => covered.has(row.leaf) && differs(row)) };
-}
-
-/** Matches the child rows `c` of a link with parents `p` whose old keys are in `afpsql_old…`. */
-export function refersTo({ child, operators }: StoredForeignKey): string {
-  return allOf(
-    operators.map((each, at) => compare(`p.afpsql_old${at}`, each, `c.${ident(child.columns[at] as string)}`)),
-  );
-}
-
-/** A FROM clause that pairs the rows of `parents` with the child rows that refer to them now. */
-export function attachedRows(bindings: Bindings, parents: AnyDelta, link: StoredForeignKey): string {
-  const keys = rowSet(bindings, rowSetColumns(parents, oldValue, link.parent.columns, "afpsql_old"));
-  return `${keys} p join ${ownRows(link.child)} c on ${refersTo(link)}`;
 }

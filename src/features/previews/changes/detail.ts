@@ -4,20 +4,12 @@ import type { Detail, DetailRow, RowValues } from "../../../protocol/effect.ts";
 import { encodeJson, type Json, numbersAsStrings, parseJson } from "../../../protocol/json.ts";
 import type { RowStyle } from "../../../protocol/options.ts";
 import { literal } from "../../../sql/quote.ts";
+import { builtIn, rowSet, rowSetColumns } from "../queries/row-set.ts";
 import { asText, bound, type Cell, jsonArray } from "../queries/sql-text.ts";
 import { columnOf, identityColumns, type Relation, reportedName } from "../tables/table.ts";
 import { columnsSetBy, triggersOf } from "../tables/triggers.ts";
 import { labelOf } from "./columns.ts";
-import {
-  type AnyDelta,
-  builtIn,
-  countRows,
-  newValue,
-  oldValue,
-  rowSet,
-  rowSetColumns,
-  type TableDelta,
-} from "./delta.ts";
+import { type AnyDelta, countRows, newValue, oldValue, type TableDelta } from "./delta.ts";
 
 export const MAX_DETAIL_ROWS = 50;
 const MAX_DETAIL_BYTES = 32 * 1024;

@@ -1,8 +1,8 @@
 // Guesses at where in a table its written rows lie, each a condition on the row `t`. The counters prove them complete.
 
 import { arrayText, ident, literal } from "../../../sql/quote.ts";
-import type { RowSetColumn } from "../changes/delta.ts";
-import { rowSet } from "../changes/delta.ts";
+import type { RowSetColumn } from "../queries/row-set.ts";
+import { rowSet } from "../queries/row-set.ts";
 import { allOf, Bindings, compare, type Name } from "../queries/sql-text.ts";
 import { rowsWhere, type Storage } from "./versions.ts";
 

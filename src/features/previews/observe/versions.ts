@@ -1,9 +1,9 @@
 // The SQL that finds the row versions that this transaction made and ended, by the ids that PostgreSQL stamps on them.
 import type { Statement } from "../../../db/statement.ts";
 import { ident, literal, qualified } from "../../../sql/quote.ts";
-import { digestOf, versionOf } from "../changes/delta.ts";
 import { jsonTexts } from "../changes/detail.ts";
 import { ALL_ROWS } from "../predict/derive/derivation.ts";
+import { digestOf, versionOf } from "../queries/row-identity.ts";
 import { asCell, type Cell, jsonArray, type Name } from "../queries/sql-text.ts";
 import { columnNames, identityColumns, type Relation } from "../tables/table.ts";
 import type { Baseline } from "./counters.ts";

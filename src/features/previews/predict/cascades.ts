@@ -14,11 +14,10 @@ import {
   levelOf,
   newValue,
   oldValue,
-  refersTo,
-  rowSet,
-  rowSetColumns,
   type TableDelta,
 } from "../changes/delta.ts";
+import { refersTo } from "../queries/row-identity.ts";
+import { rowSet, rowSetColumns } from "../queries/row-set.ts";
 import { Bindings, bound, shown } from "../queries/sql-text.ts";
 import { hiddenRows, unsupported } from "../refusals.ts";
 import type { Catalog } from "../tables/catalog.ts";

@@ -1,17 +1,10 @@
 // The SQL that holds a statement's read against the rows that were previewed.
 
 import { ident } from "../../../sql/quote.ts";
-import {
-  builtIn,
-  type DeltaRow,
-  locators,
-  newValue,
-  oldValue,
-  rowSet,
-  rowSetColumns,
-  type TableDelta,
-} from "../changes/delta.ts";
+import { type DeltaRow, newValue, oldValue, type TableDelta } from "../changes/delta.ts";
 import { type Derivation, type Draft, newColumns, oldName } from "../predict/derive/derivation.ts";
+import { locators } from "../queries/row-identity.ts";
+import { builtIn, rowSet, rowSetColumns } from "../queries/row-set.ts";
 import { EXACT_TEXT, setLocally } from "../queries/settings.ts";
 import { allOf, asText, type Bindings, cellArray, compare, equal, infix } from "../queries/sql-text.ts";
 import { raiseForRows } from "../refusals.ts";

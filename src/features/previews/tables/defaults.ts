@@ -1,6 +1,6 @@
 // Decides whether a column's default is evaluated by the preview or left to the apply.
 import { type Dependency, type Routines, spelledIn } from "./routines.ts";
-import type { ColumnInfo } from "./table.ts";
+import type { TableColumn } from "./table.ts";
 
 export interface DefaultTraits {
   /** The default is left to the apply: it may write, as nextval does, or depends on the clock or the writer's session. */
@@ -19,7 +19,7 @@ const CLOCK_TEXT = /'\s*(now|today|tomorrow|yesterday)\b[^']*'::[^)]*\)::/i;
 const FRAGILE_CONSTANT = /[{,]NULL[,}]|'::(pg_catalog\.)?xml/;
 
 export function defaultTraits(
-  { expression, calls, identity, generated }: ColumnInfo,
+  { expression, calls, identity, generated }: TableColumn,
   routines: Routines,
 ): DefaultTraits {
   if (expression === null || generated) return { defers: identity, canEstimate: false, mayWrite: false, dependsOn: [] };

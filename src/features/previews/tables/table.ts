@@ -43,7 +43,7 @@ export interface Typed extends StoredColumn {
   readonly fields?: readonly Typed[] | null;
 }
 
-export interface ColumnInfo extends Typed, DefaultTraits {
+export interface TableColumn extends Typed, DefaultTraits {
   readonly collation: string | null;
   /** The default, or the expression of a generated column. */
   readonly expression: string | null;
@@ -153,7 +153,7 @@ export interface TableInfo extends Relation {
   readonly secured: boolean;
   /** It has children by inheritance and has never stored a row, as when an extension sends its rows to them. */
   readonly routed: boolean;
-  readonly columns: readonly ColumnInfo[];
+  readonly columns: readonly TableColumn[];
   readonly partitionColumns: readonly string[];
   readonly members: readonly MemberTable[];
   /** Both those that refer to the table and its own, in the order in which PostgreSQL checks them. */

@@ -6,26 +6,14 @@ import { ident } from "../../../sql/quote.ts";
 import type { Applied } from "../apply/record.ts";
 import { ChangeLog } from "../changes/change-log.ts";
 import { changeOf } from "../changes/columns.ts";
-import {
-  allRows,
-  builtIn,
-  byOwnTable,
-  type Change,
-  countRows,
-  type DeltaRow,
-  digestOf,
-  idOf,
-  matchesRow,
-  type RowSetColumn,
-  rowSet,
-  type TableDelta,
-  versionOf,
-} from "../changes/delta.ts";
+import { byOwnTable, type Change, countRows, type DeltaRow, idOf, type TableDelta } from "../changes/delta.ts";
 import { notRestored } from "../changes/effect.ts";
 import { firesTriggers } from "../changes/write-plan.ts";
 import { type Assessment, assess, inSnapshot, ofDerivedSql, type Reading } from "../predict/assess.ts";
 import { cascadeTargets, followCascades } from "../predict/cascades.ts";
 import { ALL_ROWS, allRowsOf } from "../predict/derive/derivation.ts";
+import { allRows, digestOf, matchesRow, versionOf } from "../queries/row-identity.ts";
+import { builtIn, type RowSetColumn, rowSet } from "../queries/row-set.ts";
 import { adopting, BEGIN_READING, printingAs, type SourceServer } from "../queries/server.ts";
 import { bound, type Cell, cellArray, shown } from "../queries/sql-text.ts";
 import { cannotUndo, decodeRaised, hiddenRows, stateChanged, unsupported } from "../refusals.ts";

@@ -1,14 +1,7 @@
 import type { Reply, Statement } from "../../../../db/statement.ts";
 import type { SqlErrorFields } from "../../../../protocol/errors.ts";
-import {
-  type Change,
-  type DeltaRow,
-  newValue,
-  type RowSetColumn,
-  rowSet,
-  rowSetColumns,
-  type TableDelta,
-} from "../../changes/delta.ts";
+import { type Change, type DeltaRow, newValue, type TableDelta } from "../../changes/delta.ts";
+import { type RowSetColumn, rowSet, rowSetColumns } from "../../queries/row-set.ts";
 import type { Bindings, Cell } from "../../queries/sql-text.ts";
 import { columnOf, overlaps } from "../../tables/table.ts";
 import { columnsSetBy, triggersOf } from "../../tables/triggers.ts";

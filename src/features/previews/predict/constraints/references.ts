@@ -4,7 +4,6 @@ import type { SqlErrorFields } from "../../../../protocol/errors.ts";
 import { ident } from "../../../../sql/quote.ts";
 import type { ChangeLog } from "../../changes/change-log.ts";
 import {
-  attachedRows,
   type DeltaRow,
   differsIn,
   idOf,
@@ -14,6 +13,7 @@ import {
   oldValue,
   type TableDelta,
 } from "../../changes/delta.ts";
+import { attachedRows } from "../../queries/row-identity.ts";
 import { allOf, bound, type Cell, compare, infix } from "../../queries/sql-text.ts";
 import { type ForeignKeyInfo, ownRows } from "../../tables/table.ts";
 import type { Edge } from "../cascades.ts";

@@ -2,10 +2,11 @@
 
 import { ident, qualified } from "../../../../sql/quote.ts";
 import { changeOf } from "../../changes/columns.ts";
-import { type GeneratedKey, versionOf } from "../../changes/delta.ts";
+import type { GeneratedKey } from "../../changes/delta.ts";
+import { versionOf } from "../../queries/row-identity.ts";
 import { asText, equal, oidOf, record } from "../../queries/sql-text.ts";
 import { unsupported } from "../../refusals.ts";
-import { type ColumnInfo, columnOf, type MemberTable, type TableInfo } from "../../tables/table.ts";
+import { columnOf, type MemberTable, type TableColumn, type TableInfo } from "../../tables/table.ts";
 import type { Assignment } from "../statement/clauses.ts";
 import { sourceText } from "../statement/token-trees.ts";
 import { type Derivation, oldName } from "./derivation.ts";
@@ -34,7 +35,7 @@ const takesGeneratedKey = (name: string, generatedKeys: readonly GeneratedKey[])
 function matched(
   { narrowing }: Derivation,
   { table, alias, clauses, mayRepeat, carried = [] }: Match,
-  columns: readonly ColumnInfo[],
+  columns: readonly TableColumn[],
   inputs: readonly string[],
 ): string {
   const outputs = [

@@ -5,7 +5,7 @@ import { literal } from "../../../../sql/quote.ts";
 import { changeOf } from "../../changes/columns.ts";
 import type { Change } from "../../changes/delta.ts";
 import { asText } from "../../queries/sql-text.ts";
-import { type ColumnInfo, columnNames, columnOf, type TableInfo } from "../../tables/table.ts";
+import { columnNames, columnOf, type TableColumn, type TableInfo } from "../../tables/table.ts";
 import { insertedColumns, isStar, listedValues, type Value } from "../statement/clauses.ts";
 import { cut, listIn, sourceText, split, startingAt, type TokenTrees } from "../statement/token-trees.ts";
 import type { WriteClause } from "../statement/writes.ts";
@@ -75,12 +75,12 @@ export function insertWidth(insert: InsertStmt): number | undefined {
   return list.some((item) => isStar(as("ResTarget", item)?.val ?? item)) ? undefined : list.length;
 }
 
-function targetsOf({ table, named }: Insertion, width: number): ColumnInfo[] {
+function targetsOf({ table, named }: Insertion, width: number): TableColumn[] {
   return (named ?? columnNames(table.columns).slice(0, width)).map((name) => columnOf(table, name));
 }
 
 /** What takes the place of a deferred value. */
-const standIn = ({ estimated }: Insertion, column: ColumnInfo): string =>
+const standIn = ({ estimated }: Insertion, column: TableColumn): string =>
   estimated?.includes(column.name) ? cast(column.expression as string, column) : unknownValue(column);
 
 /** With `clauses`, which follow FROM, there is one list and it is evaluated for each of their rows. */
@@ -141,7 +141,7 @@ export function fromQuery(insertion: Insertion, insert: InsertStmt, source: Toke
     if (!node || location === undefined) continue;
     const rest = startingAt(pieces, location);
     const call = rest.slice(0, rest.findIndex(({ inner }) => inner) + 1);
-    const column = targets[at] as ColumnInfo;
+    const column = targets[at] as TableColumn;
     if (!drawsDefault({ node, pieces: call }, column, insertion.derivation)) continue;
     unknown.push(column.name);
     pieces = pieces.toSpliced(pieces.length - rest.length, call.length, { word: "", text: " null", end: location });
@@ -164,7 +164,7 @@ function constantOf(node: Node | undefined): string | undefined {
 /** `query` gives a variant's number and then a value for each target. */
 function completed(
   insertion: Insertion,
-  targets: readonly ColumnInfo[],
+  targets: readonly TableColumn[],
   query: string,
   unknowns: readonly (readonly string[])[],
 ): Proposed {
@@ -173,7 +173,7 @@ function completed(
   const written = columnNames([...targets, ...omitted.filter(({ expression, identity }) => expression || identity)]);
   const left = columnNames(omitted.filter(({ defers }) => defers));
   const generatedKeys = [...(keySources ?? [])]
-    .map(([at, { origin, key }]) => ({ column: (targets[at] as ColumnInfo).name, origin, key }))
+    .map(([at, { origin, key }]) => ({ column: (targets[at] as TableColumn).name, origin, key }))
     .filter(({ column }) => !unknowns[0]?.includes(column));
   const taken = generatedKeys.map(({ column }) => column);
   const variants = unknowns.map((unknown) => ({
@@ -183,7 +183,7 @@ function completed(
   const names = ["afpsql_variant", ...targets.map((_, at) => `afpsql_i${at}`)].join(", ");
   const source = `select *, null::pg_catalog.oid as afpsql_leaf, null::pg_catalog.tid as afpsql_ctid, null::pg_catalog.text as afpsql_version
     from (${query}) afpsql_q(${names})`;
-  const valueFor = (column: ColumnInfo): string =>
+  const valueFor = (column: TableColumn): string =>
     targets.includes(column)
       ? `afpsql_i${targets.indexOf(column)}`
       : (defaultValue(column) ?? standIn(insertion, column));

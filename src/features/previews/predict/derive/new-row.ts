@@ -1,7 +1,7 @@
 import { ident } from "../../../../sql/quote.ts";
 import type { Change } from "../../changes/delta.ts";
 import { allOf, collated, equal } from "../../queries/sql-text.ts";
-import { type ColumnInfo, overlaps, type TableInfo } from "../../tables/table.ts";
+import { overlaps, type TableColumn, type TableInfo } from "../../tables/table.ts";
 import { cast, unknownValue } from "./values.ts";
 
 /**
@@ -12,15 +12,15 @@ import { cast, unknownValue } from "./values.ts";
 export function withNewRow(
   source: string,
   variants: readonly Change[],
-  wanted: readonly ColumnInfo[],
-  sqlFor: (column: ColumnInfo) => string,
+  wanted: readonly TableColumn[],
+  sqlFor: (column: TableColumn) => string,
   estimated: readonly string[] = [],
 ): string {
   const { table, operation, columns } = variants[0] as Change;
   const deferred = variants.flatMap((variant) => variant.deferred);
-  const named = (column: ColumnInfo, sql: string): string =>
+  const named = (column: TableColumn, sql: string): string =>
     `${collated(sql, column.collation)} as ${ident(column.name)}`;
-  const generate = (column: ColumnInfo): string => {
+  const generate = (column: TableColumn): string => {
     if (![...columns, ...deferred].includes(column.name)) return sqlFor(column);
     const value = cast(column.expression as string, column);
     const unknown = variants.flatMap((variant, at) =>

@@ -3,7 +3,7 @@ import { as } from "../../../../sql/parser.ts";
 import { qualified } from "../../../../sql/quote.ts";
 import { equal, oidOf } from "../../queries/sql-text.ts";
 import { raise, unsupported } from "../../refusals.ts";
-import type { ColumnInfo, Typed } from "../../tables/table.ts";
+import type { TableColumn, Typed } from "../../tables/table.ts";
 import { listedValues, type Value } from "../statement/clauses.ts";
 import { rowFields, sourceText, type TokenTrees } from "../statement/token-trees.ts";
 import type { Derivation } from "./derivation.ts";
@@ -37,11 +37,11 @@ export function assigned(value: Value, column: Typed): string {
 /** Stands in for a value that only the apply will know. It passes no domain's NOT NULL. */
 export const unknownValue = (column: Typed): string => `null::${qualified(column.plain)}`;
 
-export const defaultValue = (column: ColumnInfo): string | undefined =>
+export const defaultValue = (column: TableColumn): string | undefined =>
   column.defers ? undefined : cast(column.expression ?? "null", column);
 
 /** Tells whether the value draws from the column's own sequence, which is the same as asking for its default. */
-export function drawsDefault({ node, pieces }: Value, column: ColumnInfo, derivation: Derivation): boolean {
+export function drawsDefault({ node, pieces }: Value, column: TableColumn, derivation: Derivation): boolean {
   const name = as("String", as("FuncCall", node)?.funcname?.at(-1))?.sval;
   const argument: TokenTrees | undefined = pieces.length > 1 ? pieces.at(-1)?.inner : undefined;
   if (name !== "nextval" || !argument || !column.sequence) return false;
@@ -52,7 +52,7 @@ export function drawsDefault({ node, pieces }: Value, column: ColumnInfo, deriva
 }
 
 /** The SQL of a value for a whole column, or undefined if it is left to the apply. */
-export function columnValue(value: Value, column: ColumnInfo, derivation: Derivation): string | undefined {
+export function columnValue(value: Value, column: TableColumn, derivation: Derivation): string | undefined {
   if (as("SetToDefault", value.node)) return column.generated ? unknownValue(column) : defaultValue(column);
   return drawsDefault(value, column, derivation) ? undefined : assigned(value, column);
 }

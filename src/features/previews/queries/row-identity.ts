@@ -1,0 +1,65 @@
+// SQL that finds a delta's rows in their table, tells whether they have been written since, and finds their children.
+
+import { ident, qualified } from "../../../sql/quote.ts";
+import { type AnyDelta, oldValue } from "../changes/delta.ts";
+import { ownRows, type Relation, type StoredForeignKey } from "../tables/table.ts";
+import { builtIn, type RowSetColumn, rowSet, rowSetColumns } from "./row-set.ts";
+import { allOf, asText, type Bindings, compare, equal, record } from "./sql-text.ts";
+
+/** The columns by which `matchesRow` finds the delta's rows. */
+export function locators(delta: AnyDelta, value = oldValue): RowSetColumn[] {
+  const { table, rows } = delta;
+  const leaf = { name: "afpsql_leaf", type: builtIn("oid"), cells: rows.map((row) => row.leaf) };
+  if (table.key.length === 0) {
+    return [leaf, { name: "afpsql_ctid", type: builtIn("tid"), cells: rows.map((row) => row.ctid) }];
+  }
+  const columns = table.key.map(({ column }) => column);
+  return [...rowSetColumns(delta, value, columns, "afpsql_k"), ...(table.inherited ? [leaf] : [])];
+}
+
+export function matchesRow(table: Relation, stored: string, wanted: string): string {
+  const leaf = equal(`${stored}.tableoid`, `${wanted}.afpsql_leaf`);
+  if (table.key.length === 0) return allOf([equal(`${stored}.ctid`, `${wanted}.afpsql_ctid`), leaf]);
+  const key = table.key.map(({ column, operator }, at) =>
+    compare(`${stored}.${ident(column)}`, operator, `${wanted}.afpsql_k${at}`),
+  );
+  return allOf(table.inherited ? [...key, leaf] : key);
+}
+
+export const allRows = (table: Relation): string => (table.inherited ? qualified(table) : ownRows(table));
+
+/** Without a key a row is found by its place, which holds only as long as the table's file does. */
+export function versionOf(table: Relation, stored: string): string {
+  if (table.key.length > 0) return asText(`${stored}.xmin`);
+  return `pg_catalog.concat(${stored}.xmin, '/', pg_catalog.pg_relation_filenode(${stored}.tableoid))`;
+}
+
+/** A hash of a row's values, by which an undo knows a row that was written again but holds what it held. */
+export function digestOf({ columns, stamped = [] }: Relation, stored: string): string {
+  const own = columns.filter(({ name, generated }) => !generated && !stamped.includes(name));
+  const values = record(own.map(({ name }) => `${stored}.${ident(name)}`));
+  return asText(`pg_catalog.hashtextextended(${asText(values)}, 0::bigint)`);
+}
+
+export const versions = ({ rows }: AnyDelta): RowSetColumn => ({
+  name: "afpsql_version",
+  type: builtIn("text"),
+  cells: rows.map(({ version }) => version),
+});
+
+/** As `matchesRow`, for a row that nothing has written since. `wanted` also has the column `versions`. */
+export const matchesUnchangedRow = (table: Relation, stored: string, wanted: string): string =>
+  allOf([matchesRow(table, stored, wanted), equal(versionOf(table, stored), `${wanted}.afpsql_version`)]);
+
+/** Matches the child rows `c` of a link with parents `p` whose old keys are in `afpsql_old…`. */
+export function refersTo({ child, operators }: StoredForeignKey): string {
+  return allOf(
+    operators.map((each, at) => compare(`p.afpsql_old${at}`, each, `c.${ident(child.columns[at] as string)}`)),
+  );
+}
+
+/** A FROM clause that pairs the rows of `parents` with the child rows that refer to them now. */
+export function attachedRows(bindings: Bindings, parents: AnyDelta, link: StoredForeignKey): string {
+  const keys = rowSet(bindings, rowSetColumns(parents, oldValue, link.parent.columns, "afpsql_old"));
+  return `${keys} p join ${ownRows(link.child)} c on ${refersTo(link)}`;
+}
