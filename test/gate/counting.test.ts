@@ -73,6 +73,13 @@ describe("the row limit counts every row written", () => {
     await agent.query("rollback");
   });
 
+  test("and nothing is left on the session for that", async () => {
+    const agent = await gate.agent();
+    await agent.run("update customers set credit = 0 where id = 1");
+    const { rows } = await agent.query("select current_setting('agent_gate.counted', true) as left");
+    expect(rows).toEqual([{ left: null }]);
+  });
+
   test("without a look at the tables that weren't written", async () => {
     await gate.owner.query(Array.from({ length: 1000 }, (_, n) => `create table idle_${n} ()`).join(";"));
     await gate.db.rows("analyze pg_class");

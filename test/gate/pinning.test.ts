@@ -31,6 +31,14 @@ const gate = useGate(`${SHOP}
   create function new_code() returns text language plpgsql as 'begin return md5(random()::text); end';
   create table vouchers (code text primary key default new_code(), amount numeric default usual_refund());
 
+  create table folders (id int primary key, twin int);
+  create table files (folder int references folders on delete cascade);
+  insert into folders values (1, 2), (2, null);
+  insert into files values (1), (2), (2);
+  create function drop_twin() returns trigger language plpgsql
+  as 'begin delete from folders where id = old.twin; return null; end';
+  create trigger drop_twin after delete on folders for each row execute function drop_twin();
+
   create table vehicles (id int primary key, name text);
   create table trucks (payload int) inherits (vehicles);
   insert into trucks values (1, 'a', 10);
@@ -185,6 +193,18 @@ describe("an effect says what wrote each row", () => {
         cascades: [
           { table: "public.customers", action: "trigger", row_count: 1 },
           { table: "public.orders", action: "trigger", row_count: 3 },
+        ],
+      },
+    ],
+    [
+      "also where the statement deletes from the same table",
+      "delete from folders where id = 1",
+      {
+        row_count: 1,
+        cascades: [
+          { table: "public.files", action: "cascade", row_count: 1 },
+          { table: "public.files", action: "trigger", row_count: 2 },
+          { table: "public.folders", action: "trigger", row_count: 1 },
         ],
       },
     ],

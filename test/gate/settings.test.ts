@@ -16,7 +16,13 @@ const gate = useGate(`${SHOP}
   create function put(name text, value text) returns text return set_config(name, value, true);
   create function wrapper() returns int language sql as 'select become_b()';
   create view switched as select switch_to('b');
-  create function run(sql text) returns int language plpgsql as $$ begin execute sql; return 1; end $$;`);
+  create function run(sql text) returns int language plpgsql as $$ begin execute sql; return 1; end $$;
+  create function run_for(tenant text) returns int return run(tenant);
+  create function as_xml(sql text) returns xml return query_to_xml(sql, true, false, '');
+  create function count_where(filter text) returns int language plpgsql
+    as $$ declare n int; begin execute format('select count(*) from docs where %s', filter) into n; return n; end $$;
+  create function count_in(name text) returns int language plpgsql
+    as $$ declare n int; begin execute format('select count(*) from %I', name) into n; return n; end $$;`);
 
 const READ = "select tenant from docs";
 const tenants = async (agent) => (await agent.run(READ)).rows.map(({ tenant }) => tenant);
@@ -80,7 +86,24 @@ describe("the agent's own value has no effect", () => {
     await gate.expectStopped("functions", () => agent.run("select peek()"));
   });
 
-  test("set by SQL that a function is handed", async () => {
+  test.each([
+    `run('set local app.tenant = b'), array(${READ}), run('set local app.tenant = a')`,
+    "run_for('b')",
+    "count_where('true')",
+    "as_xml('select 1')",
+  ])("set by SQL that a function is handed, and set back: %s", async (calls) => {
+    const agent = await agentOf("a");
+    const { reason } = await gate.expectStopped("functions", () => agent.run(`select ${calls}`));
+    expect(reason).toMatch(/may run SQL that it is given.*app\.tenant.*gate trust public\./);
+  });
+
+  test("a function that quotes what it is given still runs", async () => {
+    expect((await (await agentOf("a")).run("select count_in('docs') as n")).rows).toEqual([{ n: 1 }]);
+  });
+
+  test("left changed by such a function that is trusted", async () => {
+    await gate.owner.call("trust", ["run"]);
+    onTestFinished(() => gate.owner.call("untrust", ["run"]));
     const agent = await agentOf("a");
     const call = "run('set local app.tenant = b')";
     for (const sql of [`select ${call}, array(${READ})`, `update customers set credit = ${call} where id = 1`]) {

@@ -165,3 +165,19 @@ describe("honest statements pass", () => {
     expect(await agent.commit(proposal)).toMatchObject({ outcome: "kept", rows_written: 1 });
   });
 });
+
+test.each([
+  ["1000 deep", `select ${"(select ".repeat(9000)}1${")".repeat(9000)}`],
+  ["10000 symbols", `select ${"not ".repeat(11000)}true`],
+])("a statement that nests too deeply is told the limit: %s", async (limit, sql) => {
+  const reply = await (await gate.agent()).run(sql);
+  expect(reply).toMatchObject({ check: "size", reason: expect.stringContaining(limit) });
+});
+
+test("the gate works in a database that publishes all of its tables", async () => {
+  const agent = await gate.agent();
+  await gate.db.rows("create publication everything for all tables; create function newer() returns int return 1");
+  const reply = await agent.run("update customers set credit = 0 where id = 1");
+  await gate.db.rows("drop publication everything");
+  expect(reply).toMatchObject({ outcome: "kept" });
+});

@@ -31,23 +31,32 @@ begin
   return hashtext(concat(pg_stat_get_xact_tuples_updated('states'::regclass), counters(p_tables)));
 end $$;
 
--- Which tables a statement will write isn't known until it has run, so a session remembers those that it has written.
--- The mark tells whether a run went unremembered, as one does that is rolled back. A login that tampers with the
--- setting has earlier rows counted against it again.
+-- Which tables a statement will write isn't known until it has run, so those that a backend has written are remembered.
+-- The mark tells whether a run went unremembered, as one does that is rolled back. A lost entry only costs time.
 create function remember_counted(p_tables oid[]) returns void language plpgsql as $$
+declare
+  v_tables oid[] := array(select distinct unnest(p_tables));
+  v_mark text := case when p_tables is null then '' else counters_mark(v_tables) end;
 begin
-  perform set_config('agent_gate.counted', case when p_tables is null then '' else
-    concat(array(select distinct unnest(p_tables)), ' ', counters_mark(p_tables)) end, false);
+  update counted set (at, tables, mark) = (clock_timestamp(), v_tables, v_mark)
+  where ctid = (select ctid from counted where pid = pg_backend_pid() limit 1 for update skip locked);
+  if found then return; end if;
+  delete from counted
+  where ctid = any (array(select ctid from counted where at < now() - interval '1 minute' for update skip locked));
+  insert into counted values (pg_backend_pid(), clock_timestamp(), v_tables, v_mark);
 end $$;
 
 -- The tables whose counters may hold earlier writes.
 create function counted_tables() returns oid[] language plpgsql as $$
-declare
-  v_remembered text := nullif(current_setting('agent_gate.counted', true), '');
-  v_tables oid[] := split_part(v_remembered, ' ', 1);
 begin
   if pg_stat_get_xact_tuples_updated('states'::regclass) = 0 then return '{}'; end if;
-  if split_part(v_remembered, ' ', 2) = counters_mark(v_tables) then return v_tables; end if;
+  return coalesce(
+    (select tables from counted where pid = pg_backend_pid() and mark = counters_mark(tables) limit 1),
+    all_counted_tables());
+end $$;
+
+create function all_counted_tables() returns oid[] language plpgsql as $$
+begin
   return array(select relation::oid from unnest(counters(array(select oid from pg_class where relkind in ('r', 'm'))))
                where relation <> all (catalogs()));
 end $$;

@@ -65,10 +65,28 @@ return case p_action when 'c' then 'cascade' when 'n' then 'set null' when 'd' t
 create function asks_for(p_target target, p_operation text) returns boolean immutable
 return (p_target).stated && array[p_operation, 'merge', case when p_operation <> 'delete' then 'upsert' end];
 
+-- The places of the rows that the statement itself wrote to its table, as the keys of an object. Null unless its
+-- RETURNING told them all apart from a trigger's.
+create function own_places(p_job job) returns jsonb language plpgsql stable as $$
+declare
+  v_names text[];
+begin
+  if p_job.own_rows is null or cardinality(p_job.targets[1].stated) <> 1 then return null; end if;
+  v_names := array(select name from unnest((p_job.written[1].shape).locators));
+  return (
+    select jsonb_object_agg(concat((before).part, (before).place), true)
+    from unnest(p_job.written[1].changes), lateral (select coalesce(after, before)) r (image)
+    where case v_names when '{ctid}' then jsonb_build_array(quote_literal((image).place))
+                       else values_at((image).cells, v_names) end
+      in (select to_jsonb(array(select quote_literal(v) from jsonb_array_elements_text(k) v))
+          from jsonb_array_elements(p_job.own_rows) k)
+    having count(*) = p_job.row_count);
+end $$;
+
 -- Marks the changes that p_key's action explains: each row referred to one that the statement, or one of its cascades,
 -- deleted or gave another key. What follows from a trigger's write stays the trigger's.
-create function with_action(p_child written, p_key foreign_key, p_parent written, p_target target) returns written
-language plpgsql stable as $$
+create function with_action(p_child written, p_key foreign_key, p_parent written, p_target target, p_own jsonb)
+returns written language plpgsql stable as $$
 declare
   v_columns text[] := column_names(p_key.parent, p_key.parent_columns);
   -- A table that refers to itself is marked in one pass, however deep its rows nest.
@@ -76,7 +94,8 @@ declare
   v_fates jsonb := (
     select jsonb_object_agg(values_at((c.before).cells, v_columns)::text, c.operation) from unnest(p_parent.changes) c
     where c.operation <> 'insert' and c.columns && v_columns
-      and (c.action is not null or v_chain or asks_for(p_target, c.operation)));
+      and (c.action is not null or v_chain or asks_for(p_target, c.operation)
+           and (p_own ? concat((c.before).part, (c.before).place)) is not false));
 begin
   if v_fates is null then return p_child; end if;
   v_columns := column_names(p_key.child, p_key.columns);
@@ -91,11 +110,14 @@ begin
 end $$;
 
 -- Follows the foreign keys outwards from the statement's tables, for as long as that explains more rows.
-create function with_actions(p_written written[], p_targets target[]) returns written[] language plpgsql stable as $$
+create function with_actions(p_job job) returns written[] language plpgsql stable as $$
 declare
-  v_keys foreign_key[] := keys_between(p_written);
-  v_tables regclass[] := array(select (tally).relation from unnest(p_written));
-  v_queue regclass[] := array(select relation from unnest(p_targets) where relation = any (v_tables));
+  v_written written[] := p_job.written;
+  v_targets target[] := p_job.targets;
+  v_own jsonb := own_places(p_job);
+  v_keys foreign_key[] := keys_between(v_written);
+  v_tables regclass[] := array(select (tally).relation from unnest(v_written));
+  v_queue regclass[] := array(select relation from unnest(v_targets) where relation = any (v_tables));
   v_key foreign_key;
   v_at integer;
   v_child written;
@@ -106,17 +128,18 @@ begin
       where parent = v_queue[1] and coalesce(action_name(on_delete), action_name(on_update)) is not null
     loop
       v_at := array_position(v_tables, v_key.child);
-      v_child := with_action(p_written[v_at], v_key, p_written[array_position(v_tables, v_key.parent)],
-                             (select t from unnest(p_targets) t where t.relation = v_key.parent));
-      if (select count(action) from unnest(v_child.changes)) > (select count(action) from unnest(p_written[v_at].changes))
+      v_child := with_action(v_written[v_at], v_key, v_written[array_position(v_tables, v_key.parent)],
+                             (select t from unnest(v_targets) t where t.relation = v_key.parent),
+                             case when v_key.parent = v_tables[1] then v_own end);
+      if (select count(action) from unnest(v_child.changes)) > (select count(action) from unnest(v_written[v_at].changes))
       then
-        p_written[v_at] := v_child;
+        v_written[v_at] := v_child;
         v_queue := v_queue || v_key.child;
       end if;
     end loop;
     v_queue := v_queue[2:];
   end loop;
-  return p_written;
+  return v_written;
 end $$;
 
 -- Where the rows couldn't be read: the action that would explain an operation, given what else was counted.

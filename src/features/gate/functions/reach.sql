@@ -7,6 +7,7 @@
 --   relation, function, type
 --   builtin, command     by name
 --   sign                 that SQL is built or the search path set at run time, or that a cast or an operator is used
+--   runner               a function that may run its argument as SQL
 create type reached as (
   kind text,
   id oid,
@@ -172,23 +173,32 @@ language plpgsql stable as $$
 declare
   v_class pg_class := (select c from pg_class c where oid = p_relation.id);
   v_written boolean := p_relation.written;
+  v_found reached[];
+  v_together reached[];
+  v_trees text;
 begin
-  return array(
-    select reaching(p_relation, 'tree', null, tree, format(label, v_class.oid::regclass, name), v_written) from (
-      select concat(ev_qual, ev_action), case ev_type when '1' then 'view %s' else 'rule %2$s on %1$s' end, rulename
-      from pg_rewrite where ev_class = v_class.oid and v_class.relkind <> 'm' and (ev_type = '1' or v_written)
-      union all
-      select concat(polqual, polwithcheck), 'policy %2$s on %1$s', polname
-      from pg_policy where polrelid = v_class.oid and v_class.relrowsecurity and (polcmd in ('r', '*') or v_written)
-      union all
-      select adbin::text, 'default of %s.%s', attname
-      from pg_attrdef join pg_attribute on (attrelid, attnum) = (adrelid, adnum) where v_written and adrelid = v_class.oid
-      union all
-      select conbin::text, 'constraint %2$s on %1$s', conname
-      from pg_constraint where v_written and conrelid = v_class.oid and conbin is not null) part (tree, label, name)
+  select array_agg(reaching(p_relation, 'tree', null, tree, format(label, v_class.oid::regclass, name), v_written)),
+         string_agg(tree, '')
+  into v_found, v_trees from (
+    select concat(ev_qual, ev_action), case ev_type when '1' then 'view %s' else 'rule %2$s on %1$s' end, rulename
+    from pg_rewrite where ev_class = v_class.oid and v_class.relkind <> 'm' and (ev_type = '1' or v_written)
     union all
-    select reaching(p_relation, 'type', atttypid, p_written => v_written) from pg_attribute
-    where p_types_matter and attrelid = v_class.oid and atttypid >= 16384);
+    select concat(polqual, polwithcheck), 'policy %2$s on %1$s', polname
+    from pg_policy where polrelid = v_class.oid and v_class.relrowsecurity and (polcmd in ('r', '*') or v_written)
+    union all
+    select adbin::text, 'default of %s.%s', attname
+    from pg_attrdef join pg_attribute on (attrelid, attnum) = (adrelid, adnum) where v_written and adrelid = v_class.oid
+    union all
+    select conbin::text, 'constraint %2$s on %1$s', conname
+    from pg_constraint where v_written and conrelid = v_class.oid and conbin is not null) part (tree, label, name);
+  -- Most defaults and constraints reach nothing, which one look at them all can tell.
+  if cardinality(v_found) > 1 then
+    v_together := reached_from_tree(reaching(p_relation, 'tree', null, v_trees, 'table ' || v_class.oid::regclass));
+    if not exists (select from unnest(v_together) where kind <> 'scrap') then v_found := v_together; end if;
+  end if;
+  if not p_types_matter then return v_found; end if;
+  return v_found || array(select reaching(p_relation, 'type', atttypid, p_written => v_written) from pg_attribute
+                          where attrelid = v_class.oid and atttypid >= 16384);
 end $$;
 
 create function reached_from_type(p_type reached) returns reached[] language plpgsql stable as $$
@@ -234,6 +244,28 @@ begin
       then format('is volatile, and the gate can''t read its language, %s', p_language) end;
 end $$;
 
+-- An EXECUTE is closed if its command is one literal, or a format() of one that only quotes what it is given.
+create function may_run_argument(p_proc pg_proc, p_language name) returns boolean language plpgsql stable as $$
+declare
+  v_pieces text[];
+  v_tokens text[];
+begin
+  if not exists (select from pg_type where oid = any (p_proc.proargtypes) and typcategory not in ('N', 'B', 'D', 'T', 'E')
+                   and oid <> 'uuid'::regtype) then
+    return false;
+  end if;
+  if p_language <> 'plpgsql' then return p_language not in ('sql', 'c', 'internal'); end if;
+  select array_agg(piece order by place), array_agg(token order by place) into v_pieces, v_tokens
+  from unnest(pieces(p_proc.prosrc)) with ordinality p (piece, place), token_of(piece) token where token is not null;
+  return exists (
+    select from unnest(array_positions(v_tokens, 'execute')) at
+    where v_tokens[case
+      when v_tokens[at + 1] = '''' then at + 2
+      when v_tokens[at + 1:at + 3] = array['format', '(', ''''] and v_tokens[at + 4] in (',', ')')
+       and v_pieces[at + 3] !~ '%[-0-9$*]*s' then (list_items(v_tokens, at + 2)).next
+      else at end] not in ('into', 'using', 'loop', ';'));
+end $$;
+
 create function reached_from_function(p_function reached) returns reached[] language plpgsql stable as $$
 declare
   v_proc pg_proc := (select f from pg_proc f where oid = p_function.id);
@@ -262,6 +294,10 @@ begin
     union all
     select sign_of('dynamic') where v_is_foreign or runs_text(v_proc.proname) or builds_sql(v_extension, v_proc.proname)
     union all
+    select reaching(v_inner, 'runner', null) where may_run_argument(v_proc, v_language)
+    union all
+    select reaching(p_function, 'runner', null) where runs_text(v_proc.proname)
+    union all
     -- In another language, SQL can only be in strings, so the text between any two quotes may be some.
     select reaching(v_inner, 'scrap', null, part) from regexp_split_to_table(v_proc.prosrc, '["`'']') part
     where v_is_foreign and part ~* '\m(select|from)\M'
@@ -285,12 +321,17 @@ begin
   when 'relation' then return reached_from_relation(p_from, p_types_matter);
   when 'function' then return reached_from_function(p_from);
   when 'type' then return case when p_types_matter then reached_from_type(p_from) end;
+  -- It could change a setting and change it back, and no check afterwards would tell.
+  when 'runner' then
+    perform refuse_path(p_from.path, (
+      select 'may run SQL that it is given, and so change ' || min(setting) || ', whose value the gate''s owner chooses'
+      from unnest((current_setting_uses()).settings) setting where p_from.path[cardinality(p_from.path)] like '%()'));
   -- A notification waits for the commit, so a rollback does undo it.
   when 'command' then
     perform refuse_path(p_from.path || upper(p_from.source), why_unsafe_command(nullif(p_from.source, 'notify')));
   when 'builtin' then
     if p_from.source = 'set_config' then return array[sign_of('path')]; end if;
-    if runs_text(p_from.source) then return array[sign_of('dynamic')]; end if;
+    if runs_text(p_from.source) then return array[sign_of('dynamic'), reaching(p_from, 'runner', null)]; end if;
     perform refuse_path(p_from.path || (p_from.source || '()'), why_unsafe(nullif(p_from.source, 'pg_notify')));
   end case;
   return '{}';

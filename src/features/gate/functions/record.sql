@@ -10,8 +10,11 @@ end $$;
 -- A caught error as the keys of a reply. One that is no refusal of ours is laid to p_check.
 create function failure(p_check text, p_sqlstate text, p_message text, p_constraint text, p_detail text, p_hint text)
 returns jsonb
-return case p_sqlstate
-  when 'AG000' then jsonb_build_object('check', p_constraint, 'reason', p_message)
+return case
+  when p_sqlstate = 'AG000' then jsonb_build_object('check', p_constraint, 'reason', p_message)
+  -- How the grammar says that its stack is full.
+  when p_sqlstate = '42601' and starts_with(p_message, 'memory exhausted') then jsonb_build_object(
+    'check', 'size', 'reason', 'the statement nests deeper than the 10000 symbols that PostgreSQL''s parser can hold; flatten it')
   else jsonb_build_object('check', p_check, 'reason', p_message, 'sql_error', jsonb_strip_nulls(jsonb_build_object(
     'sqlstate', p_sqlstate, 'message', p_message,
     'constraint', nullif(p_constraint, ''), 'detail', nullif(p_detail, ''), 'hint', nullif(p_hint, ''))))

@@ -48,6 +48,15 @@ end;
 create function name_of(p_token text) returns name immutable
 return (case left(p_token, 1) when '"' then substr(p_token, 2) else p_token end)::name;
 
+-- PostgreSQL's time to plan a statement grows with the square of this.
+create function nesting_of(p_tokens text[]) returns bigint language plpgsql immutable as $$
+begin
+  return (
+    select max(depth) from (
+      select sum((token in ('(', '['))::integer - (token in (')', ']'))::integer) over (order by place)
+      from unnest(p_tokens) with ordinality t (token, place)) d (depth));
+end $$;
+
 -- One statement, without its semicolon, and with each $n written in as a literal. Unlike a text parameter,
 -- a literal takes the type that its place asks for.
 create function read_statement(p_sql text, p_params text[], out sql text, out tokens text[]) language plpgsql as $$
@@ -71,6 +80,9 @@ begin
   end if;
   tokens := array_remove(tokens, ';');
   if coalesce(cardinality(tokens), 0) = 0 then perform refuse('single_statement', 'there is no statement'); end if;
+  if cardinality(tokens) > 1000 and nesting_of(tokens) > 1000 then
+    perform refuse('size', 'the statement nests brackets more than 1000 deep; flatten it');
+  end if;
   if v_wanted <> cardinality(v_literals) or array_ndims(p_params) > 1 then
     perform refuse('params', 'the statement takes %s parameters, and %s were given; write an array as one, like {1,2}',
                    v_wanted::text, cardinality(v_literals)::text);

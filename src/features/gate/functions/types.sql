@@ -99,6 +99,8 @@ create type job as (
   digest_version integer,
   -- Filled in by a run.
   row_count bigint,
+  -- The locators of the statement's own rows, where others were written to its table too.
+  own_rows jsonb,
   written written[],
   -- What a schema change did to the catalog.
   ddl_effect jsonb,

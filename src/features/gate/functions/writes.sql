@@ -64,6 +64,7 @@ begin
     -- The count of a statement that a rule replaced is the rule's.
     job.row_count := case when v_target.alias is null then 0 when p_job.writes_itself then v_run.row_count end;
     job.written := written_since(v_before, p_job.targets);
+    if job.row_count < total_of(job.written[:1]) then job.own_rows := v_keys; end if;
     if job.row_count > total_of(job.written)
        and (select relkind from pg_class where oid = v_target.relation) <> 'v' then
       perform refuse('uncountable', 'the server counted fewer rows than the statement wrote to %s',
@@ -89,5 +90,5 @@ begin
   if exists (select from unnest(job.written) where state = 'unreadable') then
     job.written := read_back(job, null, true);
   end if;
-  if total_of(job.written) > 1 then job.written := with_actions(job.written, job.targets); end if;
+  if total_of(job.written) > 1 then job.written := with_actions(job); end if;
 end $$;

@@ -2,6 +2,7 @@ import storage from "./001-storage.sql?raw";
 import functionsApart from "./018-functions-apart.sql?raw";
 import pins from "./019-pins.sql?raw";
 import access from "./020-access.sql?raw";
+import sessions from "./021-sessions.sql?raw";
 
 export interface Migration {
   readonly version: number;
@@ -18,4 +19,5 @@ export const MIGRATIONS: readonly Migration[] = [
   { version: 18, name: "functions apart", sql: functionsApart },
   { version: 19, name: "pins", sql: pins },
   { version: 20, name: "access", sql: access },
+  { version: 21, name: "sessions", sql: sessions },
 ];
