@@ -149,3 +149,10 @@ test("the lock timeout keeps it from queueing behind another session", async () 
   await other.end();
   expect(frames).toMatchObject([{ sqlstate: "55P03", line: 1 }]);
 });
+
+test("a syntax error is placed as in a run, and in --sql counts from the start of what was typed", async () => {
+  const inFile = await rehearse(["select 1", "insert into notes valus (3)"]);
+  expect([inFile].flat().at(-1)).toMatchObject({ sqlstate: "42601", file: "m.sql", at: { line: 2, column: 19 } });
+  const typed = await send({ code: "rehearse", sql: "/* why */ select nope", options: { permission: "write" } });
+  expect([typed].flat().at(-1)).toMatchObject({ sqlstate: "42703", position: "18" });
+});

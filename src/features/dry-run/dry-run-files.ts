@@ -28,7 +28,7 @@ export async function dryRunFiles(
   const { names, statements } = await survey(files);
   refuseSharedParams(params, statements);
   const runner = new ReadOnlyRunner(context.session, context.guard);
-  const checker = new Checker(runner, await loadParser(), await loadInventory(names, runner));
+  const checker = new Checker(runner, await loadParser(), await loadInventory(names, context));
   const summary = { statements: 0, faults: 0, plan: 0, types: 0, syntax: 0 };
   let held: DryRunFrame | Frames["error"] | undefined;
 

@@ -24,7 +24,7 @@ export async function runDryRun(
   const runner = new ReadOnlyRunner(context.session, context.guard);
   const inventory = isQuery(statement)
     ? new Inventory([], [])
-    : await loadInventory(new Set(namesToLookUp(statement)), runner);
+    : await loadInventory(new Set(namesToLookUp(statement)), context);
   const checker = new Checker(runner, await loadParser(), inventory);
 
   const verdicts: StatementVerdict[] = [];

@@ -1,10 +1,10 @@
-import { withAvailableParts, withoutParts } from "../../db/optional-parts.ts";
+import { lenientCatalogQuery } from "../../catalog/query.ts";
+import { type CatalogReader, readAvailable } from "../../catalog/read.ts";
 import { rowsOf } from "../../db/statement.ts";
 import type { LeftOut } from "../../protocol/frames.ts";
 import inventorySql from "./inventory.sql?raw";
 import { isInSchema, type ObjectKind, type ObjectName, type Part } from "./names.ts";
 import type { StatementOrigin } from "./pending-changes.ts";
-import type { ReadOnlyRunner } from "./read-only-runner.ts";
 import { PATH_QUERY, searchPathOf } from "./settings.ts";
 import type { Creation } from "./subjects.ts";
 
@@ -80,11 +80,9 @@ interface InventoryRow {
 }
 
 /** One round trip, however many names there are. */
-export async function loadInventory(names: ReadonlySet<string>, runner: ReadOnlyRunner): Promise<Inventory> {
+export async function loadInventory(names: ReadonlySet<string>, reader: CatalogReader): Promise<Inventory> {
   const params = [JSON.stringify([...names]), String(names.has("CreateExtensionStmt"))];
-  const { value, leftOut } = await withAvailableParts(inventorySql, (omitted) =>
-    runner.ask([{ sql: withoutParts(inventorySql, omitted), params, own: true, marksBadBytes: true }, PATH_QUERY]),
-  );
+  const { value, leftOut } = await readAvailable(reader, [lenientCatalogQuery(inventorySql, params), PATH_QUERY]);
   const [objects, path] = value;
   return new Inventory(rowsOf<InventoryRow>(objects), searchPathOf(path), leftOut);
 }

@@ -71,15 +71,12 @@ async function findingsOf(
 async function tablesNamed(
   names: readonly string[],
   statement: Node,
-  { session, guard }: Context,
+  context: Context,
 ): Promise<Available<Map<string, PlanTable>>> {
   if (names.length === 0) return { value: new Map() };
   try {
-    const { value, leftOut } = await readTables(
-      names,
-      async (query) => (await session.run({ ...guard, access: "read" }, [query]))[0],
-    );
-    return { value: tablesByName(value, statement), leftOut };
+    const { value, leftOut } = await readTables(names, context);
+    return { value: tablesByName(value[0], statement), leftOut };
   } catch (error) {
     // The statement may have committed a write by now, so its reply must not turn into an error.
     if (!isUnavailable(error)) return { value: new Map() };

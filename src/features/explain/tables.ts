@@ -1,7 +1,9 @@
 // What the catalog adds to a plan: the size, columns and indexes of the tables that it scans.
 import type { Node, RangeVar } from "libpg-query";
-import { type Available, withAvailableParts, withoutParts } from "../../db/optional-parts.ts";
-import { type Reply, rowsOf, type Statement } from "../../db/statement.ts";
+import { lenientCatalogQuery } from "../../catalog/query.ts";
+import { type CatalogReader, readAvailable } from "../../catalog/read.ts";
+import type { Available } from "../../db/optional-parts.ts";
+import { type Reply, rowsOf } from "../../db/statement.ts";
 import { nodesOf } from "../../sql/parser.ts";
 import tablesSql from "./tables.sql?raw";
 
@@ -19,14 +21,8 @@ export interface PlanTable {
   readonly indexes: readonly (readonly string[])[] | null;
 }
 
-export function readTables(
-  names: readonly string[],
-  read: (query: Statement) => Promise<Reply>,
-): Promise<Available<Reply>> {
-  const params = [JSON.stringify(names)];
-  return withAvailableParts(tablesSql, (omitted) =>
-    read({ sql: withoutParts(tablesSql, omitted), params, own: true, marksBadBytes: true }),
-  );
+export function readTables(names: readonly string[], reader: CatalogReader): Promise<Available<[Reply]>> {
+  return readAvailable(reader, [lenientCatalogQuery(tablesSql, [JSON.stringify(names)])]);
 }
 
 /** A plan names no schemas. Where several have a table of one name, the statement must settle which is meant. */

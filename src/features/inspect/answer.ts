@@ -6,7 +6,7 @@ import { advice, anyOf, flag, type Hint, sentences, spell } from "../../protocol
 import { lookUp } from "./catalog.ts";
 import type { InspectRequest } from "./commands.ts";
 import type { InspectExtras } from "./frames.ts";
-import { type CatalogQuery, countOf } from "./query.ts";
+import { countOf, type InspectQuery } from "./query.ts";
 
 export type InspectFrame = (ResultFrame | ResultEndFrame) & InspectExtras;
 
@@ -24,7 +24,7 @@ export function hinted(
 /** What a cap left out of a reply, and how to get it. Counting can take a round trip, which an uncut reply is spared. */
 export async function whatWasCut(
   { takes }: InspectRequest,
-  query: CatalogQuery,
+  query: InspectQuery,
   reply: Reply,
   context: Context,
   noun = "rows",

@@ -1,39 +1,31 @@
+import { readAvailable, readCatalog } from "../../catalog/read.ts";
 import type { Context } from "../../core/context.ts";
-import { type Available, withAvailableParts } from "../../db/optional-parts.ts";
+import type { Available } from "../../db/optional-parts.ts";
 import { type Reply, type RowsWanted, rowsOf } from "../../db/statement.ts";
-import { type CatalogQuery, statementsOf } from "./query.ts";
+import { type InspectQuery, statementsOf } from "./query.ts";
 
-/** One reply for each query, in one round trip that is read-only whatever the request's permission. */
-export async function ask<const T extends readonly CatalogQuery[]>(
+type RepliesTo<T> = { -readonly [K in keyof T]: Reply };
+
+/** One reply for each query, in one round trip. */
+export async function ask<const T extends readonly InspectQuery[]>(
   context: Context,
   queries: T,
-): Promise<{ -readonly [K in keyof T]: Reply }> {
-  const replies = await context.session.run({ ...context.guard, access: "read" }, statementsOf(queries));
-  return replies.slice(-queries.length) as { [K in keyof T]: Reply };
+): Promise<RepliesTo<T>> {
+  const replies = await readCatalog(context, statementsOf(queries));
+  return replies.slice(-queries.length) as RepliesTo<T>;
 }
 
 const NO_ROWS: RowsWanted = { rows: "arrays", numbers: "exact", maxRows: 0, maxBytes: 0 };
 
 /** Like `ask`, but does without the optional parts that the server can't give. A query that streams must come last. */
-export function askForAvailable<const T extends readonly CatalogQuery[]>(
+export async function askForAvailable<const T extends readonly InspectQuery[]>(
   context: Context,
   queries: T,
-): Promise<Available<{ -readonly [K in keyof T]: Reply }>> {
-  const sql = queries.flatMap(({ sql, uses = {} }) => [sql, ...Object.values(uses)]).join("\n");
+): Promise<Available<RepliesTo<T>>> {
   const repeatable = queries.map((query) => ({ ...query, rows: query.rows && startingOnce(query.rows) }));
-  return withAvailableParts(
-    sql,
-    (omitted) =>
-      ask(
-        context,
-        repeatable.map((query) => ({ ...query, omitted })),
-      ),
-    (omitted) =>
-      ask(
-        context,
-        queries.map((query) => ({ ...query, omitted, isEager: true, rows: NO_ROWS })),
-      ),
-  ) as Promise<Available<{ -readonly [K in keyof T]: Reply }>>;
+  const probes = queries.map((query) => ({ ...query, isEager: true, rows: NO_ROWS }));
+  const { value, leftOut } = await readAvailable(context, statementsOf(repeatable), statementsOf(probes));
+  return { value: value.slice(-queries.length) as RepliesTo<T>, leftOut };
 }
 
 /** FETCH names its columns, then works out every row, then sends them. So a stream that failed has at most started. */
@@ -48,7 +40,7 @@ function startingOnce(rows: RowsWanted): RowsWanted {
   return { ...rows, stream: { ...stream, start } };
 }
 
-export async function lookUp<Row>(context: Context, query: CatalogQuery): Promise<Row[]> {
+export async function lookUp<Row>(context: Context, query: InspectQuery): Promise<Row[]> {
   const [reply] = await ask(context, [query]);
   return rowsOf<Row>(reply);
 }

@@ -1,4 +1,4 @@
-import type { CatalogQuery } from "./query.ts";
+import type { InspectQuery } from "./query.ts";
 import blindSpots from "./sql/blind-spots.sql?raw";
 import columns from "./sql/columns.sql?raw";
 import connections from "./sql/connections.sql?raw";
@@ -74,4 +74,4 @@ export const QUERIES = {
   locks: { sql: locks, uses: { activity } },
   health: { sql: health, uses: { activity, sequence, threshold, finding }, isEager: true },
   blindSpots: { sql: blindSpots, uses: { sequence } },
-} as const satisfies Record<string, CatalogQuery>;
+} as const satisfies Record<string, InspectQuery>;

@@ -1,10 +1,11 @@
+import { catalogQuery, lenientCatalogQuery } from "../../catalog/query.ts";
 import { withoutParts } from "../../db/optional-parts.ts";
 import type { RowsWanted, Statement } from "../../db/statement.ts";
 import { literal } from "../../sql/quote.ts";
 import common from "./sql/shared/common.sql?raw";
 
 /** A SELECT that may use the definitions in common.sql. */
-export interface CatalogQuery {
+export interface InspectQuery {
   readonly sql: string;
   /** Further definitions, by the names that the SELECT knows them by. */
   readonly uses?: Readonly<Record<string, string>>;
@@ -31,17 +32,15 @@ const CANONICAL = `select ${Object.entries({
 }).map(([name, value]) => `pg_catalog.set_config(${literal(name)}, ${literal(value)}, true)`)}`;
 
 function declaration(
-  { sql, uses = {}, asked = {}, isEager, omitted = [], rows }: CatalogQuery,
+  { sql, uses = {}, asked = {}, isEager, omitted = [], rows }: InspectQuery,
   cursor: string,
 ): Statement {
   const definitions = Object.entries(uses).map(([name, text]) => `, ${name} as not materialized (${text})`);
   const limit = rows && !isEager && !rows.stream && rows.maxRows < Infinity ? rows.maxRows + 1 : "all";
   const select = `${common}${definitions.join("")} select * from (${sql}) answer limit ${limit}`;
-  return {
-    sql: `declare ${cursor} no scroll cursor for ${withoutParts(select, omitted)}`,
-    params: [JSON.stringify(asked)],
-    own: true,
-  };
+  return catalogQuery(`declare ${cursor} no scroll cursor for ${withoutParts(select, omitted)}`, [
+    JSON.stringify(asked),
+  ]);
 }
 
 /**
@@ -49,21 +48,16 @@ function declaration(
  *
  * A FETCH works out every row before it sends one, so a query that fails has sent none.
  */
-export function statementsOf(queries: readonly CatalogQuery[]): Statement[] {
+export function statementsOf(queries: readonly InspectQuery[]): Statement[] {
   const cursor = (index: number): string => `afpsql_catalog_${index}`;
   return [
     { sql: PREPARE },
     ...(queries.some((query) => query.canonical) ? [{ sql: CANONICAL }] : []),
     ...queries.map((query, index) => declaration(query, cursor(index))),
-    ...queries.map(({ rows }, index) => ({
-      sql: `fetch all from ${cursor(index)}`,
-      rows,
-      own: true,
-      marksBadBytes: true,
-    })),
+    ...queries.map(({ rows }, index) => ({ ...lenientCatalogQuery(`fetch all from ${cursor(index)}`), rows })),
   ];
 }
 
-export function countOf({ rows: _, ...query }: CatalogQuery): CatalogQuery {
+export function countOf({ rows: _, ...query }: InspectQuery): InspectQuery {
   return { ...query, sql: `select count(*) from (${query.sql}) counted` };
 }

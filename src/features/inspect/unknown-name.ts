@@ -4,7 +4,7 @@ import type { Candidate } from "../../catalog/nearest.ts";
 import type { SqlErrorFields } from "../../protocol/errors.ts";
 import { leadingName } from "../../sql/names.ts";
 import { as, loadParser, nodesOf, textOf } from "../../sql/parser.ts";
-import type { CatalogQuery } from "./query.ts";
+import type { InspectQuery } from "./query.ts";
 import columns from "./sql/suggestions/columns.sql?raw";
 import functions from "./sql/suggestions/functions.sql?raw";
 import relations from "./sql/suggestions/relations.sql?raw";
@@ -14,7 +14,7 @@ export interface UnknownName {
   readonly name: string;
   readonly schema?: string;
   /** What it may have meant, or the query that gives that. */
-  readonly among: CatalogQuery | Candidate[];
+  readonly among: InspectQuery | Candidate[];
 }
 
 export function unknownRelation(name: string, schema?: string, ctes: readonly string[] = []): UnknownName {

@@ -1,32 +1,28 @@
 // What each statement of a rehearsal did, from the difference between two looks at the session.
-import { partNames, withAvailableParts, withoutParts } from "../../db/optional-parts.ts";
+
+import { type CatalogParam, lenientCatalogQuery } from "../../catalog/query.ts";
+import { type CatalogReader, readAvailable } from "../../catalog/read.ts";
+import { partNames, withoutParts } from "../../db/optional-parts.ts";
 import { type Reply, rowsOf, type Statement } from "../../db/statement.ts";
 import type { LeftOut } from "../../protocol/frames.ts";
-import { arrayText } from "../../sql/quote.ts";
-import type { ReadOnlyRunner } from "../dry-run/read-only-runner.ts";
 import type { RehearsalFrame, RehearsedLock, RowsTouched } from "./frames.ts";
 import observeSql from "./observe.sql?raw";
 
-export function lookAtAll(leftOut: readonly LeftOut[] | undefined): Statement {
-  return {
-    sql: withoutParts(observeSql, partNames(leftOut)),
-    params: ["true", null, null],
-    silent: true,
-    own: true,
-    marksBadBytes: true,
-  };
+function lookWith(leftOut: readonly LeftOut[] | undefined, params: readonly CatalogParam[]): Statement {
+  return { ...lenientCatalogQuery(withoutParts(observeSql, partNames(leftOut)), params), silent: true };
 }
+
+export const lookAtAll = (leftOut: readonly LeftOut[] | undefined): Statement =>
+  lookWith(leftOut, ["true", null, null]);
 
 const UNCOUNTED: LeftOut = { part: "rows_touched", sqlstate: "55000", reason: "track_counts is off" };
 
 /** What this server can't show of a statement. Asked beforehand, since an error would end the rehearsal. */
-export async function unobservable(runner: ReadOnlyRunner): Promise<readonly LeftOut[] | undefined> {
-  const { value, leftOut } = await withAvailableParts(observeSql, (omitted) =>
-    runner.ask([
-      { sql: "SHOW track_counts" },
-      { ...lookAtAll([]), sql: withoutParts(observeSql, omitted), params: ["false", null, null] },
-    ]),
-  );
+export async function unobservable(reader: CatalogReader): Promise<readonly LeftOut[] | undefined> {
+  const { value, leftOut } = await readAvailable(reader, [
+    { sql: "SHOW track_counts" },
+    lookWith([], ["false", null, null]),
+  ]);
   const isCounting = rowsOf<{ track_counts: string }>(value[0])[0]?.track_counts === "on";
   return isCounting || partNames(leftOut).includes(UNCOUNTED.part) ? leftOut : [...(leftOut ?? []), UNCOUNTED];
 }
@@ -82,7 +78,7 @@ export class RehearsalObserver {
   /** The look to take after a statement that has these names in it. */
   lookAfter(named: ReadonlySet<string>): Statement {
     const ids = [...this.#lockedBy.keys()].filter((id) => named.has(this.#last.get(id)?.word ?? ""));
-    return { ...lookAtAll(this.leftOut), params: ["false", this.#marks, arrayText(ids)] };
+    return lookWith(this.leftOut, ["false", this.#marks, ids]);
   }
 
   /** `named` are the names in statement number `statement`, after which `locked` was taken. */

@@ -17,7 +17,6 @@ import { Editor } from "../dry-run/editor.ts";
 import { loadInventory } from "../dry-run/inventory.ts";
 import { stringsIn } from "../dry-run/names.ts";
 import { PendingChanges } from "../dry-run/pending-changes.ts";
-import { ReadOnlyRunner } from "../dry-run/read-only-runner.ts";
 import { survey } from "../dry-run/survey.ts";
 import { withSuggestions } from "../query/suggestions.ts";
 import type { RehearsalFrame } from "./frames.ts";
@@ -47,9 +46,8 @@ export async function runRehearsal(
   const script = sql === undefined ? await readScript(file.text, file.path) : await loneStatement(sql);
   if (script.body.length === 0) throw new Failure("invalid_request", "the file holds nothing to rehearse");
   refuseSharedParams(params, script.body.length);
-  const runner = new ReadOnlyRunner(context.session, context.guard);
-  await refuseIrreversible(script, file, runner);
-  const leftOut = await unobservable(runner);
+  await refuseIrreversible(script, file, context);
+  const leftOut = await unobservable(context);
 
   let current: ScriptStatement | undefined;
   const runAll = async (tx: TransactionScope): Promise<RehearsalFrame> => {
@@ -86,9 +84,9 @@ async function loneStatement(sql: string): Promise<Script> {
   return { body: [statement] };
 }
 
-async function refuseIrreversible({ body }: Script, file: Source, runner: ReadOnlyRunner): Promise<void> {
+async function refuseIrreversible({ body }: Script, file: Source, context: Context): Promise<void> {
   const { names } = await survey([file]);
-  const inventory = await loadInventory(names, runner);
+  const inventory = await loadInventory(names, context);
   const editor = new Editor({ inventory, pending: new PendingChanges() }, { order: 0, place: "the file" });
   for (const piece of body) {
     const statement = await parseOne(piece.sql).catch((error) => {

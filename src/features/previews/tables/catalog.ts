@@ -1,5 +1,6 @@
+import { catalogQuery } from "../../../catalog/query.ts";
 import type { Reply, Statement, TransactionScope } from "../../../db/statement.ts";
-import { arrayText, portable } from "../../../sql/quote.ts";
+import { portable } from "../../../sql/quote.ts";
 import { defaultTraits } from "./defaults.ts";
 import { Routines } from "./routines.ts";
 import shapeSql from "./shape.sql?raw";
@@ -11,7 +12,7 @@ const TABLES = tablesSql.replace(":shape", () => shapeSql).replace(":size", () =
 
 /** `names` are OIDs, or quoted names as a statement would resolve them. */
 export function tablesStatement(names: readonly string[]): Statement {
-  return { sql: TABLES, params: [arrayText(names)], own: true };
+  return catalogQuery(TABLES, [names]);
 }
 
 /** The catalog's expressions are printed under our settings, and read again under the session's. */

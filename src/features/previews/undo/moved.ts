@@ -1,6 +1,8 @@
 // Points a receipt at its tables in a database that has moved. After a dump and restore, only their names are the same.
+
+import { catalogQuery } from "../../../catalog/query.ts";
 import { rowsOf } from "../../../db/statement.ts";
-import { arrayText, qualified } from "../../../sql/quote.ts";
+import { qualified } from "../../../sql/quote.ts";
 import type { Applied } from "../apply/record.ts";
 import { inSnapshot, type Reading } from "../predict/assess.ts";
 import { shown } from "../queries/sql-text.ts";
@@ -24,12 +26,9 @@ const TABLES = `select c.oid::text, ${shapeSql} as shape,
 const NO_TRANSACTION = "0";
 
 export async function relocated(applied: Undoable, how: Reading): Promise<Undoable> {
-  const names = arrayText(applied.changes.map(({ table }) => qualified(table)));
+  const names = applied.changes.map(({ table }) => qualified(table));
   const [identity, tables] = await inSnapshot(how, (tx) =>
-    tx.finish([
-      { sql: `select * from ${IDENTITY} identity`, own: true },
-      { sql: TABLES, params: [names], own: true },
-    ]),
+    tx.finish([catalogQuery(`select * from ${IDENTITY} identity`), catalogQuery(TABLES, [names])]),
   );
   const here = rowsOf<Identity>(identity)[0] as Identity;
   const server = { ...applied.server, ...here };
