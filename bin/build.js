@@ -35,7 +35,9 @@ const plainQueriesOnly = {
     const loadsCommand = /\/(features\/(?!query\/)[\w-]+|core)\/[\w-]*commands\.ts$/;
     const isFrontEnd = /\/(psql\/run|pipe\/serve|subcommands|terminal)\.ts$/;
     bundler.onResolve({ filter: /^\./ }, ({ kind, importer, path }) => {
-      const isUnreached = loadsCommand.test(importer.replaceAll(sep, "/")) || isFrontEnd.test(path);
+      // A format for people loads every command's view.
+      const isExecutor = loadsCommand.test(importer.replaceAll(sep, "/")) && !/[/-]view\.ts$/.test(path);
+      const isUnreached = isExecutor || isFrontEnd.test(path);
       return kind === "dynamic-import" && isUnreached ? { external: true } : undefined;
     });
   },
