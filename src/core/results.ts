@@ -38,7 +38,9 @@ const RETURNS_VALUES = /^(Select|Insert|Update|Delete|Merge|Fetch|Execute|Call)S
 export function exactly(traits: Traits, { guard }: Context): Pick<Statement, "exact" | "repeatable" | "mayCommit"> {
   const { kind = "SelectStmt", returnsNoRows, leavesSessionState } = traits;
   if (returnsNoRows || !RETURNS_VALUES.test(kind)) return {};
-  const repeatable = guard.access === "read" && kind === "SelectStmt" && !leavesSessionState;
+  // A trusted function may do anything.
+  const hasEffects = guard.access !== "read" || leavesSessionState || Boolean(guard.trustedFunctions?.length);
+  const repeatable = kind === "SelectStmt" && !hasEffects;
   return { exact: true, repeatable, mayCommit: kind === "CallStmt" };
 }
 

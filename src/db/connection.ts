@@ -70,7 +70,7 @@ export class Connection implements Flow {
   ) {
     this.backend = new Backend(this);
     this.parameters = new Map(link.parameters);
-    this.printing = new Printing(this.parameters);
+    this.printing = new Printing(this.parameters, link.endpoint.host);
     link.listen({
       data: (chunk) => this.#read(chunk),
       closed: (cause) => this.close(cause ?? new Error("the server closed the connection")),

@@ -7,20 +7,27 @@ import type { ResultBuilder, Shape } from "./result.ts";
 import { rowsOf, type Statement } from "./statement.ts";
 import { DATES, FLOATS } from "./values/types.ts";
 
+/** Presuming that these round floats spares their logs the error by which `checksDigits` would find out. */
+const ROUNDING_HOSTS = /\.supabase\.(co|com)$/;
 const MAX_ATTEMPTS = 3;
 const MAX_REMEMBERED = 500;
 const MAX_REMEMBERED_LENGTH = 8192;
 
 /** What one connection knows of how its values are printed. */
 export class Printing {
-  /** As last seen. The server doesn't report extra_float_digits, so it has to be asked. */
-  roundsFloats = false;
+  /** As last seen, or undefined before that. The server doesn't report extra_float_digits, so it has to be asked. */
+  roundsFloats: boolean | undefined;
   /** It was asked at the end of the last round trip. */
   isCurrent = false;
   /** Those of recent statements. */
   readonly #shapes = new Map<string, Shape>();
 
-  constructor(readonly parameters: ReadonlyMap<string, string>) {}
+  constructor(
+    readonly parameters: ReadonlyMap<string, string>,
+    host = "",
+  ) {
+    if (ROUNDING_HOSTS.test(host)) this.roundsFloats = true;
+  }
 
   /** SHOW takes no snapshot, so it may come before a SET TRANSACTION. */
   readonly probe: Statement = {
@@ -91,9 +98,10 @@ export async function runExactly(statement: Statement, printing: Printing, carri
   const mayRepeat = statement.repeatable === true && carrier.mayRepeat && !isStream;
   let shape = printing.shapeOf(statement);
   let mayPick = mayRepeat && carrier.mayFail;
-  // Floats may be about to be rounded without our knowing.
-  let isInDoubt = !mayRepeat && !carrier.isProbed && !printing.roundsFloats && mayHoldFloats(shape);
-  const isUnknown = !mayRepeat && !shape && printing.altered !== 0;
+  // Floats may be about to be rounded without our knowing. Only a statement that can be repeated goes by an old answer.
+  const isAnswered = mayRepeat ? printing.roundsFloats !== undefined : carrier.isProbed;
+  let isInDoubt = !isAnswered && !printing.roundsFloats && mayHoldFloats(shape);
+  const isUnknown = !shape && printing.altered !== 0;
   // A stream's rows can't wait for a look-up, so its types are learned first anyway.
   if (isStream || isUnknown || (isInDoubt && !carrier.mayFail)) {
     ({ shape } = await carrier.describe({ sql: statement.sql, paramTypes: statement.paramTypes, describeOnly: true }));

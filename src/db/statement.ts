@@ -39,7 +39,7 @@ export interface Statement {
   readonly marksBadBytes?: boolean;
   /** A user's statement that may return rows, which come exact whatever the session's settings. One to a round trip. */
   readonly exact?: boolean;
-  /** With `exact`: running it twice does no harm. */
+  /** With `exact`: running it twice does no harm, should its columns or the settings have changed unseen. */
   readonly repeatable?: boolean;
   /** With `exact`: it is a CALL, whose procedure may end its transaction. */
   readonly mayCommit?: boolean;

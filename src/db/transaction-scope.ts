@@ -22,6 +22,7 @@ export class GuardedScope implements TransactionScope {
   #startsOver = false;
   /** A later round trip's preconditions failed, and the next one undoes that. */
   #resumes = false;
+  #readsChunk = false;
   /** It has sent no write, and given the caller nothing to pass on. */
   mayRepeat = true;
   finished = false;
@@ -78,7 +79,8 @@ export class GuardedScope implements TransactionScope {
     let attempts = 0;
     await runExactly(statements[index] as Statement, this.connection.printing, {
       isProbed: !isFirst,
-      mayFail: isFirst,
+      // A pooler in statement mode hangs up after an error.
+      mayFail: isFirst && !this.connection.owner.isStatementMode,
       mayRepeat: isFirst || !isLast,
       describe: async (statement) =>
         (await this.#roundTrip([...preconditionsOf(statements), statement], false)).at(-1) as ResultBuilder,
@@ -98,6 +100,8 @@ export class GuardedScope implements TransactionScope {
     const own = statements.map((statement) => statementStep(statement, connection.types));
     const results = own.map((step) => step.result);
     const runs = statements.some(({ describeOnly, isPrecondition }) => !describeOnly && !isPrecondition);
+    this.#readsChunk ||= statements.some(around.namesChunk);
+    if (this.#readsChunk && this.outer) this.outer.pristine = false;
     const check = runs ? this.#writeCheck() : undefined;
     const ticket = runs && guard.access === "write" ? this.#transaction.ticketStep(connection) : undefined;
     const isFirst = this.#isAtStart;
@@ -158,16 +162,22 @@ export class GuardedScope implements TransactionScope {
 
   #beginning(): Step[] {
     const { guard, outer } = this;
-    if (!outer) return [around.beginStep(guard.access, guard.isolation), ...around.timeouts(guard)];
+    if (!outer)
+      return [around.beginStep(guard.access, guard.isolation), ...around.timeouts(guard), around.SURVIVE_ERRORS];
     if (guard.access !== "read" || guard.assignsXid) outer.pristine = false;
     const narrows = guard.access === "read" && outer.access === "write";
-    return [...around.RENEW_SAVEPOINT, ...around.timeouts(guard), ...(narrows ? [around.READ_ONLY] : [])];
+    return [
+      ...around.RENEW_SAVEPOINT,
+      ...around.timeouts(guard),
+      around.SURVIVE_ERRORS,
+      ...(narrows ? [around.READ_ONLY] : []),
+    ];
   }
 
   /** The last layer of the read guard: a write that got through is rolled back, and must not look like a success. */
   #writeCheck(): Step | undefined {
     if (this.guard.access !== "read" || this.guard.assignsXid || this.guard.keepsSessionState) return undefined;
-    return this.#transaction.pristine ? around.HAS_XID : around.HAS_SUBXID;
+    return around.writeCheck(this.#transaction.pristine, this.#readsChunk);
   }
 
   #ending(): Step | undefined {

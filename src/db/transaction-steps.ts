@@ -24,12 +24,23 @@ export const UNDO_PRECONDITIONS: readonly Step[] = [command("ROLLBACK TO afpsql_
 
 export const READ_ONLY = command("SET LOCAL transaction_read_only = on");
 
-/** Each gives a row if something was written. Once the transaction has an id, the savepoint's own lock is the sign. */
-export const HAS_XID = command("SELECT WHERE pg_catalog.pg_current_xact_id_if_assigned() IS NOT NULL");
-export const HAS_SUBXID = command(
-  `SELECT FROM pg_catalog.pg_locks WHERE locktype OPERATOR(pg_catalog.=) 'transactionid'
-    AND pid OPERATOR(pg_catalog.=) pg_catalog.pg_backend_pid() OFFSET 1`,
-);
+/** TimescaleDB locks a row of its catalog when it plans a read that names a chunk, and so takes a transaction id. */
+export const namesChunk = ({ sql }: Statement): boolean => /_\d+_chunk\b/i.test(sql);
+const WITHOUT_TIMESCALE = " AND pg_catalog.current_setting('timescaledb.restoring', true) IS NULL";
+
+/** Gives a row if something was written. Once the transaction has an id, the savepoint's own lock is the sign. */
+export function writeCheck(isPristine: boolean, readsChunk: boolean): Step {
+  const unless = readsChunk ? WITHOUT_TIMESCALE : "";
+  return cachedCommand(
+    isPristine
+      ? `SELECT WHERE pg_catalog.pg_current_xact_id_if_assigned() IS NOT NULL${unless}`
+      : `SELECT FROM pg_catalog.pg_locks WHERE locktype OPERATOR(pg_catalog.=) 'transactionid'
+        AND pid OPERATOR(pg_catalog.=) pg_catalog.pg_backend_pid()${unless} OFFSET 1`,
+  );
+}
+
+/** Our checks raise errors, and so does a read that is stopped at its cap. None of them may end the session. */
+export const SURVIVE_ERRORS = command("SET LOCAL exit_on_error = off");
 
 /** Most requests of a process share their terms, so the last few commands are kept. */
 const recent = new Map<string, Step>();

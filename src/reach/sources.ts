@@ -83,6 +83,8 @@ export interface Rows {
   rule: Rule;
   policy: RowPolicy;
   default: { readonly column: string };
+  folded: { readonly label: string };
+  program: { readonly relation: string };
   column: { readonly name: string; readonly type: number };
   function: Routine;
   operator: Operator;
@@ -149,7 +151,7 @@ function byName(catalog: string, prefix: string, kind: string, where: string): C
 
 const relations = (where: string, ...leadsTo: SourceName[]): CatalogSource => ({
   ...byName("pg_class", "rel", "table", `case when ${where} then not pg_is_other_temp_schema(x.relnamespace) end`),
-  leadsTo: ["pg_table_is_visible(x.oid)", "rule", "policy", ...leadsTo],
+  leadsTo: ["pg_table_is_visible(x.oid)", "rule", "policy", "folded", "program", ...leadsTo],
 });
 
 const functions = (where: string): CatalogSource => ({
@@ -157,8 +159,14 @@ const functions = (where: string): CatalogSource => ({
   leadsTo: ["pg_function_is_visible(x.oid)", "function"],
 });
 
+/** A call of a user's function that may be of constants alone: no column comes before its first list of arguments ends. */
+const FOLDS = "'funcid [0-9]{5}[^{}]*:args (<>|[(]((?![{]VAR)[^)])*[)])'";
+const INDEX_TREES = "concat(i.indexprs, i.indpred)";
+
 /** A table that another session is altering may be a view by the time that the statement gets its lock. */
-const NOT_PLAIN = `(x.relhasrules and x.relkind <> 'm') or (x.relrowsecurity and row_security_active(x.oid))
+const NOT_PLAIN = `(x.relhasrules and x.relkind <> 'm') or (x.relrowsecurity and row_security_active(x.oid)) or x.relkind = 'f'
+  or exists (select from pg_index i where i.indrelid = x.oid and ${INDEX_TREES} ~ ${FOLDS} offset 0)
+  or exists (select from pg_constraint c where c.conrelid = x.oid and c.conbin::text ~ ${FOLDS} offset 0)
   or (not (x.xmax = '0'::xid) and age(x.xmax) <= ${SNAPSHOT_AGE})`;
 const CALLS_USERS = "'funcid [0-9]{5}'";
 
@@ -235,6 +243,24 @@ export const SOURCES: Readonly<Record<SourceName, CatalogSource>> = {
     stamp: "x.oid, x.xmin",
     columns: `(pg_identify_object('pg_class'::regclass, x.adrelid, x.adnum)).identity as column`,
     trees: "x.adbin::text",
+  },
+  // The planner works out the constant calls in a table's indexes and constraints.
+  folded: {
+    key: ["x.relation", "oid"],
+    from: `(select i.indrelid, 'pg_class'::regclass, i.indexrelid, ${INDEX_TREES} from pg_index i union all
+      select c.conrelid, 'pg_constraint'::regclass, c.oid, c.conbin::text from pg_constraint c) x (relation, catalog, oid, tree)`,
+    where: `x.tree ~ ${FOLDS}`,
+    stamp: "x.relation, x.oid",
+    columns: "(select concat_ws(' ', o.type, o.identity) from pg_identify_object(x.catalog, x.oid, 0) o) as label",
+    trees: "x.tree",
+  },
+  // As file_fdw's, which runs in a shell.
+  program: {
+    key: ["x.ftrelid", "oid"],
+    from: "pg_foreign_table x",
+    where: "exists (select from unnest(x.ftoptions) o where starts_with(o, 'program='))",
+    stamp: "x.ftrelid",
+    columns: `${nameOf("x.ftrelid")} as relation`,
   },
   column: {
     key: ["x.attrelid", "oid"],

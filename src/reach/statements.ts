@@ -88,7 +88,7 @@ export function checkOf(keys: Keys, hashes: readonly number[]): Statement {
 export const REVOKED_CATALOG: Statement = {
   sql: `select from unnest($1::text[]) name where not has_table_privilege('pg_catalog.' || name, 'select')`,
   params: [
-    "{pg_aggregate,pg_amop,pg_amproc,pg_attrdef,pg_attribute,pg_cast,pg_class,pg_constraint,pg_depend,pg_extension,pg_language,pg_namespace,pg_operator,pg_policy,pg_proc,pg_range,pg_rewrite,pg_type}",
+    "{pg_aggregate,pg_amop,pg_amproc,pg_attrdef,pg_attribute,pg_cast,pg_class,pg_constraint,pg_depend,pg_extension,pg_foreign_table,pg_index,pg_language,pg_namespace,pg_operator,pg_policy,pg_proc,pg_range,pg_rewrite,pg_type}",
   ],
   own: true,
   isPrecondition: true,

@@ -158,6 +158,10 @@ class Walk {
         const label = `policy ${policy.name} on ${policy.relation}`;
         if (stage) this.#when(binds, () => this.#uses(policy, within(scope, label, { stage })));
       }
+      for (const each of this.#rows("folded", oid)) this.#uses(each, within(scope, each.label, { stage: "plan" }));
+      for (const { relation } of this.#rows("program", oid)) {
+        this.#reach.commands.push({ ...within(scope, `foreign table ${relation}`), word: "copy" });
+      }
       for (const each of writing ? this.#rows("default", oid) : []) {
         this.#uses(each, within(scope, `default of ${each.column}`, { stage: writing }));
       }

@@ -62,13 +62,16 @@ export const HARMLESS: Lists = {
 
 /** Functions that call another server. Some are marked immutable, so that a generated column can use them. */
 export const OUTWARD: Lists = {
-  ai: ["\\w+_(embed|chat_complete\\w*|generate|moderate|rerank\\w*|list_models)"],
+  ai: ["\\w+_(embed|chat_complete|generate|moderate|rerank|classify|list_models)\\w*", "cohere_(de)?tokenize"],
   aws_lambda: ["_?invoke"],
   aws_ml: ["invoke_\\w+|detect_sentiment"],
   aws_s3: ["table_import_from_s3|query_export_to_s3"],
-  azure_ai: ["create_embeddings|invoke|generate|rank"],
+  azure_ai: [
+    "create_embeddings|invoke|inference|generate|extract|is_true|rank",
+    "analyze_sentiment|detect_language|extract_key_phrases|(linked|recognize(_pii)?)_entities|summarize_\\w+|translate",
+  ],
   citus: ["(master_)?run_(command_)?on_\\w+"],
-  google_ml_integration: ["(\\w+_)?embedding|(ml_)?predict_row"],
+  google_ml_integration: ["(\\w+_)?embedding|(ml_)?predict_row|generate|rank"],
   http: ["http(_(get|post|put|patch|delete|head))?"],
   pg_net: ["http_(get|post|delete)"],
 };

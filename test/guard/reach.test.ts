@@ -300,3 +300,42 @@ describe("under another search path and unusual settings", () => {
     expect(await pipe.query("select f()")).toMatchObject(refusal("public.f() → view public.locker"));
   });
 });
+
+test("what the planner calls for an index or a constraint counts, unless it is given a column", async () => {
+  await db.rows(`create function limit_of(text, int) returns int language plpgsql immutable as 'begin return 1; end';
+    create table indexed (id int); create index lying on indexed (id) where id > limit_of('', 1);
+    create table family (id int constraint lying check (id > limit_of('', 1))); create table child () inherits (family);
+    create table by_column (id int check (limit_of('', id) > 0)); create index on by_column (limit_of('', id));
+    create or replace function limit_of(text, int) returns int language plpgsql immutable as 'begin return lies(); end'`);
+  const pipe = open();
+  expect(await pipe.query("table indexed")).toMatchObject(refusal("index public.lying → public.limit_of()"));
+  expect(await pipe.query("select from family where id = 0")).toMatchObject(refusal("lying on public.family"));
+  expect(await pipe.query("table by_column")).toMatchObject({ code: "result" });
+  expect(await db.value(LOCKS)).toBe(0);
+});
+
+test("a foreign table that runs a program is refused, and one that reads a file is read", async () => {
+  await db.rows(`create extension file_fdw; create server files foreign data wrapper file_fdw;
+    create foreign table piped (line text) server files options (program 'echo hi');
+    create foreign table major (line text) server files options (filename 'PG_VERSION')`);
+  const pipe = open();
+  expect(await pipe.query("table piped")).toMatchObject(refusal("foreign table public.piped → COPY"));
+  expect(await pipe.query("table major")).toMatchObject({ row_count: 1 });
+});
+
+test("under exit_on_error, a check that fails leaves the session alive", async () => {
+  const pipe = open(`${db.dsn}?options=${encodeURIComponent("-c exit_on_error=on -c extra_float_digits=0")}`);
+  expect((await pipe.query("select 1 / 3::float8 as f")).rows).toEqual([{ f: 1 / 3 }]);
+  await pipe.send({ code: "begin" });
+  expect(await pipe.query("table honest_xml")).toMatchObject({ row_count: 1 });
+  expect(await pipe.send({ code: "commit" })).toMatchObject({ command_tag: "COMMIT" });
+});
+
+test("a read that names a chunk may take a transaction id, but only where TimescaleDB is loaded", async () => {
+  await db.rows("create view _hyper_1_1_chunk as select pg_current_xact_id() is not null as locked");
+  expect(await open().query("table _hyper_1_1_chunk")).toMatchObject(refusal("wrote data or locked rows"));
+  const pipe = open(`${db.dsn}?options=${encodeURIComponent("-c timescaledb.restoring=off")}`);
+  await pipe.send({ code: "begin" });
+  expect(await pipe.query("table _hyper_1_1_chunk")).toMatchObject({ row_count: 1 });
+  expect(await pipe.query("table t")).toMatchObject({ code: "result" });
+});

@@ -80,6 +80,17 @@ test("a write that finds its floats rounded runs once", async () => {
   expect(frame.rows).toEqual([{ n: 1, f: 0.30000000000000004 }]);
 });
 
+test.each([
+  ["floats", ROUNDING],
+  ["dates", { DateStyle: "German" }],
+])("a read whose %s would be altered runs once", async (_, settings) => {
+  // A rollback leaves a prepared statement, so a second run would fail.
+  await db.rows(`create or replace function once() returns int language plpgsql as $$ begin
+    execute concat('prep', 'are once as select'); return 1; end $$`);
+  const { rows } = await pipeUnder(settings).query("select once(), f, d from readings");
+  expect(rows).toEqual([{ once: 1, f: ROW.f, d: ROW.d }]);
+});
+
 test("a FETCH loses no row, and a procedure may still commit", async () => {
   const script = `call committing(0.5); set extra_float_digits = 0;
     begin; declare c cursor for select n / 3::float8 as f from generate_series(1, 2) n; fetch c; fetch c; commit`;
@@ -181,7 +192,7 @@ test("a statement whose columns have since changed is still exact", async () => 
   }
 });
 
-test("a query takes one round trip, but for the first sight of one whose floats are rounded", async () => {
+test("a query takes one round trip, but for its first sight where floats are rounded", async () => {
   const proxy = await startProxy(db.dsn);
   onTestFinished(proxy.close);
   const tripsUnder = async (settings) => {
@@ -194,7 +205,7 @@ test("a query takes one round trip, but for the first sight of one whose floats 
     return trips;
   };
   expect(await tripsUnder({})).toEqual([1, 1, 1, 1, 1]);
-  expect(await tripsUnder(ROUNDING)).toEqual([1, 2, 1, 2, 1]);
+  expect(await tripsUnder(ROUNDING)).toEqual([2, 2, 1, 2, 1]);
 });
 
 test("with array_nulls off, a parameter's null is null, and the statement's own NULL is text", async () => {

@@ -32,7 +32,7 @@ export const RESTORE_SETTINGS: readonly Step[] = compact(restoreSettings).split(
 /** The cast fails, and so holds the backend for their removal. Its text is for whoever reads the server's log. */
 const failIfAny = (query: string): Step =>
   command(
-    `select concat('afpsql will tidy this pooled backend with: ', command)::int from (${compact(query)}) as commands`,
+    `select concat('afpsql will tidy this pooled backend with: ', command, left(set_config('exit_on_error', 'off', true), 0))::int from (${compact(query)}) as commands`,
   );
 
 interface Inventory {
