@@ -41,6 +41,19 @@ describe("a pipe", () => {
     expect(await kept()).toEqual([]);
   });
 
+  test("commits nothing unmeant after a BEGIN or ROLLBACK that was sent as a script", async () => {
+    const pipe = openPipe(["--dsn-secret", db.dsn, "--permission", "write"]);
+    await pipe.send({ code: "query", script: "begin" });
+    expect(await pipe.query("insert into t values (1)")).toMatchObject({ error_code: "transaction_lost" });
+    await pipe.send({ code: "begin", permission: "write" });
+    await pipe.query("insert into t values (2)");
+    await pipe.send({ code: "query", sql_file: tempFile("back.sql", "rollback;") });
+    expect(await pipe.send({ code: "commit" })).toMatchObject({ error_code: "transaction_lost" });
+    await pipe.send({ code: "query", script: "begin; insert into t values (3); commit" });
+    await pipe.query("insert into t values (4)");
+    expect(await kept()).toEqual([3, 4]);
+  });
+
   test("takes a permission in options or beside them, but not two", async () => {
     const pipe = openPipe(["--dsn-secret", db.dsn]);
     const both = { permission: "write", options: { permission: "read" } };
@@ -102,6 +115,29 @@ describe("the library", () => {
     expect(await client.gate("status")).toMatchObject({ installed: false });
     expect((await client.query({ sql_file: tempFile("a.sql", TWO_WRITES) })).earlier).toHaveLength(1);
     expect(await kept()).toEqual([1, 2]);
+  });
+
+  test("refuses options in place of the SQL, and a stream of what has no rows", async () => {
+    const client = await open();
+    const refused = { code: "invalid_request" };
+    await expect(client.query({ script: TWO_WRITES, permission: "write" })).rejects.toMatchObject(refused);
+    await expect(client.stream("select 1", [], { dry_run: true }).next()).rejects.toMatchObject(refused);
+  });
+
+  test("gives a transaction's settings and signal to its calls", async () => {
+    const client = await open();
+    const settings = { statement_timeout_ms: 7000, rows: "arrays" };
+    const shown = await client.transaction((tx) => tx.query("select current_setting('statement_timeout')"), settings);
+    expect(shown.rows).toEqual([["7s"]]);
+
+    const stop = new AbortController();
+    const work = async (tx) => {
+      await tx.query("insert into t values (1)");
+      setTimeout(() => stop.abort(), 50);
+      await expect(tx.query("select pg_sleep(20)")).rejects.toMatchObject({ code: "cancelled" });
+    };
+    await expect(client.transaction(work, { signal: stop.signal })).rejects.toMatchObject({ code: "cancelled" });
+    expect(await kept()).toEqual([]);
   });
 
   test("commits a transaction that resolves, and rolls back one that throws", async () => {

@@ -1,15 +1,20 @@
 // The commands as the library's methods.
+import { z } from "zod";
 import type { Command } from "../../core/command.ts";
 import type { Request } from "../../core/request.ts";
 import { begin, commit, rollback } from "../../core/session-commands.ts";
-import { Failure } from "../../protocol/errors.ts";
+import { cancelled, errorFrame, Failure } from "../../protocol/errors.ts";
 import { type CommandEntry, CommandReader, chosen, commandEntries } from "../entries.ts";
-import { type Fields, isObject } from "../validate.ts";
+import { type Fields, isObject, validated } from "../validate.ts";
 import type { Client, TransactionToken } from "./client.ts";
-import type { CallOptions, Commands, TransactionOptions } from "./types.ts";
+import { AfpsqlError } from "./error.ts";
+import type { CallOptions, Commands, Settings, TransactionOptions } from "./types.ts";
 import { encodedParams } from "./values.ts";
 
 const ENTRIES = commandEntries("library");
+
+/** What may stand in place of one statement. It is often a program's input, so it must not carry a permission. */
+const statements = z.strictObject({ sql_file: z.unknown().optional(), script: z.unknown().optional() });
 
 /** The names of a method's arguments, before its options. */
 function operandsOf({ main }: CommandEntry): readonly string[] {
@@ -25,8 +30,7 @@ function fieldsFrom(names: readonly string[], args: readonly unknown[]): Fields 
     const value = args[index];
     if (value === undefined) continue;
     if (name in fields) throw new Failure("invalid_request", `${name} was given twice`);
-    // Several statements come as `{ sql_file }` or `{ script }`.
-    if (name === "sql" && isObject(value)) Object.assign(fields, value);
+    if (name === "sql" && isObject(value)) Object.assign(fields, validated(statements, value));
     else fields[name] = value;
   }
   return fields;
@@ -43,39 +47,51 @@ function asJson(given: Fields, { inputs = {} }: Command): Fields {
   return fields;
 }
 
-function requestFor(client: Client, entry: CommandEntry, args: readonly unknown[]): Request {
+function requestFor(client: Client, entry: CommandEntry, args: readonly unknown[], settings: Settings): Request {
   const [reader, fields] = chosen(entry, fieldsFrom(operandsOf(entry), args));
   if ("stream_rows" in fields) throw new Failure("invalid_request", "stream_rows: use stream instead");
-  return reader.request(client.origin, asJson(fields, reader.command));
+  const request = reader.request(client.origin, asJson(fields, reader.command));
+  return { ...request, options: { ...settings, ...request.options } };
 }
 
-/** `scope` is the transaction that the methods belong to. */
-export function commandMethods(client: Client, scope?: TransactionToken): Commands {
-  const signalOf = (entry: CommandEntry, args: readonly unknown[]): AbortSignal | undefined =>
-    (args[operandsOf(entry).length] as CallOptions | undefined)?.signal;
+/** `scope` is the transaction that the methods belong to. Its settings are their defaults, and its signal cancels them. */
+export function commandMethods(
+  client: Client,
+  scope?: TransactionToken,
+  { signal, ...settings }: CallOptions = {},
+): Commands {
+  const signalOf = (entry: CommandEntry, args: readonly unknown[]): AbortSignal | undefined => {
+    const own = (args[operandsOf(entry).length] as CallOptions | undefined)?.signal;
+    return own && signal ? AbortSignal.any([own, signal]) : (own ?? signal);
+  };
   const methods = [...ENTRIES].map(([name, entry]) => [
     name,
-    (...args: unknown[]) => client.call(() => requestFor(client, entry, args), signalOf(entry, args), scope),
+    (...args: unknown[]) => client.call(() => requestFor(client, entry, args, settings), signalOf(entry, args), scope),
   ]);
   const query = ENTRIES.get("query") as CommandEntry;
-  const stream = (...args: unknown[]): unknown =>
-    client.stream(() => requestFor(client, query, args), signalOf(query, args), scope);
+  const streamed = (args: readonly unknown[]): Request => {
+    const request = requestFor(client, query, args, settings);
+    const { name, modeOf } = request.command;
+    if (modeOf) throw new Failure("invalid_request", `${name} has no rows to stream: call it as a method`);
+    return request;
+  };
+  const stream = (...args: unknown[]): unknown => client.stream(() => streamed(args), signalOf(query, args), scope);
   return { ...Object.fromEntries(methods), stream };
 }
 
 export function transaction<T>(
   client: Client,
   work: (transaction: Commands) => Promise<T>,
-  { signal, ...options }: TransactionOptions,
+  { signal, permission = client.defaults.permission, isolation, read_only, ...settings }: TransactionOptions,
 ): Promise<T> {
   return client.exclusively(async (scope) => {
     const send = (command: Command, fields: Fields = {}, cancel?: AbortSignal): Promise<unknown> =>
       client.call(() => new CommandReader(command, "library").request(client.origin, fields), cancel, scope);
     let result: T;
     try {
-      await send(begin, { permission: client.defaults.permission, ...options }, signal);
-      result = await work(commandMethods(client, scope));
-      signal?.throwIfAborted();
+      await send(begin, { permission, isolation, read_only, ...settings }, signal);
+      result = await work(commandMethods(client, scope, { ...settings, signal }));
+      if (signal?.aborted) throw new AfpsqlError(errorFrame(cancelled()));
     } catch (error) {
       await client.endStream();
       // It fails only if the transaction never began.
@@ -83,7 +99,7 @@ export function transaction<T>(
       throw error;
     }
     await client.endStream();
-    await send(commit);
+    await send(commit, settings);
     return result;
   });
 }

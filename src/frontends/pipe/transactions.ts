@@ -1,6 +1,7 @@
 // A client may write its lines without waiting for replies. So when one is refused, those after it must not commit
 // what their author never meant: a write outside its transaction, or a transaction without one of its lines.
 
+import type { SqlInputs } from "../../core/inputs.ts";
 import type { Request } from "../../core/request.ts";
 import { begin, commit, rollback } from "../../core/session-commands.ts";
 import type { Call, SessionQueue } from "../../core/session-queue.ts";
@@ -44,7 +45,10 @@ export class Transactions {
       return queue.run(request, call);
     }
     const ended = suspension ? runSuspended(queue, request, call, suspension) : queue.run(request, call);
-    if (command.name === "query" && typeof inputs.sql === "string") this.#followSql(queue, inputs.sql);
+    if (command.name === "query") {
+      const { sql, sql_file = [] } = inputs as SqlInputs;
+      for (const text of sql === undefined ? sql_file.map((file) => file.text) : [sql]) this.#followSql(queue, text);
+    }
     return ended;
   }
 
