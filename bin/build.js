@@ -33,11 +33,11 @@ const plainQueriesOnly = {
   name: "plain-queries-only",
   setup(bundler) {
     const loadsCommand = /\/(features\/(?!query\/)[\w-]+|core)\/[\w-]*commands\.ts$/;
-    const isFrontEnd = /\/(psql\/run|pipe\/serve|subcommands|terminal)\.ts$/;
+    const isUnused = /\/(psql\/run|pipe\/serve|subcommands|terminal|store\/folder)\.ts$/;
     bundler.onResolve({ filter: /^\./ }, ({ kind, importer, path }) => {
       // A format for people loads every command's view.
       const isExecutor = loadsCommand.test(importer.replaceAll(sep, "/")) && !/[/-]view\.ts$/.test(path);
-      const isUnreached = isExecutor || isFrontEnd.test(path);
+      const isUnreached = isExecutor || isUnused.test(path);
       return kind === "dynamic-import" && isUnreached ? { external: true } : undefined;
     });
   },

@@ -3,14 +3,15 @@ import type { Options } from "../protocol/options.ts";
 import type { Caller } from "./caller.ts";
 import type { Command } from "./command.ts";
 import { flagOf } from "./inputs.ts";
+import type { Store } from "./store.ts";
 
 export type Values = Readonly<Record<string, unknown>>;
 
 /** Where a request comes from. */
 export interface Origin {
   readonly caller: Caller;
-  /** The folder that keeps what outlasts a request. Most requests never ask. */
-  readonly store: () => string;
+  /** Opens the store. Most requests never ask. */
+  readonly store: () => Promise<Store>;
 }
 
 export interface Request extends Origin {

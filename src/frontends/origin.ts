@@ -6,5 +6,8 @@ import type { Origin } from "../core/request.ts";
 /** For a front end whose caller is the user of this process. */
 export function localOrigin(caller: Omit<Caller, "name" | "env">): Origin {
   const { env } = process;
-  return { caller: { ...caller, env, name: operatorName }, store: () => stateFolder(env) };
+  return {
+    caller: { ...caller, env, name: operatorName },
+    store: async () => new (await import("../proposals/store/folder.ts")).FolderStore(stateFolder(env)),
+  };
 }

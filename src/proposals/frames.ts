@@ -1,4 +1,4 @@
-import type { Cascade, Detail, DetailRow, Effect, RowValues } from "../protocol/effect.ts";
+import type { Cascade, Detail, Effect, RowValues } from "../protocol/effect.ts";
 import type { BaseFrame } from "../protocol/frames.ts";
 
 /** What an apply really did before it was rolled back, triggers included. */
@@ -33,18 +33,6 @@ export interface ProposalFrame extends BaseFrame {
   readonly effect: Effect;
   readonly detail: Detail;
   readonly rehearsal?: Rehearsal;
-}
-
-/** All that a person may want to read before approving. */
-export interface Review extends Pick<ProposalFrame, "proposal" | "expires_at" | "target" | "effect"> {
-  /** What an approval would be bound to. */
-  readonly terms: Terms;
-  readonly statements: readonly { readonly sql: string; readonly params: readonly (string | null)[] }[];
-  readonly undoes?: string;
-  /** The policy's reason, if one has held it. */
-  readonly because?: string;
-  /** Every row, those of cascades and triggers too. */
-  readonly rows: readonly DetailRow[];
 }
 
 export interface Approval {

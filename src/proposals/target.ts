@@ -1,4 +1,14 @@
+import type { Destination } from "../connect/target.ts";
 import type { Terms, WriteTarget } from "./frames.ts";
+
+export function targetOf({ target: { endpoint, via }, profile, environment }: Destination): WriteTarget {
+  return { host: endpoint.host, port: endpoint.port, database: endpoint.database, ...via, profile, environment };
+}
+
+const addressOf = ({ host, port, database, ssh, container }: WriteTarget): string =>
+  JSON.stringify([host?.toLowerCase(), port, database, ssh, container]);
+
+export const isSameAddress = (one: WriteTarget, other: WriteTarget): boolean => addressOf(one) === addressOf(other);
 
 export function describeAddress({ database, host, port, container, ssh }: WriteTarget): string {
   const server = port === undefined ? host : `${host}:${port}`;

@@ -1,9 +1,10 @@
 // The profile and environment under which a proposal is applied, and to which an approval is bound.
+
 import type { Destination } from "../connect/target.ts";
+import type { Records, Store } from "../core/store.ts";
 import { Failure } from "../protocol/errors.ts";
 import type { Approval, Terms } from "./frames.ts";
 import type { Proposal } from "./store/format.ts";
-import type { Store } from "./store/store.ts";
 import { describeTerms } from "./target.ts";
 
 const FIELDS = ["profile", "environment"] as const;
@@ -29,18 +30,23 @@ export function termsOf(proposal: Proposal, destination: Destination, environmen
   return terms;
 }
 
-/** The approval that covers an apply under these terms. One that was shown fewer of them doesn't. */
-export function approvalOf(store: Store, { id }: Proposal, terms: Terms): Approval | undefined {
-  const found = store.find("approval", id);
+/** An approval covers the very terms that its approver was shown. Format 1 didn't record them. */
+export function isCovered(terms: Terms, approval: Records["approval"] | undefined): boolean {
+  return approval !== undefined && FIELDS.every((field) => (approval.terms ?? terms)[field] === terms[field]);
+}
+
+/** The approval that covers an apply under these terms. Throws if it was given for others. */
+export async function approvalOf(store: Store, { id }: Proposal, terms: Terms): Promise<Approval | undefined> {
+  const found = await store.get("approval", id);
   if (!found) return undefined;
   const { approved_by, reason, approved_at, terms: shown = terms } = found;
   if (contradicts(terms, shown)) throw otherTerms("the proposal was approved", shown, terms);
-  return contradicts(shown, terms) ? undefined : { approved_by, reason, approved_at };
+  return isCovered(terms, found) ? { approved_by, reason, approved_at } : undefined;
 }
 
 /** Notes the hold, so that the approver is shown its reason and terms, and gives the error that reports it. */
-export function hold(store: Store, id: string, terms: Terms, because = "no reason was given"): Failure {
-  store.save("hold", { id, because, terms });
+export async function hold(store: Store, id: string, terms: Terms, because = "no reason was given"): Promise<Failure> {
+  await store.put("hold", { id, because, terms });
   return new Failure("approval_required", `the policy holds this write for a person's approval: ${because}`, {
     proposal: id,
     because,

@@ -1,6 +1,6 @@
 // Triggers, policies and approvals for tests of what an apply really writes.
 import { join } from "node:path";
-import { Store } from "../../src/proposals/store/store.ts";
+import { FolderStore } from "../../src/proposals/store/folder.ts";
 import { home, tempFile } from "../support/afpsql.ts";
 
 /** `when` is what CREATE TRIGGER takes before FOR EACH ROW. */
@@ -19,8 +19,8 @@ export function policyOf(rules) {
 
 /** What `afpsql approve` records once a person has agreed. */
 export function approve({ proposal }) {
-  const store = new Store(join(home, ".local/state/afpsql"));
-  store.save("approval", {
+  const store = new FolderStore(join(home, ".local/state/afpsql"));
+  return store.put("approval", {
     id: proposal,
     approved_by: "tester",
     reason: "seen",
@@ -28,7 +28,8 @@ export function approve({ proposal }) {
   });
 }
 
-export const storedProposal = ({ proposal }) => new Store(join(home, ".local/state/afpsql")).load("proposal", proposal);
+export const storedProposal = ({ proposal }) =>
+  new FolderStore(join(home, ".local/state/afpsql")).get("proposal", proposal);
 
 /** What a frame's effect says that triggers wrote, as lines of "table operation count". */
 export const byTriggers = ({ effect }) =>

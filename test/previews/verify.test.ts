@@ -83,7 +83,7 @@ describe("a policy", () => {
     await run(AUDIT);
     const first = await shop.preview(PAY);
     const held = await refused(first, HOLD, "approval_required");
-    const stored = storedProposal(held);
+    const stored = await storedProposal(held);
     expect(stored.effect.complete).toBe(true);
     expect(everyRow(stored)).toMatchObject([
       { after: { status: "paid" } },
@@ -102,7 +102,7 @@ describe("an approval", () => {
     const first = await shop.preview(PAY);
     approve(first);
     const second = await refused(first, {}, "approval_required");
-    expect(everyRow(storedProposal(second))).toMatchObject([{ after: { status: "PAID" } }]);
+    expect(everyRow(await storedProposal(second))).toMatchObject([{ after: { status: "PAID" } }]);
     approve(second);
     expect(await shop.apply(second)).toMatchObject({ code: "receipt" });
   });
@@ -125,7 +125,7 @@ describe("an approval", () => {
           pg_backend_pid(), pg_current_xact_id(), jsonb_build_object('status', new.status, 'at', now())); return null`,
       )}`);
     const held = await refused(await shop.preview("update orders set status = 'paid'"), HOLD, "approval_required");
-    expect(everyRow(storedProposal(held)).at(-1).deferred).toEqual([
+    expect(everyRow(await storedProposal(held)).at(-1).deferred).toEqual([
       "id",
       "n",
       "at",
@@ -152,7 +152,7 @@ describe("an approval", () => {
     approve(proposal);
     await run("update rate set amount = 10000");
     const again = await refused(proposal, {}, "approval_required");
-    expect(storedProposal(again).detail).toContain("10000");
+    expect((await storedProposal(again)).detail).toContain("10000");
   });
 });
 

@@ -2,11 +2,15 @@ import { wordsOf } from "../../src/core/command.ts";
 import { requestOf } from "../../src/core/request.ts";
 import { SessionQueue } from "../../src/core/session-queue.ts";
 import { COMMANDS } from "../../src/features/commands.ts";
+import { FolderStore } from "../../src/proposals/store/folder.ts";
 import { cleanEnv, home } from "./afpsql.ts";
 
 /** A session in the test's own process. `send` runs a command, such as "gate status", and resolves with all its frames. */
 export function openQueue(dsn) {
-  const origin = { caller: { frontEnd: "pipe", name: () => "tester", env: cleanEnv() }, store: () => home };
+  const origin = {
+    caller: { frontEnd: "pipe", name: () => "tester", env: cleanEnv() },
+    store: async () => new FolderStore(home),
+  };
   const queue = new SessionQueue("default", { dsn_secret: dsn }, { origin });
   async function send(name, inputs, options = undefined) {
     const command = COMMANDS.find((each) => wordsOf(each) === name.replaceAll("_", "-"));

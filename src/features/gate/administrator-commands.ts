@@ -1,7 +1,10 @@
+import type { Context } from "../../core/context.ts";
 import { defineCommand } from "../../core/define-command.ts";
-import { type Inputs, SQL_INPUTS } from "../../core/inputs.ts";
-import type { AdministratorAction } from "./frames.ts";
-import { action, performing } from "./group-commands.ts";
+import { type Inputs, SQL_INPUTS, type ValuesOf } from "../../core/inputs.ts";
+import type { SettingReplies } from "./frames.ts";
+import { action } from "./group-commands.ts";
+
+const executors = () => import("./administrator.ts");
 
 /** A model never administers the gate that binds it. */
 const omit = ["mcp"] as const;
@@ -24,36 +27,58 @@ const BUDGET = {
   window_seconds: { kind: "count", least: 1, help: "the length of that window (default: 3600)" },
 } as const satisfies Inputs;
 
-function configuring<const Name extends AdministratorAction["action"], const Own extends Inputs>(
+const writing = <const Name extends string>(verb: Name, summary: string, example = "") =>
+  ({ ...action(verb, summary, `${example} ${WRITE}`.trim()), permission: "required", omit }) as const;
+
+/** A command that hands its inputs to the SQL function of its name. */
+function configuring<const Name extends keyof SettingReplies, const Own extends Inputs>(
   verb: Name,
   summary: string,
   example: string,
   inputs: Own,
   positional: readonly (keyof Own & string)[] = [],
 ) {
-  const declared = action(verb, summary, `${example} ${WRITE}`.trim());
-  return defineCommand({ ...declared, inputs, positional, permission: "required", omit }, performing(verb));
+  return defineCommand({ ...writing(verb, summary, example), inputs, positional }, async () => {
+    const { configure } = await executors();
+    return (given: object, context: Context) => configure(verb, given, context);
+  });
 }
+
+const INSTALL_INPUTS = { print: { kind: "flag", help: "print the SQL, and run nothing" } } as const satisfies Inputs;
+
+const UNINSTALL_INPUTS = { drop_record: { kind: "flag", help: "delete the record as well" } } as const satisfies Inputs;
+
+const ASSERTION_INPUTS = {
+  name: assertion,
+  sql: SQL_INPUTS.sql,
+  sql_file: SQL_INPUTS.sql_file,
+  agent: { kind: "text", placeholder: "name", help: "bind it to one agent (default: all)" },
+} as const satisfies Inputs;
+
+export type InstallInputs = ValuesOf<typeof INSTALL_INPUTS>;
+export type UninstallInputs = ValuesOf<typeof UNINSTALL_INPUTS>;
+export type AssertionInputs = ValuesOf<typeof ASSERTION_INPUTS>;
 
 export const ADMINISTRATOR_COMMANDS = [
   defineCommand(
     {
       ...action("install", "install or upgrade the gate", WRITE),
       heading: "For the gate's owner",
-      inputs: { print: { kind: "flag", help: "print the SQL, and run nothing" } },
+      inputs: INSTALL_INPUTS,
       permission: "optional",
       prints: "sql",
       omit,
     },
-    performing("install"),
+    async () => (await executors()).install,
   ),
   defineCommand(
     { ...action("status", "look for ways in which an agent could write around the gate"), omit },
-    performing("status"),
+    async () => (await executors()).status,
   ),
-  configuring("uninstall", "remove the gate and its agents", "", {
-    drop_record: { kind: "flag", help: "delete the record as well" },
-  }),
+  defineCommand(
+    { ...writing("uninstall", "remove the gate and its agents"), inputs: UNINSTALL_INPUTS },
+    async () => (await executors()).uninstall,
+  ),
   configuring(
     "register_agent",
     "put a login behind the gate",
@@ -113,17 +138,17 @@ export const ADMINISTRATOR_COMMANDS = [
   configuring("untrust", "take that back", "'extension pg_net'", { objects }, ["objects"]),
   configuring("add_approver", "let a role approve in this database", "support_lead", { role }, ["role"]),
   configuring("remove_approver", "take that back", "support_lead", { role }, ["role"]),
-  configuring(
-    "bind_assertion",
-    "require --sql to be true after every change",
-    "in_credit --sql 'select min(balance) >= 0 from accounts'",
+  defineCommand(
     {
-      name: assertion,
-      sql: SQL_INPUTS.sql,
-      sql_file: SQL_INPUTS.sql_file,
-      agent: { kind: "text", placeholder: "name", help: "bind it to one agent (default: all)" },
+      ...writing(
+        "bind_assertion",
+        "require --sql to be true after every change",
+        "in_credit --sql 'select min(balance) >= 0 from accounts'",
+      ),
+      inputs: ASSERTION_INPUTS,
+      positional: ["name"],
     },
-    ["name"],
+    async () => (await executors()).bindAssertion,
   ),
   configuring("unbind_assertion", "remove an assertion", "in_credit", { name: assertion }, ["name"]),
   configuring("prune", "delete old parameters and row values", "--older-than '30 days'", {

@@ -1,7 +1,9 @@
 // None needs a write permission: the database decides what is kept.
 import { defineCommand } from "../../core/define-command.ts";
-import { type Inputs, SQL_INPUTS } from "../../core/inputs.ts";
-import { action, limit, performing, proposal } from "./group-commands.ts";
+import { type Inputs, SQL_INPUTS, type ValuesOf } from "../../core/inputs.ts";
+import { action, limit, proposal } from "./group-commands.ts";
+
+const executors = () => import("./agent.ts");
 
 const heading = "For an agent";
 const EXAMPLE = "--sql 'update orders set note = $1 where id = $2' --param urgent --param 7 --intent 'Asked by phone'";
@@ -19,15 +21,28 @@ const WAITING = {
   wait_ms: { kind: "count", omit: ["mcp"], help: "as --wait, for at most this long" },
 } as const satisfies Inputs;
 
+const DISCOVER_INPUTS = { filter: { kind: "text", help: "part of a table's name" } } as const satisfies Inputs;
+
+const ACTS_INPUTS = { limit: limit(20) } as const satisfies Inputs;
+
+export type DiscoverInputs = ValuesOf<typeof DISCOVER_INPUTS>;
+export type ActsInputs = ValuesOf<typeof ACTS_INPUTS>;
+export type ProposeInputs = ValuesOf<typeof PROPOSING>;
+export type ProposalInputs = ValuesOf<typeof OF_PROPOSAL.inputs>;
+export type WaitInputs = ValuesOf<typeof WAITING>;
+
 export const AGENT_COMMANDS = [
-  defineCommand({ ...action("whoami", "show this login's registration and limits"), heading }, performing("whoami")),
+  defineCommand(
+    { ...action("whoami", "show this login's registration and limits"), heading },
+    async () => (await executors()).whoami,
+  ),
   defineCommand(
     {
       ...action("discover", "list the tables that this agent may use", "orders"),
-      inputs: { filter: { kind: "text", help: "part of a table's name" } },
+      inputs: DISCOVER_INPUTS,
       positional: ["filter"],
     },
-    performing("discover"),
+    async () => (await executors()).discover,
   ),
   defineCommand(
     {
@@ -35,7 +50,7 @@ export const AGENT_COMMANDS = [
       inputs: PROPOSING,
       permission: "optional",
     },
-    performing("propose"),
+    async () => (await executors()).propose,
   ),
   defineCommand(
     {
@@ -43,7 +58,7 @@ export const AGENT_COMMANDS = [
       ...OF_PROPOSAL,
       permission: "optional",
     },
-    performing("dry_run"),
+    async () => (await executors()).dryRun,
   ),
   defineCommand(
     {
@@ -52,7 +67,7 @@ export const AGENT_COMMANDS = [
       ...COMMITS,
       inputs: { proposal, ...WAITING },
     },
-    performing("commit"),
+    async () => (await executors()).commit,
   ),
   defineCommand(
     {
@@ -60,11 +75,14 @@ export const AGENT_COMMANDS = [
       ...COMMITS,
       inputs: { ...PROPOSING, ...WAITING },
     },
-    performing("propose_and_commit"),
+    async () => (await executors()).proposeAndCommit,
   ),
-  defineCommand({ ...action("state", "show where a proposal stands", "12"), ...OF_PROPOSAL }, performing("state")),
   defineCommand(
-    { ...action("acts", "list this agent's latest entries in the record", "--limit 5"), inputs: { limit: limit(20) } },
-    performing("acts"),
+    { ...action("state", "show where a proposal stands", "12"), ...OF_PROPOSAL },
+    async () => (await executors()).state,
+  ),
+  defineCommand(
+    { ...action("acts", "list this agent's latest entries in the record", "--limit 5"), inputs: ACTS_INPUTS },
+    async () => (await executors()).acts,
   ),
 ] as const;

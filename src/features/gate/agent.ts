@@ -3,45 +3,80 @@ import { type Context, requireWrite } from "../../core/context.ts";
 import { bindParams, hasNullElements, textParams } from "../../db/params.ts";
 import { rowsOf } from "../../db/statement.ts";
 import { cancelled, Failure, SqlError } from "../../protocol/errors.ts";
-import { type Argument, GateClient } from "./client.ts";
-import type { AgentAction, Proposing } from "./frames.ts";
+import type { ActsInputs, DiscoverInputs, ProposalInputs, ProposeInputs, WaitInputs } from "./agent-commands.ts";
+import { type Arguments, type GateClient, gateClient, type Unconfirmed } from "./client.ts";
+import {
+  type Discovery,
+  type GateFrame,
+  gateFrame,
+  type ProposalState,
+  type RecordEntry,
+  type Registration,
+  type Trial,
+} from "./frames.ts";
 import { commitRefusal } from "./profile.ts";
-import { accepted, type Reply } from "./replies.ts";
+import { accepted } from "./replies.ts";
+import { statementOf } from "./statement.ts";
 
 const POLL_MS = 250;
 
-export async function act(request: AgentAction, context: Context): Promise<Reply | Reply[]> {
-  const gate = new GateClient(context.session, context.guard, "registered", context.options.numbers);
-  switch (request.action) {
-    case "whoami":
-      return gate.read("whoami");
-    case "discover":
-      return gate.read("discover", { filter: request.filter });
-    case "acts":
-      return gate.read("acts", { n: request.limit });
-    case "state":
-      return gate.read("state", { proposal: request.proposal });
-    case "propose":
-      return accepted(await confirmed(gate, await gate.write("propose", await proposalOf(request, context))));
-    case "dry_run":
-      return accepted(await gate.write("dry_run", { proposal: request.proposal }));
-    case "commit":
-    case "propose_and_commit":
-      return commit(gate, request, context);
-  }
+const gateOf = (context: Context): GateClient => gateClient(context, "registered");
+
+export async function whoami(_inputs: object, context: Context): Promise<GateFrame<Registration>> {
+  return gateFrame("whoami", await gateOf(context).read("whoami"));
 }
 
-async function proposalOf(request: Proposing, { session, guard }: Context): Promise<Record<string, Argument>> {
-  const { sql, intent, params = [] } = request;
+export async function discover({ filter }: DiscoverInputs, context: Context): Promise<GateFrame<Discovery>> {
+  return gateFrame("discover", await gateOf(context).read("discover", { filter }));
+}
+
+export async function acts({ limit }: ActsInputs, context: Context): Promise<GateFrame<{ acts: RecordEntry[] }>> {
+  return gateFrame("acts", { acts: await gateOf(context).read("acts", { n: limit }) });
+}
+
+export async function state({ proposal }: ProposalInputs, context: Context): Promise<GateFrame<ProposalState>> {
+  return gateFrame("state", await gateOf(context).read("state", { proposal }));
+}
+
+export async function propose(inputs: ProposeInputs, context: Context): Promise<GateFrame<Trial>> {
+  const gate = gateOf(context);
+  const reply = await gate.write("propose", await proposalOf(inputs, context));
+  return gateFrame("propose", accepted(await confirmed(gate, reply)));
+}
+
+export async function dryRun({ proposal }: ProposalInputs, context: Context): Promise<GateFrame<Trial>> {
+  return gateFrame("dry_run", accepted(await gateOf(context).write("dry_run", { proposal })));
+}
+
+export async function commit(inputs: ProposalInputs & WaitInputs, context: Context): Promise<GateFrame<Trial>> {
+  checkCommit(inputs, context);
+  const gate = gateOf(context);
+  const reply = await gate.write("commit", { proposal: inputs.proposal });
+  return gateFrame("commit", accepted(await afterWaiting(gate, await confirmed(gate, reply), inputs)));
+}
+
+export async function proposeAndCommit(
+  inputs: ProposeInputs & WaitInputs,
+  context: Context,
+): Promise<GateFrame<Trial>> {
+  checkCommit(inputs, context);
+  const gate = gateOf(context);
+  const reply = await gate.write("propose_and_commit", await proposalOf(inputs, context));
+  return gateFrame("propose_and_commit", accepted(await afterWaiting(gate, await confirmed(gate, reply), inputs)));
+}
+
+async function proposalOf(inputs: ProposeInputs, { session, guard }: Context): Promise<Arguments> {
+  const statement = statementOf(inputs);
+  const { sql, params = [] } = statement;
   // An array binds by its parameter's type. If the login can't have that described, the gate will say what is wrong.
   const bound = await session
-    .transact({ ...guard, access: "read" }, (tx) => bindParams(tx, request))
+    .transact({ ...guard, access: "read" }, (tx) => bindParams(tx, statement))
     .catch((error) => {
       if (error instanceof SqlError) return textParams(params);
       throw error;
     });
   if (hasNullElements(params)) await requireArrayNulls(session, guard);
-  return { sql, intent, params: bound.length > 0 ? bound : undefined };
+  return { sql, intent: inputs.intent, params: bound.length > 0 ? bound : undefined };
 }
 
 /** The gate writes parameters into the statement as constants, which are read under the login's settings. */
@@ -54,37 +89,34 @@ async function requireArrayNulls(session: Context["session"], guard: Context["gu
 }
 
 /** Runs a held proposal once more, in a transaction of its own, where that could show that it can never be kept. */
-async function confirmed(gate: GateClient, { unconfirmed, ...reply }: Reply): Promise<Reply> {
+async function confirmed(gate: GateClient, { unconfirmed, ...reply }: Unconfirmed): Promise<Trial> {
   if (!unconfirmed || gate.session.transaction || (reply.outcome !== "held" && reply.check !== "approval"))
     return reply;
   const again = await gate.write("confirm", { proposal: String(reply.proposal) });
   return again.check === "repeatable" ? again : reply;
 }
 
-async function commit(
-  gate: GateClient,
-  request: Extract<AgentAction, { action: "commit" | "propose_and_commit" }>,
-  context: Context,
-): Promise<Reply> {
-  const { action, wait, wait_ms } = request;
+const waits = ({ wait, wait_ms }: WaitInputs): boolean => wait || wait_ms !== undefined;
+
+function checkCommit(inputs: WaitInputs, context: Context): void {
   const refusal = commitRefusal(context);
   if (refusal) throw refusal;
   // The database decides what an agent may keep, so no permission is needed. But one who asks to only read gets that.
   if (context.chosen.permission) requireWrite(context, "gate commit");
-  const waits = wait || wait_ms !== undefined;
-  if (waits && gate.session.transaction) {
+  if (waits(inputs) && context.session.transaction) {
     throw new Failure("invalid_request", "wait can't be used inside a transaction, where no approver could decide");
   }
-  const args = action === "commit" ? { proposal: request.proposal } : await proposalOf(request, context);
-  const reply = await confirmed(gate, await gate.write(action, args));
-  if (!waits || reply.check !== "approval") return accepted(reply);
+}
 
+/** If the commit was held and the caller waits, commits again once it is decided or the time is up. */
+async function afterWaiting(gate: GateClient, reply: Trial, inputs: WaitInputs): Promise<Trial> {
+  if (!waits(inputs) || reply.check !== "approval") return reply;
   const proposal = String(reply.proposal);
-  const deadline = performance.now() + (wait_ms ?? Number.POSITIVE_INFINITY);
-  while (((await gate.read("state", { proposal })) as Reply).state === "held" && performance.now() < deadline) {
+  const deadline = performance.now() + (inputs.wait_ms ?? Number.POSITIVE_INFINITY);
+  while ((await gate.read("state", { proposal })).state === "held" && performance.now() < deadline) {
     await sleep(POLL_MS, undefined, { signal: gate.guard.signal }).catch(() => {
       throw cancelled().with({ proposal: reply.proposal });
     });
   }
-  return accepted(await gate.write("commit", { proposal }));
+  return gate.write("commit", { proposal });
 }

@@ -1,26 +1,33 @@
 import type { Context } from "../../core/context.ts";
+import { targetOf } from "../../proposals/target.ts";
 import { Failure } from "../../protocol/errors.ts";
-import { targetOf } from "../previews/target.ts";
-import { GateClient } from "./client.ts";
-import type { ApproverAction } from "./frames.ts";
+import type { ApprovalInputs, PendingInputs, ReasonedInputs, RowsInputs } from "./approver-commands.ts";
+import { gateClient } from "./client.ts";
+import { type GateFrame, gateFrame, type Judgement, type PendingList, type ProposalRows } from "./frames.ts";
 import { listPending, readRows } from "./pending.ts";
-import { accepted, type Reply } from "./replies.ts";
+import { GateQueue } from "./queue.ts";
 
-export async function oversee(request: ApproverAction, context: Context): Promise<Reply | Reply[]> {
-  const gate = new GateClient(context.session, context.guard, "approver", context.options.numbers);
-  if (request.action === "pending") {
-    return { target: targetOf(context.destination), ...(await listPending(gate, request)) };
-  }
-  if (request.action === "rows") return { ...(await readRows(gate, request)) };
-  if (request.action === "audit") {
-    const { exportAudit } = await import("./audit.ts");
-    const entries = await exportAudit(gate, request, (entry) =>
-      context.emit({ code: "gate_entry", terminal: false, ...entry }),
-    );
-    return { entries };
-  }
-  if (context.destination.ceiling === "read") {
-    throw new Failure("invalid_request", `gate ${request.action} is not available: this connection is read-only`);
-  }
-  return accepted(await gate.write(request.action, { proposal: request.proposal, reason: request.reason }));
+export async function pending(inputs: PendingInputs, context: Context): Promise<GateFrame<PendingList>> {
+  const listed = await listPending(gateClient(context, "approver"), inputs);
+  return gateFrame("pending", { target: targetOf(context.destination), ...listed });
+}
+
+export async function rows(inputs: RowsInputs, context: Context): Promise<GateFrame<ProposalRows>> {
+  return gateFrame("rows", await readRows(gateClient(context, "approver"), inputs));
+}
+
+export function approve({ proposal, reason }: ApprovalInputs, context: Context): Promise<GateFrame<Judgement>> {
+  return new GateQueue(context).decide({ id: proposal }, "approve", reason);
+}
+
+export function deny({ proposal, reason }: ReasonedInputs, context: Context): Promise<GateFrame<Judgement>> {
+  return new GateQueue(context).decide({ id: proposal }, "deny", reason);
+}
+
+export function hold({ proposal, reason }: ReasonedInputs, context: Context): Promise<GateFrame<Judgement>> {
+  return new GateQueue(context).decide({ id: proposal }, "hold", reason);
+}
+
+export function refuseReadOnly({ caller }: Context, command: string): void {
+  if (caller.readOnly) throw new Failure("invalid_request", `gate ${command} is not available in afpsql-readonly`);
 }

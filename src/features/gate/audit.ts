@@ -1,9 +1,12 @@
 import QueryStream from "pg-query-stream";
+import type { Context } from "../../core/context.ts";
 import { walkRows } from "../../db/walk.ts";
+import type { Detail } from "../../protocol/effect.ts";
 import { parseJson } from "../../protocol/json.ts";
-import type { GateClient } from "./client.ts";
-import type { AuditFilter } from "./frames.ts";
-import { type Reply, styled } from "./replies.ts";
+import type { AuditInputs } from "./approver-commands.ts";
+import { gateClient } from "./client.ts";
+import { type GateFrame, gateFrame, type RecordEntry } from "./frames.ts";
+import { styled } from "./replies.ts";
 
 /** `detail` comes as text, so that its numbers keep their digits. */
 const entries = (values?: boolean): string => `
@@ -17,19 +20,18 @@ const entries = (values?: boolean): string => `
       and ($4::pg_catalog.timestamptz is null or at operator(pg_catalog.<) $4)
   ) e order by e.entry`;
 
-/** Hands each entry of the record to `take`, oldest first, a batch in memory at a time. Gives their number. */
-export function exportAudit(
-  gate: GateClient,
-  filter: AuditFilter,
-  take: (entry: Reply) => Promise<void> | undefined,
-): Promise<number> {
-  const { agent = null, outcome = null, since = null, until = null, values } = filter;
+/** Emits each entry of the record, oldest first, with a batch in memory at a time. The last frame counts them. */
+export async function audit(inputs: AuditInputs, context: Context): Promise<GateFrame<{ entries: number }>> {
+  const { agent = null, outcome = null, since = null, until = null, values } = inputs;
+  const gate = gateClient(context, "approver");
   // An entry can hold a statement of 256 KiB and 2 MiB of values.
   const rows = new QueryStream(entries(values), [agent, outcome, since, until], { batchSize: values ? 50 : 250 });
   // The export lasts as long as its reader takes.
   const guard = { ...gate.guard, statementTimeoutMs: 0 };
-  const walk = walkRows<{ entry: Reply }>(gate.session, guard, rows, ({ entry }) =>
-    take(values ? styled({ ...entry, detail: entry.detail && parseJson(String(entry.detail)) }, gate.numbers) : entry),
+  const withValues = (entry: RecordEntry): RecordEntry =>
+    styled({ ...entry, detail: entry.detail && (parseJson(String(entry.detail)) as unknown as Detail) }, gate.numbers);
+  const walk = walkRows<{ entry: RecordEntry }>(gate.session, guard, rows, ({ entry }) =>
+    context.emit({ code: "gate_entry", terminal: false, ...(values ? withValues(entry) : entry) }),
   );
-  return gate.refusing(walk);
+  return gateFrame("audit", { entries: await gate.refusing(walk) });
 }

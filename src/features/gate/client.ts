@@ -1,3 +1,4 @@
+import type { Context } from "../../core/context.ts";
 import { hasNullElements, textParams } from "../../db/params.ts";
 import type { Session } from "../../db/session.ts";
 import { type Guard, rowsOf, type TextParam } from "../../db/statement.ts";
@@ -5,16 +6,59 @@ import { COMMON_TYPES, type PgType } from "../../db/values/types.ts";
 import { Failure } from "../../protocol/errors.ts";
 import type { Json } from "../../protocol/json.ts";
 import type { RowStyle } from "../../protocol/options.ts";
-import { type Audience, asRefusal, parseReply, type Reply } from "./replies.ts";
+import type {
+  Discovery,
+  GateStatus,
+  Judgement,
+  Pending,
+  ProposalRows,
+  ProposalState,
+  RecordEntry,
+  Registration,
+  SettingReplies,
+  Trial,
+} from "./frames.ts";
+import { type Audience, asRefusal, parseReply } from "./replies.ts";
 import { FUNCTIONS_DIGEST, GATE_VERSION } from "./version.ts";
 
-export type Argument = string | number | boolean | readonly TextParam[] | undefined;
+/** An undefined argument takes its default. */
+export type Arguments = Readonly<Record<string, string | number | boolean | readonly TextParam[] | undefined>>;
+
+/** `unconfirmed` asks for a second run of a held proposal. */
+export type Unconfirmed = Trial & { readonly unconfirmed?: boolean };
+
+/** The reply of each SQL function that only reads. */
+interface Reads {
+  readonly whoami: Registration;
+  readonly discover: Discovery;
+  readonly acts: RecordEntry[];
+  readonly state: ProposalState;
+  readonly pending: Pending[];
+  readonly rows: ProposalRows;
+  readonly status: GateStatus;
+}
+
+/** The reply of each that writes. */
+interface Writes extends SettingReplies {
+  readonly propose: Unconfirmed;
+  readonly confirm: Trial;
+  readonly dry_run: Trial;
+  readonly commit: Unconfirmed;
+  readonly propose_and_commit: Unconfirmed;
+  readonly approve: Judgement;
+  readonly deny: Judgement;
+  readonly hold: Judgement;
+}
 
 /** The only kind of array that the gate's functions take. */
 const TEXT_ARRAY = COMMON_TYPES.get(1009) as PgType;
 
 /** Goes ahead of a call, in its round trip, and fails if the gate needs an upgrade. */
 const CHECK_VERSION = { sql: `select agent_gate.check_version(${GATE_VERSION}, '${FUNCTIONS_DIGEST}')` };
+
+export function gateClient({ session, guard, options }: Context, audience: Audience): GateClient {
+  return new GateClient(session, guard, audience, options.numbers);
+}
 
 /** Calls to the gate on one session, on behalf of one kind of caller. */
 export class GateClient {
@@ -25,24 +69,24 @@ export class GateClient {
     readonly numbers: RowStyle["numbers"],
   ) {}
 
-  /** Calls a function that only reads. An undefined argument takes its default. */
-  read(name: string, args: Readonly<Record<string, Argument>> = {}): Promise<Reply | Reply[]> {
+  /** Calls a function that only reads. */
+  read<Name extends keyof Reads>(name: Name, args: Arguments = {}): Promise<Reads[Name]> {
     return this.#call("read", name, args);
   }
 
   /** Calls a function that only reads, and that a gate of any version has. */
-  readAnyVersion(name: string): Promise<Reply | Reply[]> {
+  readAnyVersion<Name extends keyof Reads>(name: Name): Promise<Reads[Name]> {
     return this.#call("read", name, {}, []);
   }
 
   /** Calls a function and commits, whatever it answers: a refusal belongs in the record too. */
-  write(name: string, args: Readonly<Record<string, Argument>>): Promise<Reply> {
+  write<Name extends keyof Writes>(name: Name, args: Arguments): Promise<Writes[Name]> {
     if (this.session.transaction?.access === "read") {
       throw new Failure("invalid_request", `gate ${name} writes to the record, and the open transaction is read-only`, {
         hint: "Send rollback first.",
       });
     }
-    return this.#call("write", name, args) as Promise<Reply>;
+    return this.#call("write", name, args);
   }
 
   /** Runs our own statements in one transaction. */
@@ -59,12 +103,7 @@ export class GateClient {
     }
   }
 
-  async #call(
-    access: Guard["access"],
-    name: string,
-    args: Record<string, Argument>,
-    checks = [CHECK_VERSION],
-  ): Promise<Reply | Reply[]> {
+  async #call<Reply>(access: Guard["access"], name: string, args: Arguments, checks = [CHECK_VERSION]): Promise<Reply> {
     const given = Object.entries(args).filter(([, value]) => value !== undefined);
     const list = given.map(([argument], index) => `${argument} => $${index + 1}`).join(", ");
     const statement = {
@@ -82,7 +121,7 @@ export class GateClient {
       ),
     );
     const reply = replies[checks.length] as (typeof replies)[number];
-    return parseReply(String(rowsOf<{ reply: string }>(reply)[0]?.reply), this.numbers);
+    return parseReply(String(rowsOf<{ reply: string }>(reply)[0]?.reply), this.numbers) as Reply;
   }
 
   #guardFor(access: Guard["access"]): Guard {

@@ -1,107 +1,213 @@
+// What the gate's commands answer. Each is the reply of its SQL function, key for key.
+import type { DdlEffect } from "../../proposals/change.ts";
+import type { WriteTarget } from "../../proposals/frames.ts";
+import type { Detail, Effect, Operation, RowValues } from "../../protocol/effect.ts";
 import type { BaseFrame } from "../../protocol/frames.ts";
-import type { Json } from "../../protocol/json.ts";
-
-/** A proposal's number. It is a bigint, so it may be given as text. */
-export type ProposalId = number | string;
-
-export interface Proposing {
-  readonly sql: string;
-  readonly params?: readonly Json[];
-  /** Why the agent wants this, in its own words, for the approver and the record. */
-  readonly intent: string;
-}
-
-interface Waiting {
-  /** Blocks while the proposal is held, until a person or a policy decides. */
-  readonly wait?: boolean;
-  /** How long to wait; without it, until the proposal expires. */
-  readonly wait_ms?: number;
-}
-
-/** What an agent's login may ask. None takes a write permission: the database decides what is kept. */
-export type AgentAction =
-  | { readonly action: "whoami" }
-  | { readonly action: "discover"; readonly filter?: string }
-  | { readonly action: "acts"; readonly limit?: number }
-  | ({ readonly action: "propose" } & Proposing)
-  | { readonly action: "dry_run" | "state"; readonly proposal: ProposalId }
-  | ({ readonly action: "commit"; readonly proposal: ProposalId } & Waiting)
-  | ({ readonly action: "propose_and_commit" } & Proposing & Waiting);
 
 export const GATE_OUTCOMES = [
   ...["proposed", "held", "approved", "denied"],
   ...["read", "kept", "rolled_back", "aborted", "refused", "configured"],
 ] as const;
 
-export interface AuditFilter {
-  readonly agent?: string;
-  /** Timestamps, in any form that PostgreSQL reads. `until` is exclusive. */
-  readonly since?: string;
-  readonly until?: string;
-  readonly outcome?: (typeof GATE_OUTCOMES)[number];
-  /** Adds the parameters and row values that have not been pruned. */
-  readonly values?: boolean;
+export type GateOutcome = (typeof GATE_OUTCOMES)[number];
+
+/** The answer to anything that the record keeps. */
+export interface Judgement {
+  /** Null only in a refusal. */
+  readonly proposal: number;
+  readonly outcome: GateOutcome;
+  readonly ok?: boolean;
+  /** The check that failed. */
+  readonly check?: string;
+  readonly reason?: string | null;
+  readonly approved_by?: string | null;
+  readonly effect?: Effect | DdlEffect | null;
+  /** Of the rows that an approval covers. */
+  readonly digest?: string | null;
 }
 
-/** What an approver may ask. */
-export type ApproverAction =
-  | { readonly action: "pending"; readonly after?: ProposalId; readonly limit?: number; readonly only_new?: boolean }
-  | { readonly action: "rows"; readonly proposal: ProposalId; readonly after?: number; readonly limit?: number }
-  | { readonly action: "approve"; readonly proposal: ProposalId; readonly reason?: string }
-  | { readonly action: "deny" | "hold"; readonly proposal: ProposalId; readonly reason: string }
-  | ({ readonly action: "audit" } & AuditFilter);
-
-interface Budget {
-  readonly max_rows_per_window?: number;
-  readonly window_seconds?: number;
+/** The answer to a proposal, a dry run or a commit. */
+export interface Trial extends Judgement {
+  readonly kind: string | null;
+  readonly checks?: readonly { readonly check: string; readonly passed: boolean; readonly reason?: string }[];
+  readonly expires_at?: string;
+  readonly detail?: Detail | null;
+  /** Those of a read, or of RETURNING. */
+  readonly rows?: readonly RowValues[];
+  readonly rows_written?: number;
 }
 
-export interface Registration extends Budget {
-  readonly name: string;
+export interface ProposalState {
+  readonly proposal: number;
+  readonly state: "open" | "held" | "approved" | "denied" | "kept" | "refused" | "expired";
+  readonly decided_by: string | null;
+  readonly reason: string | null;
+}
+
+export interface Registration {
+  readonly agent: string;
   readonly role: string;
-  readonly description?: string;
-  readonly max_rows?: number;
-  readonly allow_ddl?: boolean;
-  readonly requires_approval?: boolean;
+  readonly executor: string;
+  readonly description: string | null;
+  readonly max_rows: number;
+  readonly allowed_ddl: readonly string[];
+  readonly requires_approval: boolean;
+  readonly max_rows_per_window: number | null;
+  readonly window_seconds: number;
+  readonly rows_in_window: number | null;
+  readonly settings: Readonly<Record<string, string>>;
+  readonly assertions: readonly string[];
 }
 
-/** What the gate's owner may ask. All but `status` and a printed `install` take a write permission. */
-export type AdministratorAction =
-  | { readonly action: "install"; readonly print?: boolean }
-  | { readonly action: "uninstall"; readonly drop_record?: boolean }
-  | { readonly action: "status" }
-  | ({ readonly action: "register_agent" } & Registration)
-  | { readonly action: "unregister_agent"; readonly name: string }
-  | { readonly action: "set_row_limit"; readonly name: string; readonly max_rows: number }
-  | ({ readonly action: "set_budget"; readonly name: string } & Budget)
-  | { readonly action: "allow_ddl" | "disallow_ddl"; readonly name: string; readonly command: string }
-  | { readonly action: "bind_assertion"; readonly name: string; readonly sql: string; readonly agent?: string }
-  | { readonly action: "unbind_assertion"; readonly name: string }
-  | { readonly action: "fix_setting"; readonly name: string; readonly setting: string; readonly value: string }
-  | { readonly action: "unfix_setting"; readonly name: string; readonly setting: string }
-  | { readonly action: "trust"; readonly objects: readonly string[]; readonly reason?: string }
-  | { readonly action: "untrust"; readonly objects: readonly string[] }
-  | { readonly action: "add_approver" | "remove_approver"; readonly role: string }
-  | { readonly action: "prune"; readonly older_than: string };
-
-export type GateAction = AgentAction | ApproverAction | AdministratorAction;
-
-/** The reply of the SQL function, key for key. A list comes under the action's name. */
-export interface GateReplyFrame extends BaseFrame {
-  readonly code: "gate";
-  readonly action: string;
-  readonly [key: string]: unknown;
+export interface Discovery {
+  readonly truncated: boolean;
+  readonly tables: readonly {
+    readonly table: string;
+    readonly comment?: string;
+    readonly privileges: readonly string[];
+    readonly key?: readonly string[];
+    readonly columns: readonly {
+      readonly name: string;
+      readonly type: string;
+      readonly nullable: boolean;
+      readonly comment?: string;
+    }[];
+  }[];
 }
 
-/** One entry of the record. `audit` sends these ahead of its own frame. */
-export interface GateEntryFrame extends BaseFrame {
+/** One entry of the record. */
+export interface RecordEntry {
+  readonly entry: number;
+  readonly at: string;
+  readonly actor: string;
+  readonly agent: string | null;
+  readonly proposal: number | null;
+  readonly verb: string;
+  readonly outcome: GateOutcome;
+  readonly check: string | null;
+  readonly reason: string | null;
+  readonly approved_by: string | null;
+  readonly intent: string | null;
+  readonly sql: string | null;
+  readonly effect: Effect | DdlEffect | null;
+  readonly rows_written: number | null;
+  readonly digest: string | null;
+  /** These two come only with `audit --values`. */
+  readonly params?: readonly (string | null)[] | null;
+  readonly detail?: Detail | null;
+}
+
+/** A proposal that waits for a decision. */
+export interface Pending {
+  readonly proposal: number;
+  readonly agent: string;
+  readonly description: string | null;
+  readonly proposed_at: string;
+  readonly expires_at: string;
+  readonly intent: string;
+  readonly sql: string;
+  readonly params: readonly (string | null)[] | null;
+  readonly settings: Readonly<Record<string, string>>;
+  readonly effect: Effect | DdlEffect;
+  readonly detail: Detail | null;
+  readonly held_because: string;
+  readonly held_by: string | null;
+  /** How many more wait behind it. */
+  readonly remaining: number;
+  /** The kinds of change among all of its rows, where `detail` lists only the first. */
+  readonly kinds?: readonly {
+    readonly table: string;
+    readonly operation: Operation;
+    readonly column: string;
+    readonly change: string;
+    readonly row_count: number;
+    readonly keys?: readonly RowValues[];
+  }[];
+  readonly hint?: string;
+}
+
+export interface PendingList {
+  readonly target: WriteTarget;
+  readonly pending: readonly Pending[];
+  readonly remaining: number;
+  readonly hint?: string;
+}
+
+export interface ProposalRows {
+  readonly proposal: number;
+  readonly effect: Effect | DdlEffect;
+  readonly detail: Detail;
+  /** How many rows come after these. */
+  readonly remaining: number;
+}
+
+export interface GateFinding {
+  readonly check: string;
+  readonly reason: string;
+  readonly object?: string;
+  readonly agent?: string;
+}
+
+export interface TrustedObjects {
+  readonly trusted: readonly {
+    readonly object: string;
+    readonly state: "trusted" | "changed" | "gone";
+    readonly reason: string | null;
+    readonly trusted_by: string;
+    readonly trusted_at: string;
+  }[];
+}
+
+export interface Approvers {
+  readonly approvers: readonly string[];
+}
+
+/** An outdated gate leaves out what it doesn't have. */
+export interface GateStatus extends Partial<TrustedObjects>, Partial<Approvers> {
+  readonly installed: true;
+  readonly version: number;
+  readonly owner: string;
+  readonly ok: boolean;
+  readonly findings: readonly GateFinding[];
+  readonly warnings?: readonly GateFinding[];
+  readonly agents: readonly Registration[];
+}
+
+/** By the name of the command, which is also that of its SQL function. */
+export interface SettingReplies {
+  readonly register_agent: Registration & { readonly warnings: readonly GateFinding[] };
+  readonly unregister_agent: Registration & { readonly executor_dropped: boolean };
+  readonly set_row_limit: Registration;
+  readonly set_budget: Registration;
+  readonly allow_ddl: Registration;
+  readonly disallow_ddl: Registration;
+  readonly fix_setting: Registration;
+  readonly unfix_setting: Registration;
+  readonly trust: TrustedObjects;
+  readonly untrust: TrustedObjects;
+  readonly add_approver: Approvers;
+  readonly remove_approver: Approvers;
+  readonly bind_assertion: { readonly assertion: string; readonly agent: string | null; readonly sql: string };
+  readonly unbind_assertion: { readonly assertion: string };
+  readonly prune: { readonly pruned: number };
+}
+
+export type GateFrame<Reply = unknown> = BaseFrame & { readonly code: "gate"; readonly action: string } & Reply;
+
+export const gateFrame = <Reply extends object>(action: string, reply: Reply): GateFrame<Reply> => ({
+  code: "gate",
+  action,
+  ...reply,
+});
+
+/** `audit` sends these ahead of its own frame. */
+export interface GateEntryFrame extends BaseFrame, RecordEntry {
   readonly code: "gate_entry";
   readonly terminal: false;
-  readonly [key: string]: unknown;
 }
 
 declare module "../../protocol/frames.ts" {
   interface Frames {
-    readonly gate: GateReplyFrame | GateEntryFrame;
+    readonly gate: GateFrame | GateEntryFrame;
   }
 }

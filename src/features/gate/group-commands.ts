@@ -1,7 +1,5 @@
 // What the declarations of the gate's commands share.
 import type { Group } from "../../core/command.ts";
-import type { Context } from "../../core/context.ts";
-import type { GateAction, GateReplyFrame } from "./frames.ts";
 
 export const group = {
   name: "gate",
@@ -26,12 +24,3 @@ export const action = <const Name extends string>(name: Name, summary: string, e
 export const proposal = { kind: "serial", required: true, help: "the proposal's number" } as const;
 
 export const limit = (usual: number) => ({ kind: "count", most: 1000, help: `how many (default: ${usual})` }) as const;
-
-export function performing(
-  name: GateAction["action"],
-): () => Promise<(inputs: object, context: Context) => Promise<GateReplyFrame>> {
-  return async () => {
-    const { gate } = await import("./gate.ts");
-    return (inputs, context) => gate(name, inputs, context);
-  };
-}

@@ -2,35 +2,10 @@ import type { Detail, Effect, RowValues } from "../../protocol/effect.ts";
 import { Failure, INSUFFICIENT_PRIVILEGE, SqlError } from "../../protocol/errors.ts";
 import { numbersAsStrings, parseJson } from "../../protocol/json.ts";
 import type { RowStyle } from "../../protocol/options.ts";
+import type { Judgement } from "./frames.ts";
 
-export type Reply = Readonly<Record<string, unknown>>;
-
-export interface DdlEffect extends Pick<Effect, "cascades"> {
-  readonly kind: "postgres.ddl";
-  readonly command: string;
-  readonly created: readonly string[];
-  readonly dropped: readonly string[];
-  /** The tables whose every row is written anew. Absent from a proposal that afpsql 0.7 held. */
-  readonly rewritten?: readonly { readonly table: string; readonly row_count: number }[];
-}
-
-/** One entry of `pending()`. */
-export interface Pending {
-  readonly proposal: number;
-  readonly agent: string;
-  readonly description: string | null;
-  readonly proposed_at: string;
-  readonly intent: string;
-  readonly sql: string;
-  readonly params: readonly (string | null)[] | null;
-  readonly settings: Readonly<Record<string, string>>;
-  readonly effect: Effect | DdlEffect;
-  readonly detail: Detail | null;
-  readonly held_because: string;
-  readonly held_by: string | null;
-  /** How many more wait behind it. */
-  readonly remaining: number;
-}
+/** A reply before it is given its type. */
+type Reply = Readonly<Record<string, unknown>>;
 
 /** Who may call a function, by the name of the check that stops anyone else. */
 export type Audience = "registered" | "approver" | "administrator";
@@ -74,9 +49,9 @@ export function parseReply(text: string, numbers: RowStyle["numbers"]): Reply | 
 }
 
 /** A reply with its int8 and numeric values in the given style, and without the keys that say where those are. */
-export function styled(full: Reply, numbers: RowStyle["numbers"]): Reply {
-  const { wide_columns, wide_detail, ...reply }: Record<string, unknown> = full;
-  if (numbers === "exact") return reply;
+export function styled<Answer extends object>(full: Answer, numbers: RowStyle["numbers"]): Answer {
+  const { wide_columns, wide_detail, ...reply } = full as Record<string, unknown>;
+  if (numbers === "exact") return reply as Answer;
   const { rows, detail, effect } = reply as { rows?: RowValues[]; detail?: Detail; effect: Effect };
   if (rows) reply.rows = rows.map((row) => quotedIn(row, wide_columns as string[]));
   if (detail) {
@@ -87,7 +62,7 @@ export function styled(full: Reply, numbers: RowStyle["numbers"]): Reply {
     });
     reply.detail = { ...detail, rows: changes };
   }
-  return reply;
+  return reply as Answer;
 }
 
 function quotedIn(row: RowValues | null, columns: readonly string[]): RowValues | null {
@@ -97,13 +72,13 @@ function quotedIn(row: RowValues | null, columns: readonly string[]): RowValues 
   );
 }
 
-function refusal(check: string, reason: string, fields: Reply = {}): Failure {
+function refusal(check: string, reason: string, fields: object = {}): Failure {
   const hint = reason.startsWith('malformed array literal: "[') ? ARRAY_HINT : HINTS[check];
   return new Failure("gate_refused", reason, { check, hint, ...fields });
 }
 
 /** Throws a reply that says no, with all that it holds. */
-export function accepted(reply: Reply): Reply {
+export function accepted<Answer extends Judgement>(reply: Answer): Answer {
   if (reply.outcome !== "refused" && reply.outcome !== "aborted") return reply;
   throw refusal(String(reply.check), String(reply.reason), reply);
 }

@@ -1,38 +1,37 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Context } from "../../core/context.ts";
-import type { ValuesOf } from "../../core/inputs.ts";
+import type { ProposedChange } from "../../proposals/change.ts";
 import { decide } from "../../proposals/policy.ts";
 import { loadPolicyFile } from "../../proposals/policy-file.ts";
 import { errorFrame, Failure } from "../../protocol/errors.ts";
 import type { DoneFrame } from "../../protocol/frames.ts";
 import type { Decision } from "../../protocol/policy.ts";
-import type { WATCH_INPUTS } from "./approver-commands.ts";
-import { eachPending, refuseReadOnly } from "./each-pending.ts";
-import { gate } from "./gate.ts";
-import type { Pending } from "./replies.ts";
-
-type Watching = ValuesOf<typeof WATCH_INPUTS>;
+import { refuseReadOnly } from "./approver.ts";
+import type { WatchInputs } from "./approver-commands.ts";
+import type { GateFrame } from "./frames.ts";
+import { GateQueue } from "./queue.ts";
 
 const POLL_MS = 500;
 const RETRY_MS = 2000;
-const ACTIONS = { allow: "approve", deny: "deny", admin_approval: "hold" } as const;
+const VERDICTS = { allow: "approve", deny: "deny", admin_approval: "hold" } as const;
 
 const hasCode = (error: unknown, ...codes: string[]): boolean => error instanceof Failure && codes.includes(error.code);
 
 /** Judges each new proposal once, and emits the decision. It outlasts a restart of the server. */
-export async function watch(inputs: Watching, context: Context): Promise<DoneFrame> {
+export async function watch(inputs: WatchInputs, context: Context): Promise<DoneFrame> {
   refuseReadOnly(context, "watch");
   if (typeof inputs.policy === "string") await loadPolicyFile(inputs.policy);
   const { signal, emit } = context;
+  const queue = new GateQueue(context);
   let hasConnected = false;
   let recovered = false;
 
   while (!signal?.aborted) {
     try {
-      for await (const [pending] of eachPending(context, true)) {
+      for await (const change of queue.list({ onlyNew: true })) {
         hasConnected = true;
         await emit(
-          await judge(pending, inputs, context).catch((error) =>
+          await judge(queue, change, inputs).catch((error) =>
             hasCode(error, "invalid_request") ? Promise.reject(error) : errorFrame(error),
           ),
         );
@@ -51,14 +50,14 @@ export async function watch(inputs: Watching, context: Context): Promise<DoneFra
 }
 
 async function judge(
-  { proposal, effect }: Pending,
-  { policy, environment }: Watching,
-  context: Context,
-): ReturnType<typeof gate> {
+  queue: GateQueue,
+  { id, effect }: ProposedChange,
+  { policy, environment }: WatchInputs,
+): Promise<GateFrame> {
   const { decision, because = "no reason was given" }: Decision =
     effect.kind === "postgres.write"
       ? await decide([policy], effect, environment)
       : { decision: "admin_approval", because: `a policy has no rule for ${effect.command}` };
   const reason = `policy${environment ? ` (${environment})` : ""}: ${because}`;
-  return gate(ACTIONS[decision], { proposal, reason }, context);
+  return queue.decide({ id }, VERDICTS[decision], reason);
 }

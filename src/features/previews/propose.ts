@@ -1,8 +1,13 @@
 import { type Context, requireWrite } from "../../core/context.ts";
 import { oneStatement } from "../../core/sql-inputs.ts";
+import type { Store } from "../../core/store.ts";
 import type { ProposalFrame } from "../../proposals/frames.ts";
+import { proposalFrame } from "../../proposals/proposal.ts";
+import { refuseApplied, settle } from "../../proposals/settle.ts";
+import { loadRecord, writeCopy } from "../../proposals/store/copies.ts";
 import type { Proposal } from "../../proposals/store/format.ts";
-import { newId, type Store } from "../../proposals/store/store.ts";
+import { newId } from "../../proposals/store/records.ts";
+import { targetOf } from "../../proposals/target.ts";
 import type { Warning } from "../../protocol/effect.ts";
 import { Failure } from "../../protocol/errors.ts";
 import { encodeJson } from "../../protocol/json.ts";
@@ -12,9 +17,7 @@ import { loadedChange, storedStep } from "./changes/stored-rows.ts";
 import type { PreviewInputs, UndoInputs } from "./commands.ts";
 import type { Assessment, Reading } from "./predict/assess.ts";
 import { preview } from "./predict/preview.ts";
-import { refuseApplied, settle } from "./settle.ts";
-import { openStore, proposalFrame } from "./stored.ts";
-import { sameDatabase, targetOf } from "./target.ts";
+import { sameDatabase } from "./same-database.ts";
 import { relocated } from "./undo/moved.ts";
 import { previewUndo } from "./undo/undo.ts";
 
@@ -29,7 +32,7 @@ export async function proposeWrite(inputs: PreviewInputs, context: Context): Pro
       hint: "Send commit or rollback first.",
     });
   }
-  const store = openStore(context);
+  const store = await context.store();
   await settle(store, context);
   const statement = oneStatement(inputs);
   const maxRows = inputs.max_rows;
@@ -38,7 +41,7 @@ export async function proposeWrite(inputs: PreviewInputs, context: Context): Pro
   );
   if (!inputs.rehearse) return propose(store, assessment, inputs, context);
   const { rehearsal, ...seen } = await rehearsed(assessment, context);
-  return { ...propose(store, seen, inputs, context), rehearsal };
+  return { ...(await propose(store, seen, inputs, context)), rehearsal };
 }
 
 function rehearsed(predicted: Assessment, { session, guard, options }: Context): Promise<Rehearsed> {
@@ -47,10 +50,10 @@ function rehearsed(predicted: Assessment, { session, guard, options }: Context):
 }
 
 export async function proposeUndo(inputs: UndoInputs, context: Context): Promise<ProposalFrame> {
-  const store = openStore(context);
+  const store = await context.store();
   await settle(store, context, inputs.receipt);
-  const receipt = store.load("receipt", inputs.receipt);
-  refuseApplied(store, receipt.id);
+  const receipt = await loadRecord(store, "receipt", inputs.receipt);
+  await refuseApplied(store, receipt.id);
   const stored = { ...receipt, changes: receipt.changes.map(loadedChange) };
   const applied = inputs.moved ? await relocated(stored, readingOf(context)) : stored;
   // A replica is another running server, so only the address can be compared there.
@@ -70,13 +73,13 @@ const UNIDENTIFIED: Warning = {
   message: "this role may not call pg_control_system(), so the database is known by its address and OID alone",
 };
 
-function propose(
+async function propose(
   store: Store,
   { effect, detail, plan }: Assessment,
   inputs: PreviewInputs | UndoInputs,
   { destination, readSession, profileCeiling, options }: Context,
   undoes?: string,
-): ProposalFrame {
+): Promise<ProposalFrame> {
   const target = targetOf(destination);
   const proposal: Proposal = {
     id: newId("proposal"),
@@ -90,7 +93,8 @@ function propose(
     steps: [storedStep(plan)],
     undoes,
   };
-  store.save("proposal", proposal, inputs.out);
+  if (inputs.out !== undefined) writeCopy(store, "proposal", proposal, inputs.out);
+  await store.put("proposal", proposal);
   const frame = proposalFrame(proposal);
   // The derived SQL is often most of the reply, and tells a model nothing that it can act on.
   return options.brief ? { ...frame, detail: { ...frame.detail, derived_sql: undefined } } : frame;

@@ -1,45 +1,80 @@
 // A proposal as an approver reads it. All of its text is the agent's or the data's, and none is trusted.
-import stringWidth from "string-width";
+import type { Screen } from "../../core/caller.ts";
 import { headingLine, reachLines, rowCount, rowLines, rowName } from "../../output/diff.ts";
 import { palette, printable } from "../../output/terminal.ts";
 import type { DetailRow, Effect } from "../../protocol/effect.ts";
-import type { Review } from "../frames.ts";
+import type { DdlEffect, ProposedChange, Review } from "../change.ts";
 import { describeAddress } from "../target.ts";
 import { type ChangeKind, changeGroups } from "./change-kinds.ts";
-
-export interface Screen {
-  readonly width: number;
-  readonly colour: boolean;
-}
+import { labelled } from "./labelled.ts";
 
 /** A change of more rows is summed up first, and its rows are read a page at a time. */
 export const PAGE_ROWS = 20;
 /** A kind of at most so many rows names them. */
 const RARE_ROWS = 3;
-const LABEL_WIDTH = 12;
-const BAR = "│ ";
-const WRAP = "↪ ";
 
-export function renderReview(review: Review, screen: Screen): string {
-  const { target, terms, statements, undoes, because, effect, rows, expires_at } = review;
+function renderReview(review: Review, screen: Screen): string {
+  const { target, terms, requester, statements, settings, held, effect, rows } = review;
+  const { colour } = screen;
+  const field = (label: string, text?: string): string[] => labelled(label, text, screen);
+  const named = Object.entries(settings ?? {}).map(([name, value]) => `${name} ${value}`);
   return [
-    ...labelled("Database", target && describeAddress(target), screen),
-    ...labelled("Profile", terms.profile ?? target?.profile, screen),
-    ...labelled("Environment", terms.environment ?? target?.environment, screen),
-    ...labelled("Undoes", undoes, screen),
+    ...field("Database", target && describeAddress(target)),
+    ...field("Profile", terms.profile ?? target?.profile),
+    ...field("Environment", terms.environment ?? target?.environment),
+    ...field("Agent", requester?.description ? `${requester.name}: ${requester.description}` : requester?.name),
+    ...field("Intent", review.intent),
+    ...field("Undoes", review.undoes),
     ...statements.flatMap(({ sql, params }) => [
-      ...labelled("SQL", sql, screen),
-      ...params.flatMap((value, index) => labelled(`$${index + 1}`, JSON.stringify(value), screen)),
+      ...field("SQL", sql),
+      ...params.flatMap((value, index) => field(`$${index + 1}`, JSON.stringify(value))),
     ]),
-    ...labelled("Held", because, screen),
+    ...field("Settings", settings && named.join("; ")),
+    ...field("Held", held?.by ? `${held.because} (${held.by})` : held?.because),
     "",
-    renderChange(effect, rows, screen.colour),
-    `The proposal expires at ${expires_at}.\n`,
+    effect.kind === "postgres.ddl" ? renderDdl(effect, rows, colour) : renderChange(effect, rows, colour),
+    ...(review.truncated ? [palette(colour).yellow(`Only these ${rowCount(rows.length)} were stored.\n`)] : []),
+  ].join("\n");
+}
+
+/** For a change that is shown on its own. */
+export function renderWithExpiry(review: Review, screen: Screen): string {
+  return `${renderReview(review, screen)}\nThe proposal expires at ${review.expiresAt}.\n`;
+}
+
+/** For one change among several. */
+export function renderWithHeading(review: Review, screen: Screen): string {
+  const made = review.proposedAt ? `, made ${review.proposedAt.slice(0, 19).replace("T", " ")}` : "";
+  return `${palette(screen.colour).bold(`Proposal ${review.id}${made}`)}\n${renderReview(review, screen)}`;
+}
+
+/** Stands by the question, in view however far the rest has scrolled. */
+export function summaryOf({ id, effect }: ProposedChange): string {
+  const total = (counts: readonly { row_count: number }[]): number =>
+    counts.reduce((sum, { row_count }) => sum + row_count, 0);
+  const what =
+    effect.kind === "postgres.ddl"
+      ? `${effect.command}${effect.rewritten?.length ? `, rewriting ${rowCount(total(effect.rewritten))}` : ""}`
+      : `${effect.operation.toUpperCase()} ${effect.table}, ${rowCount(effect.row_count)}`;
+  const beyond = total(effect.cascades);
+  return printable(`Proposal ${id}: ${what}${beyond > 0 ? `, and ${rowCount(beyond)} besides` : ""}`);
+}
+
+function renderDdl(effect: DdlEffect, rows: readonly DetailRow[], colour: boolean): string {
+  const { command, created, dropped, rewritten = [], cascades } = effect;
+  const paint = palette(colour);
+  return [
+    paint.bold(command),
+    ...dropped.map((name) => paint.red(`- ${printable(name)}`)),
+    ...created.map((name) => paint.green(`+ ${printable(name)}`)),
+    ...rewritten.map(({ table, row_count }) => paint.yellow(printable(`~ rewrites ${table}: ${rowCount(row_count)}`))),
+    ...reachLines({ cascades, warnings: [] }, paint),
+    rows.length > 0 ? renderPage(rows, 0, PAGE_ROWS, colour) : "",
   ].join("\n");
 }
 
 /** Every row of a small change, or the kinds of change in a large one; then its reach and warnings. */
-export function renderChange(effect: Effect, rows: readonly DetailRow[], colour: boolean): string {
+function renderChange(effect: Effect, rows: readonly DetailRow[], colour: boolean): string {
   const paint = palette(colour);
   const kindLine = ({ column, change, rows: alike }: ChangeKind): string => {
     const line = printable(`${String(alike.length).padStart(9)}  ${column}: ${change}`);
@@ -61,49 +96,4 @@ export function renderPage(rows: readonly DetailRow[], start: number, count: num
   const page = rows.slice(start, start + count);
   const lines = page.flatMap((row) => rowLines(row, palette(colour)));
   return `${lines.join("\n")}\nRows ${start + 1} to ${start + page.length} of ${rows.length}.\n`;
-}
-
-/**
- * All of the text stands behind a bar, so that none can pass for ours. A wrapped line has a mark of its own, so that
- * the end of a comment can't pass for code.
- */
-export function labelled(label: string, text: string | null | undefined, { width, colour }: Screen): string[] {
-  const paint = palette(colour);
-  return (typeof text === "string" ? visibleLines(text) : [])
-    .flatMap((line) => wrapped(line, Math.max(width - LABEL_WIDTH - BAR.length, 10)))
-    .map(({ text, continues }, index) => {
-      const margin = (index === 0 ? label : "").padEnd(LABEL_WIDTH);
-      return paint.dim(margin) + (continues ? paint.yellow(WRAP) : paint.dim(BAR)) + text;
-    });
-}
-
-/**
- * A lone CR breaks the line, since it ends a comment. Long stretches of blank space, which could push text out of
- * view, are named instead of shown.
- */
-function visibleLines(text: string): string[] {
-  return text
-    .replace(/\r\n?/g, "\n")
-    .replace(/[\s\u2800\p{Default_Ignorable_Code_Point}]{3,}/gu, (gap) =>
-      gap.length > 60 || gap.split("\n").length > 3
-        ? `${gap.includes("\n") ? "\n" : ""}⟨${gap.length} blank characters⟩`
-        : gap,
-    )
-    .split("\n")
-    .map((line) => printable(line.replace(/^\t+/, (tabs) => "  ".repeat(tabs.length))));
-}
-
-function wrapped(line: string, width: number): { text: string; continues: boolean }[] {
-  const lines = [""];
-  let used = 0;
-  for (const character of line) {
-    const size = stringWidth(character);
-    if (used + size > width) {
-      lines.push("");
-      used = 0;
-    }
-    lines[lines.length - 1] += character;
-    used += size;
-  }
-  return lines.map((text, index) => ({ text, continues: index > 0 }));
 }

@@ -1,6 +1,9 @@
 import { randomBytes } from "node:crypto";
-import { linkSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { linkSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { Failure } from "../../protocol/errors.ts";
+import { decodeText } from "../../protocol/text.ts";
+
+export const MAX_FILE_BYTES = 500 * 1024 * 1024;
 
 export const randomHex = (bytes: number): string => randomBytes(bytes).toString("hex");
 
@@ -36,6 +39,26 @@ export function linkOnce(source: string, target: string): boolean {
     if ((error as NodeJS.ErrnoException).code === "EEXIST") return false;
     throw error;
   }
+}
+
+/** As `stagePrivate`, but returns false and changes nothing if `target` exists. */
+export function createPrivate(target: string, content: string, flush = false): boolean {
+  const staged = stagePrivate(target, content, flush);
+  try {
+    return linkOnce(staged.path, target);
+  } finally {
+    staged.discard();
+  }
+}
+
+/** `what` names the file in an error. */
+export function readRecordFile(kind: string, path: string, what: string): string {
+  const bytes = onDisk(`read ${what}`, () => {
+    const stats = statSync(path);
+    if (!stats.isFile() || stats.size > MAX_FILE_BYTES) throw new Error(`it is not the file of a ${kind}`);
+    return readFileSync(path);
+  });
+  return decodeText(bytes, what);
 }
 
 /** `what` completes "cannot …". */

@@ -1,4 +1,4 @@
-// The records in the state folder, format 2. A change here that a released afpsql's files don't fit needs a new
+// The records in a store, format 2. A change here that a released afpsql's files don't fit needs a new
 // format, and a step in migrations.ts.
 import { z } from "zod";
 import { OPERATIONS } from "../../protocol/effect.ts";
@@ -192,10 +192,14 @@ export const CLAIM = record({
   released: z.literal(true).optional(),
 });
 
-export type Kind = keyof typeof SCHEMAS;
-export type Records = { readonly [K in Kind]: z.infer<(typeof SCHEMAS)[K]> };
-export type Proposal = Records["proposal"];
-export type Receipt = Records["receipt"];
+type Stored = { readonly [K in keyof typeof SCHEMAS]: z.infer<(typeof SCHEMAS)[K]> };
+
+declare module "../../core/store.ts" {
+  interface Records extends Stored {}
+}
+
+export type Proposal = Stored["proposal"];
+export type Receipt = Stored["receipt"];
 export type Claim = z.infer<typeof CLAIM>;
 export type StoredStep = z.infer<typeof step>;
 export type StoredBatch = z.infer<typeof plannedRows>;

@@ -1,5 +1,5 @@
 // Brings a record of an earlier format up to date as it is read. Its file stays as it was written.
-import type { Kind } from "./format.ts";
+import type { Kind } from "../../core/store.ts";
 
 type Fields = Readonly<Record<string, unknown>>;
 type Migration = Readonly<Partial<Record<Kind, (body: Fields) => Fields>>>;

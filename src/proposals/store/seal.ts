@@ -1,8 +1,10 @@
 // The file format. A record is sealed with a key that only its user can read, so that any edit shows.
+
 import { createHmac } from "node:crypto";
 import { z } from "zod";
+import type { Kind, Records } from "../../core/store.ts";
 import { Failure } from "../../protocol/errors.ts";
-import { FORMAT, type Kind, type Records, SCHEMAS } from "./format.ts";
+import { FORMAT, SCHEMAS } from "./format.ts";
 import { migrated } from "./migrations.ts";
 
 const envelope = z.strictObject({

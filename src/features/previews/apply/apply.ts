@@ -1,19 +1,21 @@
 import type { Context } from "../../../core/context.ts";
 import { type Oversight, reasonToHold } from "../../../proposals/clearance.ts";
+import { commitOnce, type TakeClaim } from "../../../proposals/commit.ts";
 import type { ReceiptFrame } from "../../../proposals/frames.ts";
+import { claimedBy, refuseExpired } from "../../../proposals/proposal.ts";
+import { refuseApplied, settle } from "../../../proposals/settle.ts";
+import { loadRecord } from "../../../proposals/store/copies.ts";
 import type { Proposal } from "../../../proposals/store/format.ts";
-import { newId } from "../../../proposals/store/store.ts";
+import { newId } from "../../../proposals/store/records.ts";
+import { targetOf } from "../../../proposals/target.ts";
 import { approvalOf, hold, termsOf } from "../../../proposals/terms.ts";
 import type { Effect } from "../../../protocol/effect.ts";
 import { Failure } from "../../../protocol/errors.ts";
 import { loadedPlan, storedChange } from "../changes/stored-rows.ts";
 import type { WritePlan } from "../changes/write-plan.ts";
 import type { ApplyInputs } from "../commands.ts";
-import { commitOnce, type TakeClaim } from "../commit.ts";
 import { stateChanged, unsupported } from "../refusals.ts";
-import { refuseApplied, settle } from "../settle.ts";
-import { claimedBy, openStore, refuseExpired } from "../stored.ts";
-import { sameDatabase, targetOf } from "../target.ts";
+import { sameDatabase } from "../same-database.ts";
 import { actualEffect } from "../verify/actual-effect.ts";
 import { isAsShown } from "../verify/shown.ts";
 import { withAttempts } from "./attempts.ts";
@@ -43,13 +45,13 @@ export async function apply(inputs: ApplyInputs, context: Context): Promise<Rece
       hint: "Send commit or rollback first.",
     });
   }
-  const store = openStore(context);
-  const proposal = store.load("proposal", inputs.proposal);
+  const store = await context.store();
+  const proposal = await loadRecord(store, "proposal", inputs.proposal);
   await settle(store, context, claimedBy(proposal));
-  refuseApplied(store, claimedBy(proposal));
+  await refuseApplied(store, claimedBy(proposal));
   refuseExpired(proposal);
   const terms = termsOf(proposal, destination, inputs.environment);
-  const approval = approvalOf(store, proposal, terms);
+  const approval = await approvalOf(store, proposal, terms);
   const policies = [destination.policy, inputs.policy].filter((policy) => policy !== undefined);
   const oversight = { proposal: proposal.id, policies, environment: terms.environment, approval };
   const held = await reasonToHold(proposal.effect, oversight);
@@ -59,7 +61,7 @@ export async function apply(inputs: ApplyInputs, context: Context): Promise<Rece
   refuseUnfaithful(proposal, plan);
   // A write that may do more than it shows is tried first, so that a person is asked once, and about all of it.
   const mayDoMore = !plan.rehearsed && !(proposal.effect.complete ?? plan.predictable);
-  if (held && !approval && !mayDoMore) throw hold(store, proposal.id, terms, held);
+  if (held && !approval && !mayDoMore) throw await hold(store, proposal.id, terms, held);
 
   const target = { ...targetOf(destination), ...terms };
   const run: Run = { session, guard, plan, sameDatabase: sameDatabase(proposal, target, "proposal") };
@@ -71,7 +73,7 @@ export async function apply(inputs: ApplyInputs, context: Context): Promise<Rece
     const keys = listedKeys(outcome.keys, context.options.numbers);
     const truncated = keys.length < Math.min(count, effect.row_count) || undefined;
     const changes = outcome.changes.map(storedChange);
-    takeClaim({ id, ...applied, server: { ...plan.server, ...identity }, xid, changes }, ticket);
+    await takeClaim({ id, ...applied, server: { ...plan.server, ...identity }, xid, changes }, ticket);
     return { code: "receipt", receipt: id, ...applied, row_count: count, keys, truncated, trace: { row_count: count } };
   };
 
@@ -85,7 +87,7 @@ export async function apply(inputs: ApplyInputs, context: Context): Promise<Rece
     if (!(error instanceof NotKept)) throw error;
     const { because, seen } = error;
     const { id } = seen ? await replacementFor({ ...proposal, target, terms }, run, seen, store, context) : proposal;
-    if (because) throw hold(store, id, terms, because);
+    if (because) throw await hold(store, id, terms, because);
     throw stateChanged("the apply wrote other rows or values than the proposal showed").with({
       proposal: id,
       hint: `Nothing was written. The proposal ${id} shows what it writes now.`,

@@ -1,12 +1,13 @@
 // An apply that wrote what its proposal didn't show keeps nothing, and proposes what it saw instead.
 
 import type { Context } from "../../../core/context.ts";
+import type { Store } from "../../../core/store.ts";
+import { proposalFrame } from "../../../proposals/proposal.ts";
 import type { Proposal } from "../../../proposals/store/format.ts";
-import { newId, type Store } from "../../../proposals/store/store.ts";
+import { newId } from "../../../proposals/store/records.ts";
 import { encodeJson } from "../../../protocol/json.ts";
 import { DEFAULT_TTL_MS } from "../../../protocol/limits.ts";
 import { storedStep } from "../changes/stored-rows.ts";
-import { proposalFrame } from "../stored.ts";
 import { type EarlierRun, rehearsePlan } from "./rehearse.ts";
 import type { Run } from "./run.ts";
 
@@ -35,6 +36,6 @@ export async function replacementFor(
     detail: encodeJson(seen.detail),
     steps: [storedStep(seen.plan)],
   };
-  store.save("proposal", replacement);
+  await store.put("proposal", replacement);
   return replacement;
 }

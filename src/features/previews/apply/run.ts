@@ -4,6 +4,7 @@
 import { TICKET, type Ticket } from "../../../db/commit-fate.ts";
 import type { Session } from "../../../db/session.ts";
 import { type Guard, type Reply, rowsOf, type Statement, type TransactionScope } from "../../../db/statement.ts";
+import type { Identity } from "../../../proposals/identity.ts";
 import type { Warning } from "../../../protocol/effect.ts";
 import { INSUFFICIENT_PRIVILEGE, SqlError } from "../../../protocol/errors.ts";
 import type { Isolation } from "../../../protocol/options.ts";
@@ -16,7 +17,6 @@ import { adopting } from "../queries/server.ts";
 import { setLocally } from "../queries/settings.ts";
 import { ofRecheck, recheckStatements } from "../recheck/recheck.ts";
 import { decodeRaised, stateChanged } from "../refusals.ts";
-import type { Identity } from "../target.ts";
 import { type Actual, actualOf, deltaOf } from "../verify/actual.ts";
 import { type Attempt, Retry, SERIALIZATION_FAILURE } from "./attempts.ts";
 import { byRestoring } from "./by-restoring.ts";

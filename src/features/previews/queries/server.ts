@@ -1,6 +1,6 @@
 // Which database a proposal was read from, and the settings under which its values read back unchanged.
 import type { Statement } from "../../../db/statement.ts";
-import { IDENTITY, type Identity } from "../target.ts";
+import { IDENTITY, type Identity } from "../../../proposals/identity.ts";
 import { EXACT_INPUT, type SessionSettings, setLocally, WITHOUT_JIT } from "./settings.ts";
 import { infix } from "./sql-text.ts";
 

@@ -2,6 +2,7 @@
 
 import { catalogQuery } from "../../../catalog/query.ts";
 import { rowsOf } from "../../../db/statement.ts";
+import { IDENTITY, type Identity } from "../../../proposals/identity.ts";
 import { qualified } from "../../../sql/quote.ts";
 import type { Applied } from "../apply/record.ts";
 import { inSnapshot, type Reading } from "../predict/assess.ts";
@@ -9,7 +10,6 @@ import { shown } from "../queries/sql-text.ts";
 import { stateChanged } from "../refusals.ts";
 import shapeSql from "../tables/shape.sql?raw";
 import { columnNames } from "../tables/table.ts";
-import { IDENTITY, type Identity } from "../target.ts";
 import type { Undoable } from "./undo.ts";
 
 interface Found {

@@ -1,0 +1,20 @@
+// What holds for records in any store: their ids, and how long they are kept.
+import type { Kind } from "../../core/store.ts";
+import { MAX_TTL_MS } from "../../protocol/limits.ts";
+import { randomHex } from "./files.ts";
+
+export const DAY_MS = 24 * 3600 * 1000;
+const RECEIPT_MS = 30 * DAY_MS;
+
+/** A claim outlasts whatever could still be applied under its name. */
+export const KEPT_MS: Readonly<Record<Kind | "claim", number>> = {
+  proposal: MAX_TTL_MS,
+  hold: MAX_TTL_MS,
+  approval: MAX_TTL_MS,
+  receipt: RECEIPT_MS,
+  claim: RECEIPT_MS + MAX_TTL_MS,
+};
+
+export const isId = (name: string): boolean => /^(prp|rcp)_[0-9a-f]{16}$/.test(name);
+
+export const newId = (kind: "proposal" | "receipt"): string => `${kind === "proposal" ? "prp" : "rcp"}_${randomHex(8)}`;
