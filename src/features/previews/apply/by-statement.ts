@@ -3,7 +3,7 @@
 import { type Reply, rowsOf, type Statement } from "../../../db/statement.ts";
 import { countRows } from "../changes/delta.ts";
 import type { WritePlan } from "../changes/write-plan.ts";
-import { ALL_ROWS } from "../predict/derive/derivation.ts";
+import { ALL_ROWS } from "../queries/all-rows.ts";
 import { setLocally } from "../queries/settings.ts";
 import { stateChanged } from "../refusals.ts";
 import { type Method, SETTLE_AND_COUNT } from "./method.ts";

@@ -6,12 +6,14 @@ import { type AnyDelta, type DeltaRow, newValue } from "../changes/delta.ts";
 import { fitting, type Numbers, type Texts, textsOf, valuesOf } from "../changes/detail.ts";
 import type { WritePlan } from "../changes/write-plan.ts";
 import { groupedBy } from "../grouped.ts";
+import { select } from "../queries/builder.ts";
 import { allRows, digestOf, locators, matchesRow } from "../queries/row-identity.ts";
 import { rowSet } from "../queries/row-set.ts";
 import { bound, type Cell } from "../queries/sql-text.ts";
 import { identityColumns, type Relation } from "../tables/table.ts";
 import { type Actual, originOf } from "../verify/actual.ts";
-import { MAX_RECEIPT_KEYS, type WrittenRow } from "./writes.ts";
+import { MAX_RECEIPT_KEYS } from "./returning.ts";
+import type { WrittenRow } from "./writes.ts";
 
 export interface AppliedRow {
   /** The table that stored the row before, or that stores a new one. */
@@ -138,9 +140,17 @@ export class PredictedRecord {
 
 function digestsOf(delta: AnyDelta): Statement {
   const { table } = delta;
-  const statement = bound(
-    (bindings) => `select afpsql_n as "position", digest from ${rowSet(bindings, locators(delta, newValue))} v,
-      lateral (select ${digestOf(table, "t")} as digest from ${allRows(table)} t where ${matchesRow(table, "t", "v")} offset 0) found`,
+  const found = select({
+    outputs: { digest: digestOf(table, "t") },
+    from: `${allRows(table)} t`,
+    where: [matchesRow(table, "t", "v")],
+    fenced: true,
+  });
+  const statement = bound((bindings) =>
+    select({
+      outputs: { position: "afpsql_n", digest: "digest" },
+      from: `${rowSet(bindings, locators(delta, newValue))} v, lateral (${found}) found`,
+    }),
   );
   return { ...statement, own: true };
 }

@@ -2,7 +2,7 @@
 import type { Statement } from "../../../db/statement.ts";
 import { ident, literal, qualified } from "../../../sql/quote.ts";
 import { jsonTexts } from "../changes/detail.ts";
-import { ALL_ROWS } from "../predict/derive/derivation.ts";
+import { ALL_ROWS } from "../queries/all-rows.ts";
 import { digestOf, versionOf } from "../queries/row-identity.ts";
 import { asCell, type Cell, jsonArray, type Name } from "../queries/sql-text.ts";
 import { columnNames, identityColumns, type Relation } from "../tables/table.ts";

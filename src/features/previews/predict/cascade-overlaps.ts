@@ -1,9 +1,10 @@
-// Enters the rows that a foreign key reaches into the change log, where some may have been changed already.
-
+// Adds a cascade's rows to the change log. The database shows them as they were before the statement, so a row that the
+// statement or another cascade has changed already may no longer be attached, or may be changed a second time.
 import type { ChangeLog, LoggedRow } from "../changes/change-log.ts";
 import { changeOf } from "../changes/columns.ts";
 import {
   type CascadePath,
+  type Change,
   type DeltaRow,
   differsIn,
   idOf,
@@ -14,64 +15,74 @@ import {
 } from "../changes/delta.ts";
 import { sideEffectsOf } from "../changes/side-effects.ts";
 import { groupedBy } from "../grouped.ts";
-import { shown } from "../queries/sql-text.ts";
+import { type Cell, shown } from "../queries/sql-text.ts";
 import { unsupported } from "../refusals.ts";
-import { type ForeignKeyInfo, overlaps } from "../tables/table.ts";
+import type { ForeignKeyInfo } from "../tables/table.ts";
 
 /** Rows as the database shows them attached through one key, and what that key would do to them. */
 export type Children = TableDelta & { readonly cascade: CascadePath };
 
+/** A child row, with the latest change that the log has for it. */
+interface Child {
+  readonly row: DeltaRow;
+  readonly last?: LoggedRow;
+}
+
 export function logCascade(log: ChangeLog, key: ForeignKeyInfo, children: Children): void {
-  if (setsOffWithoutRows(children)) log.add({ ...children, rows: [] });
+  if (firesWithoutRows(children)) log.add({ ...children, rows: [] });
   const attached = children.rows
-    .map((row) => ({ row, last: log.history(idOf(row)).at(-1) }))
-    .filter(({ row, last }) => !last || isStillAttached(last, key, { delta: children, row }));
+    .map((row): Child => ({ row, last: log.history(idOf(row)).at(-1) }))
+    .filter(({ row, last }) => !last || isStillAttached(key, last, { delta: children, row }));
   for (const [earlier, group] of groupedBy(attached, ({ last }) => last?.delta)) {
-    const cascade = {
-      ...children.cascade,
-      via: [...(earlier?.cascade?.via ?? []), key.oid],
-      follows: children.cascade.follows && (!earlier || earlier.cascade?.follows === true),
-    };
-    const pairs = group.map(({ last, row }) => [last?.row ?? row, row] as const);
-    const isAgain = earlier && children.operation === "update";
-    log.add({
-      ...(isAgain ? merged(earlier, children, pairs) : { ...children, rows: pairs.map(([, row]) => row) }),
-      cascade,
-    });
+    const delta =
+      earlier && children.operation === "update"
+        ? mergeUpdates(earlier, children, group)
+        : { ...children, rows: group.map(({ row }) => row) };
+    log.add({ ...delta, cascade: pathThrough(key, children.cascade, earlier) });
   }
 }
 
-/** A key's action is a statement of its own, which fires these even if it finds no row. */
-function setsOffWithoutRows(children: Children): boolean {
+function pathThrough(key: ForeignKeyInfo, path: CascadePath, earlier: TableDelta | undefined): CascadePath {
+  return {
+    ...path,
+    via: [...(earlier?.cascade?.via ?? []), key.oid],
+    follows: path.follows && (!earlier || earlier.cascade?.follows === true),
+  };
+}
+
+/** A key's action is a statement of its own, which fires rules and statement triggers even if it finds no row. */
+function firesWithoutRows(children: Children): boolean {
   const { triggers, rules } = sideEffectsOf([{ ...children, rows: [] }]);
   return rules.length > 0 || triggers.some(({ perRow }) => !perRow);
 }
 
-function isStillAttached(last: LoggedRow, key: ForeignKeyInfo, next: LoggedRow): boolean {
-  const via = last.delta.cascade?.via ?? [];
-  const isDeleted = last.delta.operation === "delete";
-  // A key that comes round again with nothing new has ended its cycle.
-  if (via.includes(key.oid)) return !isDeleted && (next.delta.operation === "delete" || adds(last, next));
-  const hasLeft = differsIn(last.delta, key.child.columns)(last.row);
-  if (levelOf(last.delta) === levelOf(next.delta)) {
-    // Within a level the keys act in no fixed order, so neither may keep the other from a different result.
-    const rival = next.delta.table.foreignKeys.find(({ oid }) => oid === via.at(-1))?.child.columns ?? [];
-    const preempts =
-      next.delta.operation === "update" &&
-      overlaps(next.delta.columns, rival) &&
-      differsIn(next.delta, rival)(next.row);
-    const agree = next.delta.operation === last.delta.operation && !adds(last, next);
-    if (((hasLeft && !isDeleted) || preempts) && !agree) {
-      throw unsupported(
-        `two foreign keys share a column of ${shown(key.child)}, and their order would decide what happens`,
-      );
-    }
+/** Tells whether `key` still finds a row after its `last` change, and so makes the `next` one. */
+function isStillAttached(key: ForeignKeyInfo, last: LoggedRow, next: LoggedRow): boolean {
+  if (last.delta.cascade?.via.includes(key.oid)) {
+    // A key that comes round again with nothing new has ended its cycle.
+    return last.delta.operation !== "delete" && (next.delta.operation === "delete" || addsValues(last, next));
   }
-  return !hasLeft;
+  // Within a level the keys act in no fixed order.
+  if (levelOf(last.delta) === levelOf(next.delta) && dependsOnOrder(key, last, next)) {
+    throw unsupported(
+      `two foreign keys share a column of ${shown(key.child)}, and their order would decide what happens`,
+    );
+  }
+  return !differsIn(last.delta, key.child.columns)(last.row);
 }
 
+/** Tells whether either change would detach the row from the other's key, and so keep it from a different result. */
+function dependsOnOrder(key: ForeignKeyInfo, last: LoggedRow, next: LoggedRow): boolean {
+  const lastKey = next.delta.table.foreignKeys.find(({ oid }) => oid === last.delta.cascade?.via.at(-1));
+  const agree = next.delta.operation === last.delta.operation && !addsValues(last, next);
+  return !agree && (detaches(last, key) || (lastKey !== undefined && detaches(next, lastKey)));
+}
+
+const detaches = ({ delta, row }: LoggedRow, { child }: ForeignKeyInfo): boolean =>
+  delta.operation !== "delete" && differsIn(delta, child.columns)(row);
+
 /** Tells whether the second change gives a row any value that it doesn't have after the first. */
-function adds(first: LoggedRow, second: LoggedRow): boolean {
+function addsValues(first: LoggedRow, second: LoggedRow): boolean {
   return second.delta.columns.some((name) => {
     const now = first.delta.columns.includes(name)
       ? newValue(first.delta, name)(first.row)
@@ -80,17 +91,21 @@ function adds(first: LoggedRow, second: LoggedRow): boolean {
   });
 }
 
-/** Two updates of the same rows as one. */
-function merged(first: TableDelta, second: TableDelta, pairs: readonly (readonly [DeltaRow, DeltaRow])[]): TableDelta {
-  const both = (list: "written" | "deferred" | "kept"): string[] => [...new Set([...first[list], ...second[list]])];
-  const change = { ...changeOf(second.table, "update", both("written"), both("deferred")), kept: both("kept") };
-  const rows = pairs.map(([earlier, row]) => {
-    const cells = (value: typeof oldValue, list: "kept" | "columns"): DeltaRow["before"] =>
-      change[list].map((name) =>
-        second[list].includes(name) ? value(second, name)(row) : value(first, name)(earlier),
-      );
+const union = (some: readonly string[], others: readonly string[]): string[] => [...new Set([...some, ...others])];
+
+/** Two updates of the same rows as one. Where both have a column, the second's value counts. */
+function mergeUpdates(first: Change, second: Change, children: readonly Child[]): TableDelta {
+  const written = union(first.written, second.written);
+  const deferred = union(first.deferred, second.deferred);
+  const change = { ...changeOf(second.table, "update", written, deferred), kept: union(first.kept, second.kept) };
+  const rows = children.map(({ row, last }): DeltaRow => {
+    const earlier = last?.row ?? row;
+    const oldCell = (name: string): Cell =>
+      second.kept.includes(name) ? oldValue(second, name)(row) : oldValue(first, name)(earlier);
+    const newCell = (name: string): Cell =>
+      second.columns.includes(name) ? newValue(second, name)(row) : newValue(first, name)(earlier);
     const into = row.into === row.leaf ? earlier.into : row.into;
-    return { ...row, into, before: cells(oldValue, "kept"), after: cells(newValue, "columns") };
+    return { ...row, into, before: change.kept.map(oldCell), after: change.columns.map(newCell) };
   });
   return { ...change, rows };
 }

@@ -2,11 +2,12 @@
 import type { Effect } from "../../../protocol/effect.ts";
 import type { Applied } from "../apply/record.ts";
 import { outgoing } from "../changes/columns.ts";
-import { type Change, type DeltaRow, oldValue, type TableDelta } from "../changes/delta.ts";
+import { type DeltaRow, oldValue, type TableDelta } from "../changes/delta.ts";
 import type { Catalog } from "../tables/catalog.ts";
 import { type ForeignKeyInfo, reportedName, type TableInfo } from "../tables/table.ts";
 import { isByTrigger } from "../verify/actual.ts";
 import { isOnlyAppended } from "../verify/actual-effect.ts";
+import { type Reversal, reversalOf } from "./reversal.ts";
 
 export const isAppended = (change: Applied, effect: Effect): boolean =>
   isByTrigger(change) && isOnlyAppended(reportedName(change.table), effect);
@@ -14,13 +15,9 @@ export const isAppended = (change: Applied, effect: Effect): boolean =>
 const leadsTo = ({ parent }: ForeignKeyInfo, { members }: TableInfo): boolean =>
   members.some(({ oid }) => parent.leaves.includes(oid));
 
-/** Those of `appended` from whose table foreign keys lead to one that the undo deletes from. */
-export function mayReferTo(
-  steps: readonly { readonly inverse: Change }[],
-  appended: readonly Applied[],
-  catalog: Catalog,
-): [Applied, TableInfo][] {
-  const parents = steps.filter(({ inverse }) => inverse.operation === "delete").map(({ inverse }) => inverse.table);
+/** The reversals of those of `appended` from whose table foreign keys lead to one that the undo deletes from. */
+export function mayReferTo(reversals: readonly Reversal[], appended: readonly Applied[], catalog: Catalog): Reversal[] {
+  const parents = reversals.filter(({ inverse }) => inverse.operation === "delete").map(({ inverse }) => inverse.table);
   const found = new Map<Applied, TableInfo>();
   for (const parent of parents) {
     for (const change of appended) {
@@ -31,7 +28,7 @@ export function mayReferTo(
       parents.push(table);
     }
   }
-  return [...found];
+  return [...found].map(([change, table]) => reversalOf(change, table));
 }
 
 function keyText(delta: TableDelta, columns: readonly string[]): (row: DeltaRow) => string | undefined {

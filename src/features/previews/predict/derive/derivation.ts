@@ -1,9 +1,12 @@
 // Assembles the one read that stands in for a write.
-import { type Reply, type RowsWanted, rowsOf, type Statement } from "../../../../db/statement.ts";
-import { Failure } from "../../../../protocol/errors.ts";
+
+import type { Reply, Statement } from "../../../../db/statement.ts";
 import { ident } from "../../../../sql/quote.ts";
 import type { Change, DeltaRow, TableDelta } from "../../changes/delta.ts";
-import { type Cell, cellsOfRecord, equal, infix, record } from "../../queries/sql-text.ts";
+import { groupedBy } from "../../grouped.ts";
+import { ALL_ROWS, allRowsOf, type OutputsFor } from "../../queries/all-rows.ts";
+import { select, unionAll } from "../../queries/builder.ts";
+import { cellsOfRecord, equal, infix, record } from "../../queries/sql-text.ts";
 import type { Relation } from "../../tables/table.ts";
 
 /**
@@ -32,26 +35,29 @@ const oldColumns = ({ table, kept, children }: Change): string[] => [
 export const newColumns = ({ columns, generatedKeys = [] }: Change): string[] =>
   [...columns, ...generatedKeys.map(({ column }) => column)].map(ident);
 
-type Selected = [
-  Cell,
-  Cell,
-  Cell,
-  Cell,
-  before: string,
-  after: string,
-  skipped: number,
-  draft: number,
-  variant: number,
-];
+/** A row of the derived read. */
+interface Selected extends Pick<DeltaRow, "leaf" | "ctid" | "version" | "into" | "skipped"> {
+  /** Each is the text of a record. */
+  readonly before: string;
+  readonly after: string;
+  readonly draft: number;
+  readonly variant: number;
+}
 
-const MAX_MEGABYTES = 128;
-
-export const ALL_ROWS: RowsWanted = {
-  rows: "arrays",
-  numbers: "exact",
-  maxRows: Infinity,
-  maxBytes: MAX_MEGABYTES * 1024 * 1024,
-};
+function selectVariant({ cte, hasGaps }: Draft, draft: number, change: Change, variant: number): string {
+  const outputs: OutputsFor<Selected> = {
+    leaf: "afpsql_leaf",
+    ctid: "afpsql_ctid",
+    version: "afpsql_version",
+    into: "afpsql_into",
+    before: record(oldColumns(change)),
+    after: record(newColumns(change)),
+    skipped: hasGaps ? "afpsql_skipped" : "0",
+    draft: String(draft),
+    variant: "afpsql_variant",
+  };
+  return select({ outputs, from: cte, where: [equal("afpsql_variant", variant)] });
+}
 
 /** What a statement's second derivation takes from its first. */
 interface Repetition {
@@ -106,51 +112,34 @@ export class Derivation {
   /** Gives at most `limit` rows, each a Selected. */
   select(limit: number): Statement {
     const guards = [...this.#guards].map((sql) => `select (${sql} limit 1)`);
-    const outputs = this.drafts.flatMap(({ cte, variants, hasGaps }, draft) =>
-      variants.map((change, variant) =>
-        [
-          `select afpsql_leaf, afpsql_ctid, afpsql_version, afpsql_into`,
-          `${record(oldColumns(change))} as before`,
-          `${record(newColumns(change))} as after`,
-          `${hasGaps ? "afpsql_skipped" : 0} as skipped`,
-          `${draft} as draft, afpsql_variant from ${cte} where ${equal("afpsql_variant", variant)}`,
-        ].join(", "),
-      ),
+    const variants = this.drafts.flatMap((draft, at) =>
+      draft.variants.map((change, variant) => selectVariant(draft, at, change, variant)),
     );
-    const hasRaised = infix(`pg_catalog.cardinality(array(${guards.join(" union all ")}))`, ">", 0);
-    const guarded = guards.length > 0 ? ` where ${hasRaised}` : "";
-    const sql = this.around(`select * from (${outputs.join(" union all ")}) afpsql_rows${guarded} limit ${limit}`);
+    const where = guards.length > 0 ? [infix(`pg_catalog.cardinality(array(${unionAll(guards)}))`, ">", 0)] : [];
+    const sql = this.around(select({ outputs: ["*"], from: `(${unionAll(variants)}) afpsql_rows`, where, limit }));
     return { sql, held: true, qualifiesNames: true, rows: ALL_ROWS };
   }
 
   /** A query, for `around`, that counts the rows of all the drafts. */
   get count(): string {
     const all = this.drafts.filter(({ isProbe }) => !isProbe).map(({ cte }) => `select from ${cte}`);
-    return `select pg_catalog.count(*) from (${all.join(" union all ")}) afpsql_rows`;
+    return `select pg_catalog.count(*) from (${unionAll(all)}) afpsql_rows`;
   }
 
   /** The reply to `select` as deltas, those of probes apart. */
   read(reply: Reply): { deltas: TableDelta[]; probes: TableDelta[] } {
-    const found = this.drafts.map(({ variants }) => variants.map((): DeltaRow[] => []));
-    const widths = this.drafts.map(({ variants }) =>
-      variants.map((each) => [oldColumns(each).length, newColumns(each).length]),
-    );
-    for (const [leaf, ctid, version, into, old, now, skipped, draft, variant] of allRowsOf<Selected>(reply)) {
-      const [kept = 0, changed = 0] = widths[draft]?.[variant] ?? [];
-      const [before, after] = [cellsOfRecord(old, kept), cellsOfRecord(now, changed)];
-      found[draft]?.[variant]?.push({ leaf, ctid, version, into, before, after, skipped });
+    const selected = groupedBy(allRowsOf<Selected>(reply), ({ draft }) => draft);
+    const found = { deltas: [] as TableDelta[], probes: [] as TableDelta[] };
+    for (const [at, { variants, origin, isProbe }] of this.drafts.entries()) {
+      const byVariant = groupedBy(selected.get(at) ?? [], ({ variant }) => variant);
+      const deltas = variants.map((change, variant) => ({
+        ...change,
+        origin,
+        rows: deltaRows(change, byVariant.get(variant) ?? []),
+      }));
+      (isProbe ? found.probes : found.deltas).push(...deltas);
     }
-    const deltasOf = (isProbe: boolean): TableDelta[] =>
-      this.drafts.flatMap((draft, at) =>
-        (draft.isProbe ?? false) === isProbe
-          ? draft.variants.map((change, variant) => ({
-              ...change,
-              origin: draft.origin,
-              rows: found[at]?.[variant] ?? [],
-            }))
-          : [],
-      );
-    return { deltas: deltasOf(false), probes: deltasOf(true) };
+    return found;
   }
 
   /** A query with everything defined so far in scope. */
@@ -160,10 +149,16 @@ export class Derivation {
   }
 }
 
-/** The rows of a statement that asked for ALL_ROWS. */
-export function allRowsOf<T>(reply: Reply): T[] {
-  if (!reply.cappedBy) return rowsOf<T>(reply);
-  throw new Failure("result_too_large", `the rows' values come to more than the limit of ${MAX_MEGABYTES} MiB`, {
-    hint: "Make the change in several smaller steps.",
-  });
+function deltaRows(change: Change, rows: readonly Selected[]): DeltaRow[] {
+  const oldCount = oldColumns(change).length;
+  const newCount = newColumns(change).length;
+  return rows.map(({ leaf, ctid, version, into, before, after, skipped }) => ({
+    leaf,
+    ctid,
+    version,
+    into,
+    before: cellsOfRecord(before, oldCount),
+    after: cellsOfRecord(after, newCount),
+    skipped,
+  }));
 }

@@ -1,4 +1,4 @@
-// Keys that a WITH item draws from a sequence and hands to another write, as when a parent and its children are inserted
+// Keys that a WITH item draws from a sequence and passes to another write, as when a parent and its children are inserted
 // together. No read can know them, so each row's number stands in, and the apply exchanges it for the key.
 import type { Node, SelectStmt } from "libpg-query";
 import { as, nodesOf } from "../../../../sql/parser.ts";
@@ -14,42 +14,55 @@ export interface KeySource extends Omit<GeneratedKey, "column"> {
   readonly output: string;
 }
 
-/** For each write, the source of each place in its list of values that takes a key. */
+/** For each write, the source of the key at each position in its list of values. */
 export type KeyTargets = Map<Node, Map<number, KeySource>>;
 
-/** Records where the key goes. Throws if the statement does anything with it but copy it into a column. */
-export function traceKey(
-  keySource: KeySource,
-  statement: WriteStatement,
-  deciding: object,
-  keyTargets: KeyTargets,
-): void {
+/** How one write copies a key. */
+interface KeyCopies {
+  /** The positions in its list of values that are the key. */
+  readonly positions: readonly number[];
+  /** How many references to the key's WITH item that accounts for. */
+  readonly references: number;
+}
+
+/**
+ * Adds the writes that copy the key to `targets`. Throws if `deciding`, the part of the statement that bears on what
+ * is written, does anything else with it.
+ */
+export function traceKey(source: KeySource, statement: WriteStatement, deciding: object, targets: KeyTargets): void {
   let traced = 0;
   for (const { node } of statement.recursive ? [] : statement.writes) {
-    const source = valuesOf(node);
-    if (!source || !keepsRows(source)) continue;
-    const copies = copiesIn(source, keySource);
-    const rows = source.valuesLists?.map((list) => as("List", list)?.items ?? []) ?? [outputsOf(source)];
-    const subqueries = rows.flat().flatMap((value) => subqueryOf(value) ?? []);
-    const isCopy = (value: Node): boolean => {
-      const subquery = subqueryOf(value);
-      return subquery ? !!copiesIn(subquery, keySource)?.length : !!copies?.includes(value);
-    };
-    const places = [...new Set(rows.flatMap((row) => row.flatMap((value, at) => (isCopy(value) ? at : []))))];
-    if (
-      rows.some(
-        (row) => row.slice(0, Math.max(0, ...places)).some(isStar) || !places.every((at) => isCopy(row[at] as Node)),
-      )
-    )
-      continue;
-    traced += [source, ...subqueries].filter((select) => copiesIn(select, keySource)).length;
-    keyTargets.set(node, new Map([...(keyTargets.get(node) ?? []), ...places.map((at) => [at, keySource] as const)]));
+    const copies = copiesBy(node, source);
+    if (!copies) continue;
+    traced += copies.references;
+    const sources = targets.get(node) ?? new Map<number, KeySource>();
+    for (const position of copies.positions) sources.set(position, source);
+    targets.set(node, sources);
   }
-  if (traced < readersOf(keySource.item, deciding).length) {
+  if (traced < readersOf(source.item, deciding).length) {
     throw unsupported(
-      `RETURNING passes on ${keySource.key}, which comes from a sequence, so a plain INSERT or UPDATE can only copy it as it is`,
+      `RETURNING passes on ${source.key}, which comes from a sequence, so a plain INSERT or UPDATE can only copy it as it is`,
     );
   }
+}
+
+/** Undefined if the write is not plain enough to tell which of its columns take the key. */
+function copiesBy(write: Node, source: KeySource): KeyCopies | undefined {
+  const query = valuesOf(write);
+  if (!query || !keepsRows(query)) return undefined;
+  const direct = keyOutputs(query, source) ?? [];
+  const isKey = (value: Node | undefined): boolean => {
+    const subquery = subqueryOf(value);
+    return subquery ? Boolean(keyOutputs(subquery, source)?.length) : value !== undefined && direct.includes(value);
+  };
+  const rows = valueRows(query);
+  const positions = [...new Set(rows.flatMap((row) => row.flatMap((value, at) => (isKey(value) ? at : []))))];
+  const isInEveryRow = rows.every((row) => positions.every((at) => isKey(row[at])));
+  // A star stands for any number of columns, so it hides the positions of those after it.
+  const followsStar = rows.some((row) => row.slice(0, Math.max(0, ...positions)).some(isStar));
+  if (!isInEveryRow || followsStar) return undefined;
+  const queries = [query, ...rows.flat().flatMap((value) => subqueryOf(value) ?? [])];
+  return { positions, references: queries.filter((each) => keyOutputs(each, source)).length };
 }
 
 /** The query that gives a plain write its values. */
@@ -64,7 +77,11 @@ function valuesOf(write: Node): SelectStmt | undefined {
 const outputsOf = ({ targetList = [] }: SelectStmt): Node[] =>
   targetList.map((target) => as("ResTarget", target)?.val as Node);
 
-function subqueryOf(value: Node): SelectStmt | undefined {
+/** The rows of a VALUES list, or the outputs of a SELECT as one row. */
+const valueRows = (select: SelectStmt): Node[][] =>
+  select.valuesLists?.map((list) => as("List", list)?.items ?? []) ?? [outputsOf(select)];
+
+function subqueryOf(value: Node | undefined): SelectStmt | undefined {
   const link = as("SubLink", value);
   return link?.subLinkType === "EXPR_SUBLINK" ? as("SelectStmt", link.subselect) : undefined;
 }
@@ -86,11 +103,10 @@ function tablesIn(from: readonly (Node | undefined)[], output: string): Node[] {
 }
 
 /** The outputs that are the key, if the query has the source in its own FROM and uses the key for nothing else. */
-function copiesIn(select: SelectStmt, { item, output }: KeySource): Node[] | undefined {
-  const table = as(
-    "RangeVar",
-    readersOf(item, select).find((node) => tablesIn(select.fromClause ?? [], output).includes(node)),
-  );
+function keyOutputs(select: SelectStmt, { item, output }: KeySource): Node[] | undefined {
+  const tables = tablesIn(select.fromClause ?? [], output);
+  const reader = readersOf(item, select).find((node) => tables.includes(node));
+  const table = as("RangeVar", reader);
   if (!table || table.alias?.colnames || !keepsRows(select)) return undefined;
   const row = table.alias?.aliasname ?? item;
   const mentions = (node: Node): boolean => {
