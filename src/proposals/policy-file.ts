@@ -1,68 +1,81 @@
+// Runs a TypeScript or JavaScript policy in a process of its own, where it can't print into our output, end our
+// process or hang it.
 import { spawn } from "node:child_process";
-import { dirname, resolve } from "node:path";
-import { pathToFileURL } from "node:url";
-import { type BuildFailure, build, type Plugin } from "esbuild";
-import { Failure } from "../protocol/errors.ts";
-import type { Ask } from "./policy.ts";
+import { createRequire } from "node:module";
+import { resolve } from "node:path";
+import type { PolicyInput, RuleName } from "../protocol/policy.ts";
+import { UnloadablePolicy } from "./unloadable-policy.ts";
 
 const TIMEOUT_MS = 10_000;
 
-/** Answers `import { definePolicy } from "afpsql"` wherever the file lies, with or without the package beside it. */
-const ownPackage: Plugin = {
-  name: "afpsql",
-  setup(bundler): void {
-    bundler.onResolve({ filter: /^afpsql$/ }, ({ path }) => ({ path, namespace: "afpsql" }));
-    bundler.onLoad({ filter: /^/, namespace: "afpsql" }, () => ({ contents: "export const definePolicy = (p) => p" }));
-  },
-};
+const RUNNER = String.raw`
+  const unloadable = (error) => {
+    if (/MODULE_NOT_FOUND$|^NO_SUCH_EXPORT$/.test(error?.code)) return error.message.split("\n")[0];
+    // jiti gives a compiler's error no code, only this form.
+    const [, what, line] = /^\w+: (.*?)\s*\n .*:(\d+):\d+$/s.exec(error?.message) ?? [];
+    return what && what + " (line " + line + ")";
+  };
 
-// The import stands outside the try, inside which esbuild would pass over a missing file.
-const runnerFor = (path: string): string => `
-  const load = () => import(${JSON.stringify(path)});
-  process.once("message", async ({ rule, input }) => {
+  // jiti would import a misspelt name as undefined, and no count exceeds an undefined limit.
+  const checkImports = ({ template }) => ({
+    visitor: {
+      ImportDeclaration(path) {
+        const from = JSON.stringify(path.node.source.value);
+        for (const { imported } of path.node.specifiers.filter((each) => each.imported)) {
+          const name = JSON.stringify(imported.name ?? imported.value);
+          const all = path.scope.generateUid("all");
+          const error = JSON.stringify({ code: "NO_SUCH_EXPORT", message: from + " has no export " + name });
+          const check = "if (!(" + name + " in " + all + ") && " + all + "[" + name + "] === undefined) throw " + error;
+          path.insertAfter(template.statements.ast("import * as " + all + " from " + from + ";" + check));
+        }
+      },
+    },
+  });
+
+  process.once("message", async ({ loader, path, rule, input }) => {
+    let isLoaded = false;
     try {
-      const { default: policy } = await load();
-      process.send({ answer: await policy?.[rule]?.(input) });
+      const jiti = require(loader).createJiti(path, {
+        // A cache in the temporary folder would run code that another user can put there.
+        fsCache: false,
+        virtualModules: { afpsql: { definePolicy: (policy) => policy } },
+        transformOptions: { babel: { plugins: [checkImports] } },
+      });
+      const policy = await jiti.import(path, { default: true });
+      isLoaded = true;
+      process.send({ answer: rule && (await policy?.[rule]?.(input)) });
     } catch (error) {
-      process.send({ thrown: String(error?.message ?? error) });
+      process.send({ thrown: String(error?.message ?? error), unloadable: isLoaded ? undefined : unloadable(error) });
     }
   });`;
 
-/** Compiles a TypeScript or JavaScript policy. A file that is missing or doesn't compile is `invalid_request`. */
-export async function loadPolicyFile(file: string): Promise<Ask> {
-  const path = resolve(file);
-  const url = JSON.stringify(pathToFileURL(path));
-  const { outputFiles } = await build({
-    stdin: { contents: runnerFor(path), resolveDir: dirname(path) },
-    bundle: true,
-    write: false,
-    platform: "node",
-    format: "esm",
-    target: `node${process.versions.node}`,
-    logLevel: "silent",
-    plugins: [ownPackage],
-    define: { "import.meta.url": url, "import.meta.dirname": JSON.stringify(dirname(path)) },
-    banner: { js: `const require = process.getBuiltinModule("module").createRequire(${url});` },
-  }).catch(({ errors, message }: BuildFailure) => {
-    const [first] = errors ?? [];
-    const line = first?.location && first.location.file !== "<stdin>" ? ` (line ${first.location.line})` : "";
-    throw new Failure("invalid_request", `the policy ${file} can't be loaded: ${first?.text ?? message}${line}`);
-  });
-  return (rule, input) => askApart(outputFiles.map(({ text }) => text).join(""), { rule, input });
+interface RunnerReply {
+  readonly answer?: unknown;
+  readonly thrown?: string;
+  readonly unloadable?: string;
 }
 
-/** In a process of its own, a policy can't print into our output, end our process or hang it. */
-function askApart(program: string, question: object): Promise<unknown> {
-  const child = spawn(process.execPath, ["--input-type=module"], { stdio: ["pipe", "ignore", "ignore", "ipc"] });
+/** Throws only if the file can't be loaded. Any other fault holds the write that it is asked about. */
+export async function loadPolicyFile(file: string): Promise<void> {
+  await askPolicyFile(file).catch((error) => {
+    if (error instanceof UnloadablePolicy) throw error;
+  });
+}
+
+/** Resolves with undefined if the policy has no such rule. */
+export function askPolicyFile(file: string, question?: { rule: RuleName; input: PolicyInput }): Promise<unknown> {
+  const loader = createRequire(import.meta.filename).resolve("jiti");
+  const child = spawn(process.execPath, ["--input-type=commonjs"], { stdio: ["pipe", "ignore", "ignore", "ipc"] });
   let timer: NodeJS.Timeout;
   return new Promise((answered, failed) => {
     timer = setTimeout(() => failed(new Error(`no answer within ${TIMEOUT_MS / 1000} s`)), TIMEOUT_MS);
     child.on("error", failed).on("close", () => failed(new Error("it ended without an answer")));
-    child.on("message", ({ answer, thrown }: { answer?: unknown; thrown?: string }) =>
-      thrown === undefined ? answered(answer) : failed(new Error(thrown)),
-    );
-    child.stdin?.on("error", failed).end(program);
-    child.send(question);
+    child.on("message", ({ answer, thrown, unloadable }: RunnerReply) => {
+      if (thrown === undefined) answered(answer);
+      else failed(unloadable ? new UnloadablePolicy(file, unloadable) : new Error(thrown));
+    });
+    child.stdin?.on("error", failed).end(RUNNER);
+    child.send({ loader, path: resolve(file), ...question });
   }).finally(() => {
     clearTimeout(timer);
     child.kill("SIGKILL");

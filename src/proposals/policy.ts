@@ -1,9 +1,10 @@
 import type { Effect, Write } from "../protocol/effect.ts";
 import { asKnownError } from "../protocol/errors.ts";
 import type { Decision, Policy, PolicyEffect, PolicyInput, RuleName } from "../protocol/policy.ts";
+import { UnloadablePolicy } from "./unloadable-policy.ts";
 
 /** Puts one question to a policy. Resolves with undefined when it has no such rule. */
-export type Ask = (rule: RuleName, input: PolicyInput) => Promise<unknown>;
+type Ask = (rule: RuleName, input: PolicyInput) => Promise<unknown>;
 
 const BY_STRICTNESS: readonly Decision["decision"][] = ["allow", "admin_approval", "deny"];
 
@@ -32,8 +33,8 @@ export async function decide(
 
 async function load(policy: Policy | string): Promise<Ask> {
   if (typeof policy !== "string") return async (rule, input) => policy[rule]?.(input);
-  const { loadPolicyFile } = await import("./policy-file.ts");
-  return loadPolicyFile(policy);
+  const { askPolicyFile } = await import("./policy-file.ts");
+  return (rule, input) => askPolicyFile(policy, { rule, input });
 }
 
 type Judged = Write & Pick<PolicyEffect, "action" | "unseen">;
@@ -92,6 +93,7 @@ async function consult(ask: Ask, input: PolicyInput): Promise<Decision> {
     if (!decision) return hold(`the rule for ${rule} answered with none of ${BY_STRICTNESS.join(", ")}`);
     return { decision, because: String(answer?.because ?? `the rule for ${rule} gave no reason`) };
   } catch (error) {
+    if (error instanceof UnloadablePolicy) throw error;
     return hold(`the rule for ${rule} failed: ${asKnownError(error).message}`);
   }
 }
