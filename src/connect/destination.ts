@@ -2,11 +2,11 @@ import { dirname } from "node:path";
 import {
   ALTERNATIVES,
   type ConnectionFlags,
+  connectionFlag,
   FLAG_KINDS,
   type FlagName,
   given,
   patched,
-  spelling,
 } from "../protocol/connection-flags.ts";
 import { advice, flag } from "../protocol/hint.ts";
 import { badSetting } from "./failures.ts";
@@ -34,15 +34,19 @@ const CHOOSING: readonly FlagName[] = [...ALTERNATIVES.dsn, "host", "port", "dbn
 function checkValues(flags: ConnectionFlags): void {
   for (const name of given(flags)) {
     const values = [flags[name]].flat().map(String);
-    if (values.some((value) => value.includes("\0"))) throw badSetting(`${spelling(name)} contains a NUL character`);
+    if (values.some((value) => value.includes("\0")))
+      throw badSetting(`${connectionFlag(name)} contains a NUL character`);
     const mayHoldUri = FLAG_KINDS[name] === "secret" || name === "dbname" || name === "password_command";
     if (!mayHoldUri && values.some((value) => /(postgres(ql)?|pgsql|postgis)(\+\w+)?:\/\//.test(value))) {
-      throw badSetting(`${spelling(name)} holds a connection string`, advice`Give that with ${flag("dsn_secret")}.`);
+      throw badSetting(
+        `${connectionFlag(name)} holds a connection string`,
+        advice`Give that with ${flag("dsn_secret")}.`,
+      );
     }
     // Most likely a shell variable that is not set. Falling back would reach some other database.
     const needed = name === "password_command" ? values.slice(0, 1) : values;
     if (name !== "password_secret" && needed.some((value) => !value.trim())) {
-      throw badSetting(`${spelling(name)} is empty`, "Give it a value, or leave it out.");
+      throw badSetting(`${connectionFlag(name)} is empty`, "Give it a value, or leave it out.");
     }
   }
 }
@@ -51,7 +55,7 @@ async function transportOf(flags: ConnectionFlags, variables: ConnectionFlags, e
   const merged = { ...variables, ...without(flags, []) };
   for (const family of ["ssh", "container"] as const) {
     const orphan = !merged[family] && given(flags).find((name) => name.startsWith(family));
-    if (orphan) throw badSetting(`${spelling(orphan)} needs ${spelling(family)}`);
+    if (orphan) throw badSetting(`${connectionFlag(orphan)} needs ${connectionFlag(family)}`);
   }
   if (!merged.ssh && !merged.container) return direct;
   return (await import("./transports/remote.ts")).remoteTransport(merged, env.all);
@@ -89,7 +93,7 @@ async function profileDestination(name: string, flags: ConnectionFlags, env: Nod
   const [stray] = given(without(flags, ["profile", ...ALTERNATIVES.password]));
   if (stray) {
     const hint = "A profile's limits and credentials belong to its own database. Add another profile instead.";
-    throw badSetting(`${spelling(stray)} can't be combined with the profile "${name}"`, hint);
+    throw badSetting(`${connectionFlag(stray)} can't be combined with the profile "${name}"`, hint);
   }
   const { readProfile, sealedEnvironment } = await import("./profiles.ts");
   const { connection, ...rules } = await readProfile(name, env);
@@ -132,7 +136,7 @@ export async function resolveDestination(
   const chooser = given(flags).length > 0 ? flags : variables;
   if (chooser.demo) {
     const [rival] = given(without(chooser, ["demo"]));
-    const label = chooser === flags ? spelling : variableOf;
+    const label = chooser === flags ? connectionFlag : variableOf;
     if (rival) throw badSetting(`${label("demo")} can't be combined with ${label(rival)}`, "Keep one of them.");
     return { target: (await import("./demo/target.ts")).demoTarget(env) };
   }

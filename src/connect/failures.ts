@@ -1,6 +1,6 @@
 import type { DatabaseError } from "pg";
 import { Failure, type FailureFields } from "../protocol/errors.ts";
-import { advice, command, flag, type Hint } from "../protocol/hint.ts";
+import { advice, commandLine, flag, type Hint } from "../protocol/hint.ts";
 
 /** Each `reason` of a `connect_failed` frame, and whether the same settings may work later or on another host. */
 const TRANSIENT = {
@@ -47,7 +47,7 @@ const BY_SQLSTATE: Readonly<Record<string, Advice>> = {
   "28000": ["authentication", "Check the role's name, and that pg_hba.conf admits it from here with this sslmode."],
   "3D000": [
     "missing_database",
-    advice`Check the database's name; list them with: ${command("--dbname postgres inspect databases")}`,
+    advice`Check the database's name; list them with: ${commandLine("--dbname postgres inspect databases")}`,
   ],
   "42501": ["rejected", "Grant the role CONNECT on the database, or leave out the setting that it may not change."],
   "53300": ["too_many_connections", "Wait and retry, close idle sessions, or raise the connection limit."],

@@ -3,12 +3,12 @@ import { delimiter } from "node:path";
 import {
   ALTERNATIVES,
   type ConnectionFlags,
+  connectionFlag,
   FLAG_NAMES,
   type FlagName,
   given,
   isConnectionString,
   isVariableName,
-  spelling,
 } from "../protocol/connection-flags.ts";
 import { badSetting } from "./failures.ts";
 import { parseConnectionString } from "./libpq/connection-string.ts";
@@ -29,7 +29,7 @@ const SEPARATORS: { readonly [Name in FlagName]?: string } = {
 };
 
 export function variableOf(name: FlagName): string {
-  return `AFPSQL_${spelling(name).slice(2).replaceAll("-", "_").toUpperCase()}`;
+  return `AFPSQL_${connectionFlag(name).slice(2).replaceAll("-", "_").toUpperCase()}`;
 }
 
 /** The AFPSQL_* variables as flags. An empty one counts as unset. */
@@ -52,7 +52,11 @@ export async function secretOf(
 ): Promise<string | undefined> {
   const [name, rival] = ALTERNATIVES[kind].filter((name) => flags[name] !== undefined);
   if (!name) return undefined;
-  if (rival) throw badSetting(`${spelling(name)} and ${spelling(rival)} can't be used together`, "Keep one of them.");
+  if (rival)
+    throw badSetting(
+      `${connectionFlag(name)} and ${connectionFlag(rival)} can't be used together`,
+      "Keep one of them.",
+    );
   if (name === "password_command") return undefined;
   const value = flags[name] as string;
   if (name === "dsn_secret_file") return (await import("./secret-file.ts")).readSecretFile(value, env);
@@ -60,7 +64,7 @@ export async function secretOf(
   if (Object.hasOwn(env, value) && env[value]?.trim()) return env[value];
   const variable = isVariableName(value) ? `the variable ${value}` : "the variable";
   const hint = "Export the variable, and give its name rather than its value.";
-  throw badSetting(`${variable} that ${spelling(name)} names is not set, or is empty`, hint);
+  throw badSetting(`${variable} that ${connectionFlag(name)} names is not set, or is empty`, hint);
 }
 
 /** A service fills in what the same source leaves open. */

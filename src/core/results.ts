@@ -1,7 +1,7 @@
 // From a request's options to the rows wanted, and from a Reply to its frames.
 import type { Column, Reply, RowsWanted, Statement } from "../db/statement.ts";
 import type { ColumnInfo, Location, ResultEndFrame, ResultFrame } from "../protocol/frames.ts";
-import { RawJson } from "../protocol/json.ts";
+import { RawJson } from "../protocol/raw-json.ts";
 import type { Traits } from "../sql/classify.ts";
 import type { Context } from "./context.ts";
 

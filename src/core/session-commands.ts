@@ -1,12 +1,5 @@
-// The commands that act on a session itself. Only a front end that keeps a session open has them.
-import { ISOLATION_LEVELS } from "../protocol/options.ts";
+import { BEGIN_INPUTS } from "./begin-inputs.ts";
 import { defineCommand } from "./define-command.ts";
-import type { Inputs } from "./inputs.ts";
-
-export const BEGIN_INPUTS = {
-  read_only: { kind: "flag", help: "false uses the permission given on the command line" },
-  isolation: { kind: "choice", choices: ISOLATION_LEVELS, help: "the isolation level" },
-} as const satisfies Inputs;
 
 /** The library has them as `transaction`, which can't be left open. */
 const omit = ["cli", "mcp", "library"] as const;

@@ -1,9 +1,9 @@
 import { Failure } from "../protocol/errors.ts";
 import type { Frame } from "../protocol/frames.ts";
+import type { BEGIN_INPUTS } from "./begin-inputs.ts";
 import { type Context, requireWrite } from "./context.ts";
 import type { ValuesOf } from "./inputs.ts";
 import { controlResult } from "./results.ts";
-import type { BEGIN_INPUTS } from "./session-commands.ts";
 
 export async function runBegin(
   { read_only, isolation }: ValuesOf<typeof BEGIN_INPUTS>,

@@ -1,17 +1,10 @@
 import { Failure } from "../protocol/errors.ts";
-import type { Connection } from "./connection.ts";
+import type { BackendIdentity, ConnectionHandle } from "./connection-handle.ts";
 import type { Lease } from "./pooling/lease.ts";
 import { RoundTrip } from "./round-trip.ts";
 import { QUERY_CANCELED } from "./round-trip-error.ts";
 import { rowsOf } from "./statement.ts";
 import { command, flushed, type Step, statementStep } from "./steps.ts";
-
-/** Tells one server process from any other, on whichever server. */
-export interface BackendIdentity {
-  readonly pid: number;
-  /** When its server started, in seconds. */
-  readonly boot: string;
-}
 
 /**
  * `direct`: the cancel key is the backend's own. `proxied`: it is not, and no more is known. Behind a proxy the backend
@@ -41,7 +34,7 @@ export class Backend {
   /** The server sees our own socket, so nothing can hold a cancel request back. */
   isAdjacent: boolean;
 
-  constructor(readonly connection: Connection) {
+  constructor(readonly connection: ConnectionHandle) {
     const { processId, openAnother, settings } = connection.link;
     this.#lacksSettings = Object.keys(settings).length > 0;
     this.isAdjacent = !openAnother;
@@ -80,7 +73,7 @@ export class Backend {
     return this.#route === "shared" || this.#route === "proxied";
   }
 
-  /** As `Connection.fly`. */
+  /** As `roundTrip` of the connection. */
   roundTrip(steps: readonly Step[], timeoutMs: number, signal?: AbortSignal): Promise<RoundTrip> {
     if (this.isProxied) return this.#flyProxied(steps, timeoutMs, signal);
     if (this.#route === "unknown" && steps.some((step) => step.opens)) return this.#flyFirst(steps, timeoutMs, signal);

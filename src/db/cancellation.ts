@@ -1,7 +1,7 @@
 // There are two ways to stop a query. A cancel request names no query and gets no answer, and a proxy may pass it on
 // late or never. pg_cancel_backend names the query and is answered, but needs a second login and a free backend.
 import { setTimeout as delay } from "node:timers/promises";
-import { Connection } from "./connection.ts";
+import type { ConnectionHandle } from "./connection-handle.ts";
 import { ownQuery } from "./own-query.ts";
 import type { RoundTrip } from "./round-trip.ts";
 import { QUERY_CANCELED } from "./round-trip-error.ts";
@@ -32,14 +32,14 @@ export class Cancellation {
   #requests = 0;
   #lastRequestAt = 0;
   #delivery: Promise<void> | undefined;
-  #other: Promise<Connection> | undefined;
+  #other: Promise<ConnectionHandle> | undefined;
   /** A call of pg_cancel_backend that is yet to be answered. */
   #signalling: Promise<boolean> | undefined;
   #hasSignalled = false;
   readonly #undelivered = new AbortController();
 
   constructor(
-    readonly connection: Connection,
+    readonly connection: ConnectionHandle,
     readonly trip: RoundTrip,
   ) {
     // Every wait rejects once the round trip is over.
@@ -111,9 +111,8 @@ export class Cancellation {
     }
   }
 
-  #openOther(): Promise<Connection> {
-    const opening = (): Promise<Connection> | undefined =>
-      this.connection.link.openAnother?.(this.#over.signal).then((link) => new Connection(link));
+  #openOther(): Promise<ConnectionHandle> {
+    const opening = (): Promise<ConnectionHandle> | undefined => this.connection.openAnother(this.#over.signal);
     this.#other ??= opening() ?? Promise.reject(new Error("there is no server to log in to"));
     return this.#other;
   }

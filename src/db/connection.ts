@@ -3,6 +3,7 @@ import type { BackendMessage, ParameterStatusMessage } from "pg-protocol/dist/me
 import { Parser } from "pg-protocol/dist/parser.js";
 import type { Link } from "../connect/target.ts";
 import { Backend } from "./backend.ts";
+import type { ConnectionHandle, Owner } from "./connection-handle.ts";
 import { Framer, HEADER_BYTES } from "./framer.ts";
 import { Printing } from "./printing.ts";
 import type { Flow } from "./result.ts";
@@ -25,19 +26,6 @@ const READY_FOR_QUERY = 0x5a;
 
 const QUEUED_MS = 2000;
 
-/** What a connection needs to know of the session that uses it. */
-export interface Owner {
-  /** More requests may follow the present one. */
-  readonly isLasting: boolean;
-  /** A new connection would serve as well. */
-  readonly isReplaceable: boolean;
-  /**
-   * The pooler hangs up at a Sync that finds a transaction open or failed, and drops what it has yet to pass on. So the
-   * Sync is held back until the answers, and any error, have come.
-   */
-  readonly isStatementMode?: boolean;
-}
-
 interface InFlight {
   readonly trip: RoundTrip;
   readonly watchdog: Watchdog;
@@ -45,7 +33,7 @@ interface InFlight {
 }
 
 /** One backend, one round trip at a time. Rows bypass pg's parser, which would make a string of every field. */
-export class Connection implements Flow {
+export class Connection implements Flow, ConnectionHandle {
   readonly types = new TypeCache();
   /** The settings that the server reports, as of the last round trip. */
   readonly parameters: Map<string, string>;
@@ -114,6 +102,10 @@ export class Connection implements Flow {
     if (ms <= 0 || this.lost || (this.owner.isReplaceable && steps.at(-1)?.ends === "rollback" && steps.length === 1))
       return;
     await new Promise((resolve) => setTimeout(resolve, ms));
+  }
+
+  openAnother(signal: AbortSignal): Promise<Connection> | undefined {
+    return this.link.openAnother?.(signal).then((link) => new Connection(link));
   }
 
   holdUntil(drained: Promise<void>): void {

@@ -1,5 +1,5 @@
 import type { Notice } from "../protocol/frames.ts";
-import { RawJson } from "../protocol/json.ts";
+import { RawJson } from "../protocol/raw-json.ts";
 import type { Column, Reply, RowsWanted, Statement } from "./statement.ts";
 import { RowEncoder } from "./values/row-encoder.ts";
 import { undecodable } from "./values/scalars.ts";

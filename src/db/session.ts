@@ -1,7 +1,8 @@
 import type { Target } from "../connect/target.ts";
 import { Failure } from "../protocol/errors.ts";
 import type { Access, Isolation } from "../protocol/options.ts";
-import { Connection, type Owner } from "./connection.ts";
+import { Connection } from "./connection.ts";
+import type { Owner } from "./connection-handle.ts";
 import { HOUSEKEEPING_MS } from "./own-query.ts";
 import { roundTripError, StatementMode } from "./round-trip-error.ts";
 import type { Guard, Replies, Statement, TransactionScope } from "./statement.ts";

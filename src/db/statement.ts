@@ -1,6 +1,6 @@
 import type { Notice } from "../protocol/frames.ts";
-import type { RawJson } from "../protocol/json.ts";
 import type { Access, Isolation, RowStyle } from "../protocol/options.ts";
+import type { RawJson } from "../protocol/raw-json.ts";
 import type { PgType } from "./values/types.ts";
 
 export type TextParam = string | null;

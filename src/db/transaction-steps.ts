@@ -2,7 +2,7 @@
 
 import type { Access, Isolation } from "../protocol/options.ts";
 import { refuseBackslashStrings } from "../sql/strings.ts";
-import type { Connection } from "./connection.ts";
+import type { ConnectionHandle } from "./connection-handle.ts";
 import type { Guard, Statement } from "./statement.ts";
 import { command, flushed, type Step } from "./steps.ts";
 
@@ -66,13 +66,16 @@ export function timeouts(guard: Guard): Step[] {
 }
 
 /** Restores the encoding that our parser and decoder rely on. The server reports each change, so mostly this is empty. */
-export function utf8(connection: Connection, scope: "LOCAL" | "SESSION"): Step[] {
+export function utf8(connection: ConnectionHandle, scope: "LOCAL" | "SESSION"): Step[] {
   const isUtf8 = connection.parameters.get("client_encoding") === "UTF8";
   return isUtf8 ? [] : [cachedCommand(`SET ${scope} client_encoding = 'UTF8'`)];
 }
 
 /** Throws for a statement that the server would read otherwise than our parser has. */
-export function checkStrings(connection: Connection, statements: readonly Pick<Statement, "sql" | "own">[]): void {
+export function checkStrings(
+  connection: ConnectionHandle,
+  statements: readonly Pick<Statement, "sql" | "own">[],
+): void {
   if (connection.parameters.get("standard_conforming_strings") !== "off") return;
   for (const { sql, own } of statements) if (!own) refuseBackslashStrings(sql);
 }

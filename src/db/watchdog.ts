@@ -1,6 +1,6 @@
 import { MAX_SETTING } from "../protocol/limits.ts";
 import type { Cancellation } from "./cancellation.ts";
-import type { Connection } from "./connection.ts";
+import type { ConnectionHandle } from "./connection-handle.ts";
 import type { RoundTrip } from "./round-trip.ts";
 
 /** How far past its own timeouts the server may be before we step in. */
@@ -22,7 +22,7 @@ export class Watchdog {
   /** `timeoutMs` is the longest that the server should take, or 0 if it has no limit. */
   constructor(
     readonly trip: RoundTrip,
-    readonly connection: Connection,
+    readonly connection: ConnectionHandle,
     timeoutMs: number,
   ) {
     if (timeoutMs === 0) return;

@@ -3,9 +3,9 @@
 import { z } from "zod";
 import { type FrontEnd, type Input, SERIAL } from "../core/inputs.ts";
 import { OPTION_INPUTS } from "../core/options.ts";
-import { RawJson } from "../protocol/json.ts";
 import { MAX_SETTING } from "../protocol/limits.ts";
 import type { Options } from "../protocol/options.ts";
+import { RawJson } from "../protocol/raw-json.ts";
 import type { SqlFile } from "../protocol/sql-source.ts";
 import { readSqlFile } from "../sql/files/load.ts";
 

@@ -1,6 +1,6 @@
 import type { z } from "zod";
 import { Failure } from "../protocol/errors.ts";
-import { RawJson } from "../protocol/json.ts";
+import { RawJson } from "../protocol/raw-json.ts";
 
 export type Fields = Readonly<Record<string, unknown>>;
 

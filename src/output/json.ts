@@ -1,4 +1,5 @@
-import { encodeJson, RawJson } from "../protocol/json.ts";
+import { encodeJson } from "../protocol/json.ts";
+import { RawJson } from "../protocol/raw-json.ts";
 import type { Renderer } from "./renderer.ts";
 import { printable } from "./terminal.ts";
 

@@ -1,4 +1,5 @@
-import { encodeJson, type Json, parseJson, RawJson } from "../protocol/json.ts";
+import { encodeJson, type Json, parseJson } from "../protocol/json.ts";
+import { RawJson } from "../protocol/raw-json.ts";
 import type { Renderer } from "./renderer.ts";
 import { printable } from "./terminal.ts";
 

@@ -1,5 +1,6 @@
 import { type ScalarTag, stringify } from "yaml";
-import { encodeJson, parseJson, RawJson } from "../protocol/json.ts";
+import { encodeJson, parseJson } from "../protocol/json.ts";
+import { RawJson } from "../protocol/raw-json.ts";
 import type { Renderer } from "./renderer.ts";
 import { printable } from "./terminal.ts";
 

@@ -51,7 +51,7 @@ export const FLAG_KINDS = {
 export const FLAG_NAMES = Object.keys(FLAG_KINDS) as readonly FlagName[];
 
 /** The flag as it is typed. One that repeats is singular there: `ssh_options` is `--ssh-option`. */
-export function spelling(name: FlagName): string {
+export function connectionFlag(name: FlagName): string {
   return `--${(FLAG_KINDS[name] === "list" ? name.slice(0, -1) : name).replaceAll("_", "-")}`;
 }
 

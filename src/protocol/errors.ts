@@ -1,26 +1,6 @@
+import type { ErrorCode } from "./error-code.ts";
 import type { ErrorFrame, Location, SqlErrorFrame } from "./frames.ts";
 import { type Hint, type Spelling, spell } from "./hint.ts";
-
-export type ErrorCode =
-  | "invalid_request"
-  | "invalid_params"
-  | "connect_failed"
-  | "cancelled"
-  | "result_too_large"
-  | "write_refused"
-  | "connection_lost"
-  | "transaction_lost"
-  | "outcome_unknown"
-  | "decode_failed"
-  | "internal_error"
-  | "unsupported_statement"
-  | "too_many_rows"
-  | "state_changed"
-  | "proposal_expired"
-  | "already_applied"
-  | "policy_denied"
-  | "approval_required"
-  | "gate_refused";
 
 /** Further fields of an error frame. `retryable` may be true only when sending the request again can't write twice. */
 export interface FailureFields extends Location {

@@ -1,6 +1,6 @@
-import type { ErrorCode, FailureFields } from "./errors.ts";
-import type { RawJson } from "./json.ts";
+import type { ErrorCode } from "./error-code.ts";
 import type { Limits, Permission, TransportKind } from "./options.ts";
+import type { RawJson } from "./raw-json.ts";
 
 /** What an executor knows of the trace. The emitter adds `duration_ms`. */
 export interface Trace {
@@ -96,11 +96,14 @@ export interface SqlErrorFrame extends BaseFrame {
   readonly committed?: true;
 }
 
-export interface ErrorFrame extends BaseFrame, FailureFields {
+export interface ErrorFrame extends BaseFrame {
   readonly code: "error";
   readonly error_code: ErrorCode;
   readonly error: string;
   readonly hint?: string;
+  readonly retryable?: boolean;
+  readonly committed?: true;
+  readonly [field: string]: unknown;
 }
 
 export interface SessionInfoFrame extends BaseFrame, Limits {

@@ -1,4 +1,5 @@
 // Advice that goes with a frame. It refers to flags and commands, and each front end spells them for its own caller.
+import { connectionFlag, FLAG_KINDS, type FlagName } from "./connection-flags.ts";
 
 /** Plain text is a hint too, if it names no flag or command. */
 export type Hint =
@@ -22,7 +23,7 @@ export function advice(texts: TemplateStringsArray, ...parts: readonly (Hint | n
 export const flag = (name: string, value?: string): Hint => ({ flag: name, value });
 
 /** A command line, without the program's name. */
-export const command = (words: string): Hint => ({ command: words });
+export const commandLine = (words: string): Hint => ({ command: words });
 
 /** Text that helps only a caller who can start afpsql in another way. */
 export const shellOnly = (text: string): Hint => ({ shellOnly: text });
@@ -48,7 +49,10 @@ export interface Spelling {
 }
 
 const COMMAND_LINE: Spelling = {
-  flag: (name, value) => `--${name.replaceAll("_", "-")}${value ? ` ${value}` : ""}`,
+  flag(name, value) {
+    const typed = name in FLAG_KINDS ? connectionFlag(name as FlagName) : `--${name.replaceAll("_", "-")}`;
+    return value ? `${typed} ${value}` : typed;
+  },
   hasShell: true,
 };
 

@@ -1,17 +1,7 @@
 import { parse } from "lossless-json";
 import { Failure } from "./errors.ts";
 import { MAX_NESTING } from "./limits.ts";
-
-const utf8 = new TextDecoder();
-
-/** JSON that is already written. It reaches the output byte for byte, so no number passes through a double. */
-export class RawJson {
-  constructor(readonly source: string | Uint8Array) {}
-
-  toString(): string {
-    return typeof this.source === "string" ? this.source : utf8.decode(this.source);
-  }
-}
+import { RawJson } from "./raw-json.ts";
 
 export type Json = null | boolean | number | string | RawJson | readonly Json[] | { readonly [key: string]: Json };
 

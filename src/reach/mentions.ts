@@ -1,50 +1,7 @@
 // What a text may refer to, told from its tokens alone. Where they leave doubt, a name is taken for all that it could be.
 import { type Token, tokensOf } from "../sql/lexer.ts";
+import type { Dialect, MentionedName, Mentions } from "./mention-kinds.ts";
 import { TokenReader } from "./token-reader.ts";
-
-export interface MentionedName {
-  readonly schema?: string;
-  readonly name: string;
-}
-
-export interface RelationMention extends MentionedName {
-  readonly isWritten: boolean;
-}
-
-export interface CallMention extends MentionedName {
-  /** `(x).f` and `t.f` can both mean `f(…)`, but the second only passes a row. */
-  readonly syntax: "call" | "field" | "row";
-  /** For each argument, its text if it is a lone string. */
-  readonly literals: (string | undefined)[];
-  hasNamedArguments?: boolean;
-}
-
-export interface OperatorMention extends MentionedName {
-  /** For the left and the right operand: it has a type of its own, unlike a string, a null or a parameter. */
-  readonly isTyped: readonly [boolean, boolean];
-}
-
-export interface Mentions {
-  readonly relations: RelationMention[];
-  readonly calls: CallMention[];
-  readonly operators: OperatorMention[];
-  /** The types that it converts values to. */
-  readonly types: MentionedName[];
-  readonly preparedStatements: string[];
-  readonly cursors: string[];
-  /** The first word of each statement. */
-  readonly commands: string[];
-  /** Its strings, but for messages. */
-  readonly literals: string[];
-  /** It runs SQL that is built at run time. */
-  isDynamic: boolean;
-  /** It may change what later names mean, by setting the search path or the role. */
-  changesPath: boolean;
-  buildsArrays: boolean;
-}
-
-/** A scrap is a string that may become a part of a statement, such as a table's name. */
-export type Dialect = "sql" | "plpgsql" | "scrap";
 
 /** One for each way in which the server may read the tokens. */
 export function mentionsIn(tokens: readonly Token[], dialect: Dialect): Mentions[] {

@@ -1,6 +1,6 @@
 // Which of the objects that share a name a piece of SQL can mean.
 import { tokensOf } from "../sql/lexer.ts";
-import type { CallMention, MentionedName } from "./mentions.ts";
+import type { CallMention, MentionedName } from "./mention-kinds.ts";
 import type { Reached, Stage } from "./reach.ts";
 import type { Named, Routine } from "./sources.ts";
 

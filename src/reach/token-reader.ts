@@ -1,6 +1,6 @@
 // Reads tokens from left to right, knowing just enough of the grammar to tell a relation from a call or a column.
 import type { Token } from "../sql/lexer.ts";
-import type { CallMention, Dialect, Mentions } from "./mentions.ts";
+import type { CallMention, Dialect, Mentions } from "./mention-kinds.ts";
 
 /** The operators that a keyword stands for. Sorting and grouping use those that go with a type's `=`. */
 const IMPLIED_OPERATORS = new Map<string, readonly string[]>([

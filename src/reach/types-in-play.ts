@@ -1,4 +1,4 @@
-import type { OperatorMention } from "./mentions.ts";
+import type { OperatorMention } from "./mention-kinds.ts";
 import { type Cast, FIRST_USER_OID, type Operator, type Rows } from "./sources.ts";
 
 /** PostgreSQL has these for every common type, so a value is never converted to a user's type for want of one. */

@@ -2,15 +2,8 @@
 import { readsNamed, runsText } from "../sql/builtins.ts";
 import { isListed, isSuspectName, SQL_BUILDERS } from "../sql/extensions.ts";
 import { type CatalogRow, KeySet, type Uses } from "./catalog.ts";
-import {
-  type CallMention,
-  type Dialect,
-  type MentionedName,
-  type Mentions,
-  mentionsInStored,
-  nameIn,
-  type OperatorMention,
-} from "./mentions.ts";
+import type { CallMention, Dialect, MentionedName, Mentions, OperatorMention } from "./mention-kinds.ts";
+import { mentionsInStored, nameIn } from "./mentions.ts";
 import type { Reach, Search, Stage } from "./reach.ts";
 import { canMean, type NameScope, passesHiding, pathOf, takes, within, writingStage } from "./scope.ts";
 import { FIRST_USER_OID, type Named, type Routine, type SourceName } from "./sources.ts";

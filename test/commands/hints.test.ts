@@ -4,14 +4,14 @@ import { OPTION_INPUTS } from "../../src/core/options.ts";
 import { COMMANDS } from "../../src/features/commands.ts";
 import { FOR_MODEL } from "../../src/frontends/mcp/spelling.ts";
 import { FLAG_NAMES } from "../../src/protocol/connection-flags.ts";
-import { advice, anyOf, command, firstOf, flag, sentences, spell } from "../../src/protocol/hint.ts";
+import { advice, anyOf, commandLine, firstOf, flag, sentences, spell } from "../../src/protocol/hint.ts";
 
 test.each([
   [advice`Use ${flag("schema", "NAME")}.`, "Use --schema NAME.", "Use schema."],
   [advice`Use ${anyOf(flag("dry_run"), flag("rehearse"))}.`, "Use --dry-run or --rehearse.", "Use dry_run."],
   [sentences("No.", false, advice`Add ${flag("stream_rows")}.`), "No. Add --stream-rows.", "No."],
   [firstOf(advice`Raise ${flag("max_rows")}.`, "Narrow it."), "Raise --max-rows.", "Narrow it."],
-  [advice`Run ${command("gate install")}.`, "Run afpsql gate install.", "Only the operator can change this."],
+  [advice`Run ${commandLine("gate install")}.`, "Run afpsql gate install.", "Only the operator can change this."],
   [advice`No table "${"a --like b. c"}".`, 'No table "a --like b. c".', 'No table "a --like b. c".'],
   [sentences(false, undefined), undefined, undefined],
 ])("hint %# is spelt for the command line and for a model", (hint, typed, forModel) => {
@@ -34,6 +34,6 @@ test("every flag that a hint refers to exists", () => {
 
 test("no hint spells a flag itself", () => {
   expect(
-    lines.filter((line) => /\b(hint:|hint =|remedy:|advice`)(?!.*(command|shellOnly)\().*\W--[a-z]/.test(line)),
+    lines.filter((line) => /\b(hint:|hint =|remedy:|advice`)(?!.*(commandLine|shellOnly)\().*\W--[a-z]/.test(line)),
   ).toEqual([]);
 });

@@ -3,7 +3,7 @@ import stringWidth from "string-width";
 import { expect, test } from "vitest";
 import { loadViews } from "../../src/frontends/views.ts";
 import { tableRenderer } from "../../src/output/table/index.ts";
-import { RawJson } from "../../src/protocol/json.ts";
+import { RawJson } from "../../src/protocol/raw-json.ts";
 import { afpsql, tempFile } from "../support/afpsql.ts";
 import { useDatabase } from "../support/database.ts";
 

@@ -1,6 +1,6 @@
 // The connection strings of .NET's driver: `Host=db;Database=shop;Ssl Mode=Require`.
 import { badSetting } from "../failures.ts";
-import type { Pair } from "../libpq/connection-string.ts";
+import type { Pair } from "../libpq/keywords.ts";
 
 /** Each name, in lower case and without its spaces, and the key that means the same. */
 const NAMES: Readonly<Record<string, string>> = {

@@ -2,9 +2,7 @@
 // could be part of a password.
 import type { Failure } from "../../protocol/errors.ts";
 import { badSetting } from "../failures.ts";
-import { isKeyword, type Keywords } from "./keywords.ts";
-
-export type Pair = readonly [name: string, value: string];
+import { isKeyword, type Keywords, type Pair } from "./keywords.ts";
 
 const ENCODE_HINT =
   "Percent-encode special characters in the user, password and database: @ is %40, / is %2F, % is %25.";

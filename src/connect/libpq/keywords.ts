@@ -124,3 +124,5 @@ export function duration(keywords: Keywords, name: Keyword): number | undefined 
   if (ms <= MAX_SETTING) return ms;
   throw badSetting(`invalid ${name} value`, "Use milliseconds, or a unit as in 30s, up to 24 days.");
 }
+
+export type Pair = readonly [name: string, value: string];

@@ -1,5 +1,5 @@
 // The `exec` command line of each container driver.
-import { type ConnectionFlags, type FlagName, given, spelling } from "../../protocol/connection-flags.ts";
+import { type ConnectionFlags, connectionFlag, type FlagName, given } from "../../protocol/connection-flags.ts";
 import { advice, flag } from "../../protocol/hint.ts";
 import { badSetting } from "../failures.ts";
 import { type Argv, operand } from "./words.ts";
@@ -46,7 +46,7 @@ export function execCommand(flags: ConnectionFlags): Argv {
     const takers = driversTaking(name);
     if (takers.length === 0 || takers.includes(driver)) continue;
     throw badSetting(
-      `${spelling(name)} does not apply to the ${driver} driver`,
+      `${connectionFlag(name)} does not apply to the ${driver} driver`,
       advice`It is for ${flag("container_driver")} ${takers.join(" or ")}.`,
     );
   }

@@ -1,5 +1,5 @@
 // The transport flags by which a caller could have a program of its choosing run on this machine.
-import { type ConnectionFlags, type FlagName, spelling } from "../../protocol/connection-flags.ts";
+import { type ConnectionFlags, connectionFlag, type FlagName } from "../../protocol/connection-flags.ts";
 import { badSetting } from "../failures.ts";
 import { variableOf } from "../layers.ts";
 
@@ -20,8 +20,8 @@ const isHarmless = (option: string): boolean => [INERT, NAMING, FORGETTING].some
 
 function refusal(name: FlagName): Error {
   return badSetting(
-    `afpsql-readonly runs no program that its caller names, as this ${spelling(name)} could`,
-    `Put ${name} in a profile, in place of ${spelling(name)} or ${variableOf(name)}.`,
+    `afpsql-readonly runs no program that its caller names, as this ${connectionFlag(name)} could`,
+    `Put ${name} in a profile, in place of ${connectionFlag(name)} or ${variableOf(name)}.`,
   );
 }
 

@@ -21,7 +21,7 @@ const ADVICE: readonly (readonly [RegExp, Reason | undefined, Hint])[] = [
   [
     /Permission denied \(/,
     "ssh",
-    advice`afpsql never prompts: load the key with ssh-add, or name it with ${flag("ssh_option")} IdentityFile=FILE.`,
+    advice`afpsql never prompts: load the key with ssh-add, or name it with ${flag("ssh_options")} IdentityFile=FILE.`,
   ],
   [
     /administratively prohibited/,

@@ -1,5 +1,5 @@
 // Command lines for the system's OpenSSH, so that the user's config, keys and agent apply.
-import { type ConnectionFlags, type FlagName, spelling } from "../../protocol/connection-flags.ts";
+import { type ConnectionFlags, connectionFlag, type FlagName } from "../../protocol/connection-flags.ts";
 import { badSetting } from "../failures.ts";
 import { IS_WINDOWS } from "../files.ts";
 import { type Argv, operand, shellLine } from "./words.ts";
@@ -24,7 +24,8 @@ interface Hop {
 function hopOf(flag: FlagName, text: string): Hop {
   const [, user, name, port, address] = LOGIN.exec(text) ?? [];
   const host = name?.replace(/[[\]]/g, "") ?? address;
-  if (!host) throw badSetting(`invalid ${spelling(flag)}`, "Write [USER@]HOST[:PORT], or an alias from ~/.ssh/config.");
+  if (!host)
+    throw badSetting(`invalid ${connectionFlag(flag)}`, "Write [USER@]HOST[:PORT], or an alias from ~/.ssh/config.");
   return { port: port ? ["-p", port] : [], login: user ? `${user}@${host}` : host };
 }
 

@@ -1,7 +1,6 @@
 // A pooler lends a backend until it is idle and has said so. So what a transaction leaves there can be put right in the
 // round trip that ends it, before any other client gets the backend.
-import type { BackendIdentity } from "../backend.ts";
-import type { Connection } from "../connection.ts";
+import type { BackendIdentity, ConnectionHandle } from "../connection-handle.ts";
 import { RoundTrip } from "../round-trip.ts";
 import { type Reply, rowsOf, type TextParam } from "../statement.ts";
 import { type Boundary, command, flushed, type Step, statementStep } from "../steps.ts";
@@ -25,7 +24,7 @@ const UNAVAILABLE = /^(42501|42P01|42883|0A000)$/;
 const SET = "SELECT pg_catalog.set_config($1, $2, false)";
 
 /** Steps that give the session the connection string's settings. */
-export function settingSteps({ link, types }: Connection): Step[] {
+export function settingSteps({ link, types }: ConnectionHandle): Step[] {
   return Object.entries(link.settings).map((params) => statementStep({ sql: SET, params, silent: true }, types));
 }
 
@@ -47,9 +46,9 @@ export class Lease {
   /** Extensions' settings that this role can't read, and so can't set. */
   readonly #unreadable = new Set<string>();
 
-  constructor(readonly connection: Connection) {}
+  constructor(readonly connection: ConnectionHandle) {}
 
-  /** As `Connection.fly`. Undefined if nothing ran because the server doesn't let us note its state. */
+  /** As `roundTrip` of the connection. Undefined if nothing ran because the server doesn't let us note its state. */
   async roundTrip(steps: readonly Step[], timeoutMs: number, signal?: AbortSignal): Promise<RoundTrip | undefined> {
     const { connection } = this;
     const opens = connection.status === "I" ? steps.find((step) => step.opens)?.opens : undefined;

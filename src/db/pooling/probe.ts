@@ -1,8 +1,7 @@
 // A proxy that gives each client a backend of its own and one that shares them both make up cancel keys. Only what they
 // do with several clients tells them apart.
 import { setTimeout as delay } from "node:timers/promises";
-import type { BackendIdentity } from "../backend.ts";
-import { Connection } from "../connection.ts";
+import type { BackendIdentity, ConnectionHandle } from "../connection-handle.ts";
 import { ownQuery } from "../own-query.ts";
 
 const IDENTITY = "select pg_backend_pid() as pid, extract(epoch from pg_postmaster_start_time())::text as boot";
@@ -14,13 +13,13 @@ const FURTHER_CLIENTS = 3;
 /** How long a client must be kept waiting, beyond the time that a query takes, to count as queued. */
 const QUEUED_MS = 400;
 
-export async function backendIdentity(connection: Connection): Promise<BackendIdentity> {
+export async function backendIdentity(connection: ConnectionHandle): Promise<BackendIdentity> {
   return (await ownQuery<BackendIdentity>(connection, { sql: IDENTITY }))[0] as BackendIdentity;
 }
 
 /** Whether an idle connection keeps its backend, `own`, while other clients work. False unless that is seen. */
 export async function keepsBackend(
-  connection: Connection,
+  connection: ConnectionHandle,
   own: BackendIdentity,
   signal: AbortSignal,
 ): Promise<boolean> {
@@ -37,14 +36,14 @@ export async function keepsBackend(
 const keyOf = ({ pid, boot }: BackendIdentity): string => `${pid} ${boot}`;
 
 class Probe {
-  readonly clients: Connection[] = [];
-  readonly #backends = new Map<Connection, string>();
+  readonly clients: ConnectionHandle[] = [];
+  readonly #backends = new Map<ConnectionHandle, string>();
   #patienceMs = QUEUED_MS;
   /** A client got another backend than before, or one that another client had. */
   #sawSharing = false;
 
   constructor(
-    readonly connection: Connection,
+    readonly connection: ConnectionHandle,
     own: BackendIdentity,
     readonly signal: AbortSignal,
   ) {
@@ -69,25 +68,24 @@ class Probe {
     return !this.#sawSharing && !this.signal.aborted;
   }
 
-  async #logIn(): Promise<Connection | undefined> {
-    const link = await this.connection.link.openAnother?.(this.signal).catch(() => undefined);
-    const client = link && new Connection(link);
+  async #logIn(): Promise<ConnectionHandle | undefined> {
+    const client = await this.connection.openAnother(this.signal)?.catch(() => undefined);
     if (client) this.clients.push(client);
     return client;
   }
 
-  async #ask(client: Connection): Promise<void> {
+  async #ask(client: ConnectionHandle): Promise<void> {
     const backend = keyOf(await backendIdentity(client));
     for (const [asker, known] of this.#backends) this.#sawSharing ||= (asker === client) !== (known === backend);
     this.#backends.set(client, backend);
   }
 
-  #isQueued(client: Connection): Promise<boolean> {
+  #isQueued(client: ConnectionHandle): Promise<boolean> {
     return Promise.race([this.#ask(client).then(() => false), delay(this.#patienceMs, true, { ref: false })]);
   }
 
   /** The pool has no backend for the other client. If it still has ours for us, it is keeping that one. */
-  async #isServedFirst(other: Connection): Promise<boolean> {
+  async #isServedFirst(other: ConnectionHandle): Promise<boolean> {
     for (const _ of [1, 2, 3]) await this.#ask(this.connection);
     return !this.#sawSharing && !this.#backends.has(other);
   }

@@ -1,5 +1,5 @@
 import { isUtf8 } from "node:buffer";
-import { RawJson } from "../../protocol/json.ts";
+import { RawJson } from "../../protocol/raw-json.ts";
 import type { Column, RowsWanted, Statement } from "../statement.ts";
 import { CLOSE_BRACE, CLOSE_BRACKET, COMMA, OPEN_BRACE, OPEN_BRACKET } from "./ascii.ts";
 import { type MemberEncoder, membersOf, NULL } from "./containers.ts";

@@ -7,10 +7,11 @@ import type { Parser } from "../../sql/parser.ts";
 import { applyChanges, applyUnparsed } from "./changes.ts";
 import { Editor } from "./editor.ts";
 import type { Inventory } from "./inventory.ts";
-import { type Knowledge, PendingChanges, type StatementOrigin } from "./pending-changes.ts";
+import { type Knowledge, PendingChanges } from "./pending-changes.ts";
 import type { ReadOnlyRunner } from "./read-only-runner.ts";
 import { checkNames } from "./review.ts";
 import { endedBy, type Setting, settingsMadeBy } from "./settings.ts";
+import type { StatementOrigin } from "./statement-origin.ts";
 import { type Case, dependsOn, questionAbout, type StatementVerdict, verdictsOn } from "./verdicts.ts";
 
 /** Statements that share a round trip hold their locks together, so their number is bounded. */

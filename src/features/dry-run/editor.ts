@@ -1,6 +1,7 @@
 import { type Inventory, InventoryEntry, partKey } from "./inventory.ts";
 import { isInSchema, type ObjectName, type Part } from "./names.ts";
-import type { Knowledge, PendingChanges, StatementOrigin, UntrackedChange } from "./pending-changes.ts";
+import type { Knowledge, PendingChanges, UntrackedChange } from "./pending-changes.ts";
+import type { StatementOrigin } from "./statement-origin.ts";
 
 /** Makes one statement's changes in the inventory, and notes each as pending. */
 export class Editor {

@@ -4,8 +4,8 @@ import { rowsOf } from "../../db/statement.ts";
 import type { LeftOut } from "../../protocol/frames.ts";
 import inventorySql from "./inventory.sql?raw";
 import { isInSchema, type ObjectKind, type ObjectName, type Part } from "./names.ts";
-import type { StatementOrigin } from "./pending-changes.ts";
 import { PATH_QUERY, searchPathOf } from "./settings.ts";
+import type { StatementOrigin } from "./statement-origin.ts";
 import type { Creation } from "./subjects.ts";
 
 /** One object, as the statements so far would have left it. */

@@ -1,14 +1,7 @@
 import type { SqlError } from "../../protocol/errors.ts";
 import type { Inventory } from "./inventory.ts";
 import type { ObjectKind, ObjectName, Part, PartKind } from "./names.ts";
-
-/** A statement of a dry run. */
-export interface StatementOrigin {
-  /** Rises through all the files. */
-  readonly order: number;
-  /** As `file:line`. */
-  readonly place: string;
-}
+import type { StatementOrigin } from "./statement-origin.ts";
 
 /** What a dry run knows of the database, as the statements so far would have left it. */
 export interface Knowledge {

@@ -4,8 +4,9 @@ import { as } from "../../sql/parser.ts";
 import { qualifiedColumns, SYSTEM_COLUMN, strayNames } from "./columns.ts";
 import { type Inventory, type InventoryEntry, partKey } from "./inventory.ts";
 import { nameOf, nodeFields, type ObjectName, type Part, type Reference } from "./names.ts";
-import type { Knowledge, StatementOrigin } from "./pending-changes.ts";
+import type { Knowledge } from "./pending-changes.ts";
 import { partNamedBy, referencesOf } from "./references.ts";
+import type { StatementOrigin } from "./statement-origin.ts";
 import { commandsOf, creationOf, dropsPart, formWanted, shellTypeOf, subjectsOf, tableOf } from "./subjects.ts";
 import { partsDefinedBy, sourcesOf } from "./table-changes.ts";
 

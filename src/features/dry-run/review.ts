@@ -15,8 +15,9 @@ import {
   stringsIn,
   wordsInCode,
 } from "./names.ts";
-import type { Knowledge, StatementOrigin } from "./pending-changes.ts";
+import type { Knowledge } from "./pending-changes.ts";
 import { essenceOf, isSkipped, missingNames, nameConflicts, needsOf, type Problem } from "./problems.ts";
+import type { StatementOrigin } from "./statement-origin.ts";
 import { creationOf, isAboutOtherKind, subjectsOf } from "./subjects.ts";
 
 export interface NameCheck {

@@ -9,9 +9,10 @@ import { as, type Parser } from "../../sql/parser.ts";
 import { EXPLAIN, plansWithoutRunning, shifted } from "./explainable.ts";
 import type { Depth } from "./frames.ts";
 import { charactersBefore } from "./names.ts";
-import type { PendingChanges, StatementOrigin } from "./pending-changes.ts";
+import type { PendingChanges } from "./pending-changes.ts";
 import type { ReadOnlyRunner, ReplyOrError } from "./read-only-runner.ts";
 import type { NameCheck } from "./review.ts";
+import type { StatementOrigin } from "./statement-origin.ts";
 
 /** The text that the server is asked about, and how deep that goes. */
 export interface ServerQuestion {

@@ -4,8 +4,8 @@ import type { Reply } from "../../db/statement.ts";
 import type { ResultEndFrame, ResultFrame } from "../../protocol/frames.ts";
 import { advice, anyOf, flag, type Hint, sentences, spell } from "../../protocol/hint.ts";
 import { lookUp } from "./catalog.ts";
-import type { InspectRequest } from "./commands.ts";
 import type { InspectExtras } from "./frames.ts";
+import type { InspectRequest } from "./inputs.ts";
 import { countOf, type InspectQuery } from "./query.ts";
 
 export type InspectFrame = (ResultFrame | ResultEndFrame) & InspectExtras;

@@ -1,6 +1,6 @@
 import type { Group } from "../../core/command.ts";
 import { defineCommand } from "../../core/define-command.ts";
-import type { Inputs, ValuesOf } from "../../core/inputs.ts";
+import { INSPECT_INPUTS, type InputName } from "./inputs.ts";
 
 const group = {
   name: "inspect",
@@ -17,27 +17,6 @@ const group = {
   },
 } as const satisfies Group;
 
-const INPUTS = {
-  schema: {
-    kind: "text",
-    placeholder: "name",
-    help: "the schema to look in (default: public; all for search, snapshot and health)",
-  },
-  all_schemas: { kind: "flag", help: "look in every schema but PostgreSQL's own" },
-  like: { kind: "text", placeholder: "pattern", help: "a LIKE pattern for names" },
-  partitions: { kind: "flag", help: "list partitions too" },
-  full: { kind: "flag", help: "add constraints, indexes, keys, triggers, policies, grants, partitions and size" },
-  stats: { kind: "flag", help: "add each index's size and use" },
-  long_transaction_ms: { kind: "count", help: "report transactions open for this long (default: 60000)" },
-  name: { kind: "text", required: true, alias: "table", help: "[SCHEMA.]NAME of a table or view" },
-  term: { kind: "text", required: true, help: "words to find, in any letter case" },
-  from: { kind: "text", required: true, help: "[SCHEMA.]NAME of the table to start from" },
-  to: { kind: "text", required: true, help: "[SCHEMA.]NAME of the table to reach" },
-} as const satisfies Inputs;
-
-type InspectInputs = Partial<ValuesOf<typeof INPUTS>>;
-type InputName = keyof typeof INPUTS;
-
 const LISTING = ["schema", "all_schemas", "like"] as const;
 
 /** Its required inputs are its arguments on the command line. */
@@ -47,8 +26,11 @@ function action<const Name extends string, const Taken extends InputName = never
   takes: readonly Taken[] = [],
   example = "",
 ) {
-  const inputs = Object.fromEntries(takes.map((input) => [input, INPUTS[input]])) as Pick<typeof INPUTS, Taken>;
-  const positional = takes.filter((input) => "required" in INPUTS[input]);
+  const inputs = Object.fromEntries(takes.map((input) => [input, INSPECT_INPUTS[input]])) as Pick<
+    typeof INSPECT_INPUTS,
+    Taken
+  >;
+  const positional = takes.filter((input) => "required" in INSPECT_INPUTS[input]);
   const examples = [`afpsql inspect ${name} ${example}`.trim()];
   return defineCommand({ group, name, summary, examples, inputs, positional }, async () => {
     const { inspect } = await import("./inspect.ts");
@@ -92,9 +74,3 @@ export const INSPECT_COMMANDS = [
     "long_transaction_ms",
   ]),
 ] as const;
-
-export interface InspectRequest extends InspectInputs {
-  readonly action: string;
-  /** The names of the action's inputs. */
-  readonly takes: readonly InputName[];
-}

@@ -1,5 +1,5 @@
 import type { LeftOut } from "../../protocol/frames.ts";
-import type { RawJson } from "../../protocol/json.ts";
+import type { RawJson } from "../../protocol/raw-json.ts";
 
 export const DEFAULT_SCHEMA = "public";
 

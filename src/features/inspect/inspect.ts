@@ -1,7 +1,7 @@
 import type { Context } from "../../core/context.ts";
 import { Failure } from "../../protocol/errors.ts";
 import type { InspectFrame } from "./answer.ts";
-import type { InspectRequest } from "./commands.ts";
+import type { InspectRequest } from "./inputs.ts";
 import { inspectJoins } from "./joins.ts";
 import { listing } from "./listing.ts";
 import { table } from "./table.ts";

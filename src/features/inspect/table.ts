@@ -4,7 +4,7 @@ import { partNames } from "../../db/optional-parts.ts";
 import type { Reply, RowsWanted } from "../../db/statement.ts";
 import { hinted, type InspectFrame, whatWasCut } from "./answer.ts";
 import { ask, askForAvailable } from "./catalog.ts";
-import type { InspectRequest } from "./commands.ts";
+import type { InspectRequest } from "./inputs.ts";
 import { QUERIES } from "./queries.ts";
 import { relationNamed } from "./relation.ts";
 

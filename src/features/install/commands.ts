@@ -1,7 +1,7 @@
 import type { Group } from "../../core/command.ts";
 import { defineCommand } from "../../core/define-command.ts";
-import type { Inputs } from "../../core/inputs.ts";
-import { AGENTS, type InstallAction, SCOPES } from "./frames.ts";
+import type { InstallAction } from "./frames.ts";
+import { SKILL_INPUTS, WHICH_SKILL, WRAPPER_INPUTS } from "./inputs.ts";
 
 const VERBS: Readonly<Record<InstallAction, string>> = {
   install: "write or update",
@@ -26,28 +26,8 @@ const declaration = (group: Group, name: InstallAction, what: string, example: s
     omit: ["pipe", "mcp", "library"],
   }) as const;
 
-const folder = { kind: "text", least: 1, placeholder: "folder" } as const;
-
 const SKILL = groupOf("skill", "manage the skill that teaches coding agents to use afpsql");
-const WHICH_SKILL = {
-  agent: { kind: "choice", choices: ["all", ...AGENTS], default: "all", help: "whose skills folder" },
-  scope: {
-    kind: "choice",
-    choices: SCOPES,
-    default: "personal",
-    placeholder: "scope",
-    help: "yours, or the current folder's",
-  },
-  skills_dir: { ...folder, help: "this skills folder instead" },
-} as const satisfies Inputs;
-export const SKILL_INPUTS = {
-  ...WHICH_SKILL,
-  force: { kind: "flag", help: "even if the file there is not ours, or has been edited" },
-} as const satisfies Inputs;
-
 const WRAPPER = groupOf("psql", "manage a `psql` wrapper that runs --mode psql");
-const WRAPPER_INPUTS = { bin_dir: { ...folder, help: "where the wrapper is (default: ~/.local/bin)" } } as const;
-
 const skill = (name: InstallAction) =>
   defineCommand(
     {

@@ -4,8 +4,8 @@ import { homeFolder } from "../../connect/files.ts";
 import { xdgFolder } from "../../connect/state-folder.ts";
 import type { ValuesOf } from "../../core/inputs.ts";
 import { advice, flag } from "../../protocol/hint.ts";
-import type { SKILL_INPUTS } from "./commands.ts";
 import { AGENTS, type Agent, type InstallAction, type SkillFrame, type SkillScope } from "./frames.ts";
+import type { SKILL_INPUTS } from "./inputs.ts";
 import { manageFiles } from "./managed-file.ts";
 
 const SKILL = join("afpsql", "SKILL.md");

@@ -1,4 +1,5 @@
-import { type ErrorCode, Failure, SqlError } from "../../protocol/errors.ts";
+import type { ErrorCode } from "../../protocol/error-code.ts";
+import { Failure, SqlError } from "../../protocol/errors.ts";
 import { parseJson } from "../../protocol/json.ts";
 import { literal } from "../../sql/quote.ts";
 import { asText, infix, type Name, shown } from "./queries/sql-text.ts";

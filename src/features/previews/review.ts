@@ -2,7 +2,8 @@
 
 import type { Proposal } from "../../proposals/store/format.ts";
 import type { DetailRow, RowValues } from "../../protocol/effect.ts";
-import { type Json, RawJson } from "../../protocol/json.ts";
+import type { Json } from "../../protocol/json.ts";
+import { RawJson } from "../../protocol/raw-json.ts";
 import { labelOf } from "./changes/columns.ts";
 import { type AnyDelta, type DeltaRow, newValue, oldValue } from "./changes/delta.ts";
 import { loadedPlan } from "./changes/stored-rows.ts";

@@ -13,7 +13,7 @@ import { located, locationOf } from "../../sql/files/places.ts";
 import { readScript, type Script } from "../../sql/files/script.ts";
 import { refuseSharedParams, rowWritesFrom, type ScriptStatement } from "../../sql/files/statements.ts";
 import { checkAccess, confined, STATELESS_HINT } from "./admission.ts";
-import { runStatement } from "./query.ts";
+import { runStatement } from "./statement.ts";
 import { withSuggestions } from "./suggestions.ts";
 
 /** Gives one frame per statement. The last comes after the commit, so it speaks for the whole file. */

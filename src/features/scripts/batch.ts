@@ -6,26 +6,18 @@ import { runAutocommit } from "../../db/autocommit.ts";
 import type { Connection } from "../../db/connection.ts";
 import type { Reply, Statement, TextParam } from "../../db/statement.ts";
 import type { Boundary } from "../../db/steps.ts";
-import type { Frame, Location } from "../../protocol/frames.ts";
+import type { Frame } from "../../protocol/frames.ts";
 import type { Isolation } from "../../protocol/options.ts";
 import { screenedScope } from "../../reach/screen.ts";
 import { located } from "../../sql/files/places.ts";
-import type { ScriptStatement } from "../../sql/files/statements.ts";
 import { writeRefused } from "../../sql/guard.ts";
 import { modeOf } from "../../sql/settings.ts";
-import { runStatement } from "../query/query.ts";
 import { chosenGuard, runStandalone } from "../query/standalone.ts";
+import { runStatement } from "../query/statement.ts";
 import { withSuggestions } from "../query/suggestions.ts";
 import { boundaryOf, WRAPPABLE } from "./boundaries.ts";
 import type { PooledSettings } from "./pooled-settings.ts";
-
-export interface PsqlStatement extends ScriptStatement {
-  /** Absent for a command's only statement. */
-  readonly place?: Location;
-}
-
-/** What psql sends in one message. Its statements share an implicit transaction, and an error skips the rest. */
-export type StatementBatch = readonly PsqlStatement[];
+import type { PsqlStatement, StatementBatch } from "./psql-statement.ts";
 
 /** What the batches of one script have in common. */
 export interface Shared {

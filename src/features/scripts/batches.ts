@@ -3,7 +3,7 @@ import type { SqlFile } from "../../protocol/sql-source.ts";
 import { locationOf } from "../../sql/files/places.ts";
 import { asTyped, type ReadOptions, readStatement, readStatements } from "../../sql/files/statements.ts";
 import { splitStatements } from "../../sql/split.ts";
-import type { StatementBatch } from "./batch.ts";
+import type { StatementBatch } from "./psql-statement.ts";
 
 /** The server must see a statement with a syntax error all the same, or its transaction would not fail. */
 const AS_PSQL: ReadOptions = { keepsSyntaxErrors: true };

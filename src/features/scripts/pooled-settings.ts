@@ -8,7 +8,7 @@ import { command } from "../../db/steps.ts";
 import { Failure } from "../../protocol/errors.ts";
 import { type LocalSet, localSetOf } from "../../sql/local-set.ts";
 import { leavesState, touchesSession } from "../query/admission.ts";
-import type { PsqlStatement } from "./batch.ts";
+import type { PsqlStatement } from "./psql-statement.ts";
 
 /** These act when a transaction starts, which is before we could make them again. */
 const TRANSACTION_MODE = /^(default_)?transaction_(isolation|read_only|deferrable)$/;

@@ -8,7 +8,8 @@ import type { Reply } from "../../db/statement.ts";
 import { flushed, type Step, statementStep } from "../../db/steps.ts";
 import { beginStep, checkStrings, utf8 } from "../../db/transaction-steps.ts";
 import type { Frame } from "../../protocol/frames.ts";
-import { explained, type PsqlStatement } from "./batch.ts";
+import { explained } from "./batch.ts";
+import type { PsqlStatement } from "./psql-statement.ts";
 
 /** Gives a frame for each statement up to the first that fails. Outside a transaction, each commits on its own. */
 export async function runRowWrites(statements: readonly PsqlStatement[], context: Context): Promise<Frame> {

@@ -8,10 +8,11 @@ import { cancelled, errorFrame } from "../../protocol/errors.ts";
 import { type DoneFrame, type Frame, isError } from "../../protocol/frames.ts";
 import { rowWritesFrom } from "../../sql/files/statements.ts";
 import { chosenGuard } from "../query/standalone.ts";
-import { type PsqlStatement, runBatch, type Shared, type StatementBatch } from "./batch.ts";
+import { runBatch, type Shared } from "./batch.ts";
 import { batchesOf } from "./batches.ts";
-import type { SCRIPT_INPUTS } from "./commands.ts";
+import type { SCRIPT_INPUTS } from "./inputs.ts";
 import { pooledSettingsOf } from "./pooled-settings.ts";
+import type { PsqlStatement, StatementBatch } from "./psql-statement.ts";
 import { runRowWrites } from "./row-writes.ts";
 
 /** After these psql too goes on to the next statement. Any other means that the session or the run is over. */

@@ -1,10 +1,10 @@
 import { Option, type OptionValues } from "commander";
 import {
   type ConnectionFlags,
+  connectionFlag,
   FLAG_KINDS,
   FLAG_NAMES,
   type FlagName,
-  spelling,
 } from "../../protocol/connection-flags.ts";
 
 const HELP: Readonly<Record<FlagName, readonly [argument: string, description: string]>> = {
@@ -48,7 +48,7 @@ function helpGroupOf(name: FlagName): string {
 
 function optionFor(name: FlagName): Option {
   const [argument, description] = HELP[name];
-  const option = new Option(`${spelling(name)} ${argument}`.trim(), description).helpGroup(helpGroupOf(name));
+  const option = new Option(`${connectionFlag(name)} ${argument}`.trim(), description).helpGroup(helpGroupOf(name));
   if (FLAG_KINDS[name] !== "list") return option;
   return option.argParser((value: string, earlier: readonly string[] = []) => [...earlier, value]);
 }

@@ -1,4 +1,4 @@
-import type { ErrorCode } from "../../protocol/errors.ts";
+import type { ErrorCode } from "../../protocol/error-code.ts";
 import type { ErrorFrame, SqlErrorFrame } from "../../protocol/frames.ts";
 
 export class AfpsqlError extends Error {

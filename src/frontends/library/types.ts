@@ -3,8 +3,9 @@ import type { Command } from "../../core/command.ts";
 import type { Input, Inputs, ValueOf } from "../../core/inputs.ts";
 import type { DeclaredCommand } from "../../features/commands.ts";
 import type { Frame, ResultFrame } from "../../protocol/frames.ts";
-import type { Json, RawJson } from "../../protocol/json.ts";
+import type { Json } from "../../protocol/json.ts";
 import type { Isolation, Options } from "../../protocol/options.ts";
+import type { RawJson } from "../../protocol/raw-json.ts";
 
 export type Row = Record<string, unknown>;
 

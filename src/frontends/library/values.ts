@@ -1,8 +1,9 @@
 // Between JavaScript's values and the exact JSON of requests and frames.
 import { isSafeNumber } from "lossless-json";
 import { Failure } from "../../protocol/errors.ts";
-import { type Json, parseJson, RawJson } from "../../protocol/json.ts";
+import { type Json, parseJson } from "../../protocol/json.ts";
 import { MAX_NESTING, MAX_PARAMS_BYTES, tooLarge } from "../../protocol/limits.ts";
+import { RawJson } from "../../protocol/raw-json.ts";
 
 /** A number that a double can't hold. `String(n)` gives every digit, and as a parameter it is that number again. */
 export class ExactNumber extends RawJson {

@@ -3,6 +3,7 @@ import type { Command } from "../../core/command.ts";
 import type { Values } from "../../core/request.ts";
 import { type Call, type Host, SessionQueue } from "../../core/session-queue.ts";
 import type { ConnectionFlags } from "../../protocol/connection-flags.ts";
+import type { ErrorCode } from "../../protocol/error-code.ts";
 import { Failure } from "../../protocol/errors.ts";
 import type { Frame } from "../../protocol/frames.ts";
 import type { Options, Permission } from "../../protocol/options.ts";
@@ -11,6 +12,7 @@ import type { Tool } from "./tools.ts";
 
 /** Leaves room in a reply of 32 KB for the columns and the note of what was cut. */
 const ROW_BYTES = 30_000;
+const UNANSWERED: readonly ErrorCode[] = ["connect_failed", "connection_lost", "cancelled"];
 
 /** What the operator fixes at start-up. No tool has an argument for any of it. */
 export interface OperatorSettings {
@@ -62,7 +64,7 @@ export class DataSource {
 
   async probe(tool: Tool, signal: AbortSignal): Promise<void> {
     const frame = await this.call(tool, { action: tool.declaration.probe }, { signal });
-    const wasUnreachable = frame.code === "error" && /^connect|^cancelled/.test(frame.error_code);
+    const wasUnreachable = frame.code === "error" && UNANSWERED.includes(frame.error_code);
     if (!wasUnreachable) this.#probed.set(tool, !frame.code.endsWith("error"));
   }
 

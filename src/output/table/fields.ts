@@ -1,6 +1,7 @@
 // The form of any frame that has no layout of its own.
 import type { Detail, Effect } from "../../protocol/effect.ts";
-import { encodeJson, type Json, parseJson, RawJson } from "../../protocol/json.ts";
+import { encodeJson, type Json, parseJson } from "../../protocol/json.ts";
+import { RawJson } from "../../protocol/raw-json.ts";
 import { renderDiff } from "../diff.ts";
 import { printable } from "../terminal.ts";
 import { cellText, Grid } from "./grid.ts";

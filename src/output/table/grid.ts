@@ -1,4 +1,5 @@
-import { encodeJson, type Json, RawJson } from "../../protocol/json.ts";
+import { encodeJson, type Json } from "../../protocol/json.ts";
+import { RawJson } from "../../protocol/raw-json.ts";
 import { type Palette, printable } from "../terminal.ts";
 import { widthOf } from "./width.ts";
 

@@ -1,5 +1,6 @@
 import type { ColumnInfo, Notice, ResultEndFrame, ResultFrame } from "../../protocol/frames.ts";
-import { type Json, parseJson, type RawJson } from "../../protocol/json.ts";
+import { type Json, parseJson } from "../../protocol/json.ts";
+import type { RawJson } from "../../protocol/raw-json.ts";
 import type { SqlSource } from "../../protocol/sql-source.ts";
 import type { OutputFrame, Renderer } from "../renderer.ts";
 import { palette, printable } from "../terminal.ts";

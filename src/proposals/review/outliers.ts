@@ -1,5 +1,6 @@
 // Finds the few values in a column that are unlike the rest, where nearly all of them differ.
-import { type Json, RawJson } from "../../protocol/json.ts";
+import type { Json } from "../../protocol/json.ts";
+import { RawJson } from "../../protocol/raw-json.ts";
 
 /** One column of one row. The side that an insert or a delete lacks is undefined. */
 export interface ValueChange {
