@@ -3,9 +3,10 @@ import type { Statement } from "../../../db/statement.ts";
 import { arrayText, ident } from "../../../sql/quote.ts";
 import { type AnyDelta, leaving } from "../changes/delta.ts";
 import type { Pinned, WritePlan } from "../changes/write-plan.ts";
+import { type RowLock, select } from "../queries/builder.ts";
 import { allRows, attachedRows, locators, matchesUnchangedRow, versions } from "../queries/row-identity.ts";
 import { rowSet } from "../queries/row-set.ts";
-import { allOf, type Bindings, bound, compare, shown } from "../queries/sql-text.ts";
+import { type Bindings, bound, compare, shown } from "../queries/sql-text.ts";
 import { hiddenRows, raise, raiseForRows, stateChanged } from "../refusals.ts";
 import shapeSql from "../tables/shape.sql?raw";
 
@@ -25,22 +26,31 @@ export function tablesUnchanged({ deltas }: WritePlan): Statement {
 /** Pins every existing row of the plan, and the number of rows that refer to them. */
 export function rowPins(plan: WritePlan, locks: boolean): Statement[] {
   // FOR UPDATE also keeps new children from attaching. It is only needed where a key is given up.
-  const lockOf = ({ operation }: AnyDelta, at: number): string =>
-    operation === "delete" || plan.attached.some(({ delta }) => delta === at) ? "for update" : "for no key update";
+  const lockOf = ({ operation }: AnyDelta, at: number): RowLock =>
+    operation === "delete" || plan.attached.some(({ delta }) => delta === at) ? "update" : "no key update";
   return [
     ...plan.deltas.flatMap((delta, at) =>
-      delta.operation === "insert" ? [] : rowsUnchanged(delta, locks ? lockOf(delta, at) : ""),
+      delta.operation === "insert" ? [] : rowsUnchanged(delta, locks ? lockOf(delta, at) : undefined),
     ),
     ...plan.attached.map((pinned) => noNewChildren(plan, pinned)),
   ];
 }
 
-function rowsUnchanged(delta: AnyDelta, lock: string): Statement {
+function rowsUnchanged(delta: AnyDelta, lock?: RowLock): Statement {
   const { table } = delta;
-  const key = table.key.map(({ column }, at) => `v.afpsql_k${at} as ${ident(column)}`).join(", ");
+  const key = table.key.map(({ column }, at) => `v.afpsql_k${at} as ${ident(column)}`);
+  const unchanged = select({
+    from: `${allRows(table)} t`,
+    where: [matchesUnchangedRow(table, "t", "v")],
+    fenced: true,
+    lock,
+  });
   return own((bindings) => {
-    const changed = `select ${key || "v.afpsql_ctid as ctid"} from ${rowSet(bindings, [...locators(delta), versions(delta)])} v
-      where not exists (select from ${allRows(table)} t where ${matchesUnchangedRow(table, "t", "v")} offset 0 ${lock})`;
+    const changed = select({
+      outputs: key.length > 0 ? key : { ctid: "v.afpsql_ctid" },
+      from: `${rowSet(bindings, [...locators(delta), versions(delta)])} v`,
+      where: [`not exists (${unchanged})`],
+    });
     return raiseForRows(table, changed, "changed or deleted after the preview");
   });
 }
@@ -62,8 +72,6 @@ function noNewChildren(plan: WritePlan, { delta, link, leaves, count }: Pinned):
 export function lockedFirst(delta: AnyDelta): Statement {
   const { table } = delta;
   const key = table.key.map((part, at) => compare(`t.${ident(part.column)}`, part.operator, `v.afpsql_k${at}`));
-  return own(
-    (bindings) => `select from ${rowSet(bindings, locators(delta))} v,
-      lateral (select from ${allRows(table)} t where ${allOf(key)} offset 0 for no key update) locked`,
-  );
+  const locked = select({ from: `${allRows(table)} t`, where: key, fenced: true, lock: "no key update" });
+  return own((bindings) => select({ from: `${rowSet(bindings, locators(delta))} v, lateral (${locked}) locked` }));
 }

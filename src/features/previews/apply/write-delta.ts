@@ -2,7 +2,7 @@
 
 import { qualified } from "../../../sql/quote.ts";
 import { type AnyDelta, type GeneratedKey, newValue, type Reader } from "../changes/delta.ts";
-import { type ColumnValues, deleteFrom, insertInto, type Outputs, select, update } from "../queries/builder.ts";
+import { type ColumnValues, deleteFrom, insertInto, type SelectList, select, update } from "../queries/builder.ts";
 import { allRows, locators, matchesUnchangedRow, versions } from "../queries/row-identity.ts";
 import { builtIn, type RowSetColumn, rowSet, rowSetColumns } from "../queries/row-set.ts";
 import { type Bindings, infix } from "../queries/sql-text.ts";
@@ -11,7 +11,7 @@ import { columnOf } from "../tables/table.ts";
 /** What one write needs of the statement around it. */
 interface Enclosing {
   readonly bindings: Bindings;
-  readonly returning?: Outputs;
+  readonly returning?: SelectList;
   /** SQL for a JSON array of the keys that another write has generated, in the preview's order. */
   keysFrom(source: GeneratedKey): string;
 }
@@ -35,7 +35,7 @@ export function writeDelta(delta: AnyDelta, enclosing: Enclosing): string {
   }
   const matched = {
     table: `${allRows(table)} t`,
-    from: `${rowSet(bindings, [...locators(delta), versions(delta), ...inputs], true)} v`,
+    from: `${rowSet(bindings, [...locators(delta), versions(delta), ...inputs], { oneByOne: true })} v`,
     where: [matchesUnchangedRow(table, "t", "v")],
     returning,
   };

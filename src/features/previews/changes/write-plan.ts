@@ -5,7 +5,6 @@ import type { Attachment } from "../predict/cascades.ts";
 import type { SourceServer } from "../queries/server.ts";
 import type { SessionSettings } from "../queries/settings.ts";
 import type { Cell } from "../queries/sql-text.ts";
-import type { Recheck } from "../recheck/recheck.ts";
 import { overlaps, type Relation, type Side, type StoredForeignKey, type TableInfo } from "../tables/table.ts";
 import { columnsSetBy, triggersOf } from "../tables/triggers.ts";
 import type { ShownDelta } from "../verify/shown.ts";
@@ -20,6 +19,13 @@ export interface Pinned {
   /** The partitions that the key covers. */
   readonly leaves: readonly string[];
   readonly count: number;
+}
+
+/** A read that gives nothing of use, or else ends the transaction with `state_changed`. */
+export interface Recheck {
+  readonly sql: string;
+  readonly params: readonly TextParam[];
+  readonly paramTypes: readonly number[];
 }
 
 export interface WritePlan {

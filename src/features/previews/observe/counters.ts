@@ -52,7 +52,7 @@ export const BASELINE: Statement = {
 };
 
 /** What has happened to one relation. A partition has its own. */
-export interface Tally extends Counts {
+export interface TableTally extends Counts {
   readonly oid: string;
   /** Null, as are the fields after it, if it has been dropped. */
   readonly kind: string | null;
@@ -68,8 +68,8 @@ export interface Tally extends Counts {
 
 export const TALLY: Statement = { own: true, sql: tallySql.replace(":counters", () => countersSql) };
 
-export const rootOf = ({ root: [schema, name] }: Tally): Name => ({ schema, name });
+export const rootOf = ({ root: [schema, name] }: TableTally): Name => ({ schema, name });
 
 /** A table of the user's whose rows outlast the session. */
-export const holdsRows = ({ kind, isTemporary, isCatalog }: Tally): boolean =>
+export const holdsRows = ({ kind, isTemporary, isCatalog }: TableTally): boolean =>
   (kind === "r" || kind === "m" || kind === "f") && !isTemporary && !isCatalog;

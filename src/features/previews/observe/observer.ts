@@ -16,7 +16,16 @@ import { tablesStatement } from "../tables/catalog.ts";
 import { RELATION_SIZE } from "../tables/size.ts";
 import { columnNames, identityColumns, type TableInfo } from "../tables/table.ts";
 import accessSql from "./access.sql?raw";
-import { BASELINE, type Baseline, COUNTER, type Counts, difference, rootOf, type Tally, totalOf } from "./counters.ts";
+import {
+  BASELINE,
+  type Baseline,
+  COUNTER,
+  type Counts,
+  difference,
+  rootOf,
+  type TableTally,
+  totalOf,
+} from "./counters.ts";
 import { KEEP_SNAPSHOT } from "./earlier.ts";
 import { type Found, type Look, type RowChange, type TableAccess, TableSearch } from "./search.ts";
 import { isCountable, mayHaveRunDdl, otherStorage, schemaChanges } from "./uncounted.ts";
@@ -80,7 +89,7 @@ export class WriteObserver {
   readonly #tables = new Map<string, TableInfo>();
   /** By OID: the counts that aren't those of the writes. */
   readonly #foreign: Map<string, Counts>;
-  #latest: readonly Tally[] = [];
+  #latest: readonly TableTally[] = [];
 
   constructor(
     readonly tx: TransactionScope,
@@ -91,8 +100,8 @@ export class WriteObserver {
   }
 
   /** What a reply to TALLY says of the writes. */
-  tallies(reply: Reply): readonly Tally[] {
-    this.#latest = rowsOf<Tally>(reply)
+  tallies(reply: Reply): readonly TableTally[] {
+    this.#latest = rowsOf<TableTally>(reply)
       .map((tally) => ({ ...tally, ...difference(tally, this.#foreign.get(tally.oid)) }))
       .filter((tally) => tally.isLocked || totalOf(tally) > 0);
     return this.#latest;
@@ -101,19 +110,19 @@ export class WriteObserver {
   /** All that this reply to TALLY adds to the one before has been rolled back. */
   discount(reply: Reply): void {
     const kept = new Map(this.#latest.map((tally) => [tally.oid, tally]));
-    for (const tally of rowsOf<Tally>(reply)) this.#foreign.set(tally.oid, difference(tally, kept.get(tally.oid)));
+    for (const tally of rowsOf<TableTally>(reply)) this.#foreign.set(tally.oid, difference(tally, kept.get(tally.oid)));
   }
 
   /** The tables that may have new or ended rows. Without counters, a lock is the only sign. */
-  written(tallies: readonly Tally[]): Tally[] {
+  written(tallies: readonly TableTally[]): TableTally[] {
     return tallies.filter((tally) => isCountable(tally) && (!this.baseline.isCounting || totalOf(tally) > 0));
   }
 
-  hasUncounted(tallies: readonly Tally[]): boolean {
+  hasUncounted(tallies: readonly TableTally[]): boolean {
     return otherStorage(tallies).length > 0 || mayHaveRunDdl(tallies, this.baseline);
   }
 
-  async observe(tallies: readonly Tally[], clues: Clues): Promise<Observation> {
+  async observe(tallies: readonly TableTally[], clues: Clues): Promise<Observation> {
     const { tx, baseline } = this;
     const written = this.written(tallies);
     const opening = [...ENTER, printingAs(this.server), meanwhile(baseline)];
@@ -153,7 +162,7 @@ export class WriteObserver {
   }
 
   async #writtenTables(
-    tallies: readonly Tally[],
+    tallies: readonly TableTally[],
     accesses: readonly TableAccess[],
     clues: Clues,
   ): Promise<WrittenTable[]> {
@@ -166,7 +175,7 @@ export class WriteObserver {
     return accesses.map((access) => {
       const counts = this.baseline.isCounting ? tallyOf.get(access.oid) : undefined;
       // A child by inheritance goes by the name of the table through which it was written.
-      const name = rootOf(access.lineage.map((oid) => tallyOf.get(oid)).find(Boolean) as Tally);
+      const name = rootOf(access.lineage.map((oid) => tallyOf.get(oid)).find(Boolean) as TableTally);
       const table = this.#tables.get(access.through ?? "");
       if (!table || (counts && totalOf(counts) > limit)) return { name, counts };
       const storage = {

@@ -2,13 +2,13 @@
 import { rowsOf, type TransactionScope } from "../../../db/statement.ts";
 import { arrayText, literal } from "../../../sql/quote.ts";
 import { shown } from "../queries/sql-text.ts";
-import { type Baseline, holdsRows, rootOf, type Tally, totalOf } from "./counters.ts";
+import { type Baseline, holdsRows, rootOf, type TableTally, totalOf } from "./counters.ts";
 import { askEarlier, EARLIER_ROWS } from "./earlier.ts";
 
-export const isCountable = (tally: Tally): boolean => holdsRows(tally) && tally.isHeap;
+export const isCountable = (tally: TableTally): boolean => holdsRows(tally) && tally.isHeap;
 
 /** Each is a clause that says what was written. */
-export function otherStorage(tallies: readonly Tally[]): string[] {
+export function otherStorage(tallies: readonly TableTally[]): string[] {
   return tallies
     .filter((tally) => holdsRows(tally) && !tally.isHeap)
     .map((tally) => {
@@ -17,11 +17,11 @@ export function otherStorage(tallies: readonly Tally[]): string[] {
     });
 }
 
-export const mayHaveRunDdl = (tallies: readonly Tally[], { isCounting }: Baseline): boolean =>
+export const mayHaveRunDdl = (tallies: readonly TableTally[], { isCounting }: Baseline): boolean =>
   tallies.some((tally) => (isCounting ? tally.isCatalog && totalOf(tally) > 0 : tally.isExclusive));
 
 /** TRUNCATE and DDL, apart from making temporary tables and new children of a table, which changes no other row. */
-export async function schemaChanges(tx: TransactionScope, tallies: readonly Tally[]): Promise<string[]> {
+export async function schemaChanges(tx: TransactionScope, tallies: readonly TableTally[]): Promise<string[]> {
   const exclusive = tallies.filter(({ isExclusive }) => isExclusive);
   if (exclusive.length === 0) return ["it writes to the system catalogs"];
   const tables = `select c.oid, concat(nspname, '.', relname) as name from pg_class c join pg_namespace n on n.oid = relnamespace

@@ -54,7 +54,7 @@ const MIN_CASCADE_ROWS = 100_000;
 const actionOf = (key: ForeignKeyInfo, operation: Operation): Edge["action"] =>
   key.on[operation === "delete" ? "delete" : "update"];
 
-export const acts = (action: Edge["action"]): action is ReferentialAction =>
+export const changesChildren = (action: Edge["action"]): action is ReferentialAction =>
   action !== "restrict" && action !== "no action";
 
 function keysAffectedBy({ table, operation, columns, deferred }: Change): ForeignKeyInfo[] {
@@ -68,7 +68,7 @@ function keysAffectedBy({ table, operation, columns, deferred }: Change): Foreig
 export function cascadeTargets(changes: readonly Change[]): string[] {
   return changes.flatMap((change) =>
     keysAffectedBy(change)
-      .filter((key) => acts(actionOf(key, change.operation)))
+      .filter((key) => changesChildren(actionOf(key, change.operation)))
       .map(({ child }) => child.oid),
   );
 }
@@ -97,7 +97,7 @@ export async function followCascades(
     const frontier = log.deltas.slice(done);
     done = log.deltas.length;
     for (const delta of frontier) refuseUnfollowable(delta, major);
-    const edges = frontier.flatMap(edgesOf).filter(({ action }) => acts(action));
+    const edges = frontier.flatMap(edgesOf).filter(({ action }) => changesChildren(action));
     if (edges.length === 0) break;
 
     const reads = edges.map((edge) => childrenOf(edge, catalog, ceiling + 1));

@@ -4,7 +4,7 @@ import { ident } from "../../../sql/quote.ts";
 import { allOf } from "./sql-text.ts";
 
 /** Expressions, either as they are or under the names that they are to have. */
-export type Outputs = readonly string[] | Readonly<Record<string, string>>;
+export type SelectList = readonly string[] | Readonly<Record<string, string>>;
 
 /** The SQL of each column's new value. A Map, since an object would reorder columns whose names are numbers. */
 export type ColumnValues = ReadonlyMap<string, string>;
@@ -16,7 +16,7 @@ interface Filtered {
 }
 
 interface Select extends Filtered {
-  readonly outputs?: Outputs;
+  readonly outputs?: SelectList;
   readonly orderBy?: string;
   readonly limit?: number;
   /** The planner may not merge it into the query around it, so as a lateral subquery it runs once for each row. */
@@ -29,7 +29,7 @@ export type RowLock = "update" | "no key update";
 interface Dml extends Filtered {
   /** With its alias. */
   readonly table: string;
-  readonly returning?: Outputs;
+  readonly returning?: SelectList;
 }
 
 interface WithItem {
@@ -43,7 +43,7 @@ const clause = (keywords: string, body: string | number | undefined): string =>
 const whereClause = (conditions: readonly string[] = []): string =>
   conditions.length > 0 ? clause("where", allOf(conditions)) : "";
 
-function outputList(outputs: Outputs = []): string {
+function outputList(outputs: SelectList = []): string {
   if (Array.isArray(outputs)) return outputs.join(", ");
   return Object.entries(outputs)
     .map(([name, sql]) => `${sql} as ${ident(name)}`)

@@ -32,12 +32,14 @@ export const builtIn = (name: string): Name => ({ schema: "pg_catalog", name });
  * A subquery of typed rows, numbered from 1 in `afpsql_n`. With `oneByOne` the planner expects a single row, so it
  * looks each one up by index and never scans a large table.
  */
-export function rowSet(bindings: Bindings, fields: readonly RowSetColumn[], oneByOne = false): string {
-  const arrays = fields.map(({ cells }) => bindings.array(cells)).map((each) => (oneByOne ? `(select ${each})` : each));
-  const typed = fields.map(
+export function rowSet(bindings: Bindings, columns: readonly RowSetColumn[], { oneByOne = false } = {}): string {
+  const arrays = columns
+    .map(({ cells }) => bindings.array(cells))
+    .map((each) => (oneByOne ? `(select ${each})` : each));
+  const typed = columns.map(
     ({ name, type, collation }, at) => `${collated(`c${at}::${qualified(type)}`, collation)} as ${ident(name)}`,
   );
-  const names = fields.map((_, at) => `c${at}`);
+  const names = columns.map((_, at) => `c${at}`);
   const unnested = arrays.map((each) => `pg_catalog.unnest(${each})`);
   const rarely = oneByOne ? ` where ${equal("n", infix("n", "+", 0))}` : "";
   return `(select n as afpsql_n, ${typed.join(", ")}

@@ -4,7 +4,7 @@ import { SqlError } from "../../../protocol/errors.ts";
 import { parseOne } from "../../../sql/classify.ts";
 import { loadParser } from "../../../sql/parser.ts";
 import { countRows, idOf, type TableDelta } from "../changes/delta.ts";
-import type { WritePlan } from "../changes/write-plan.ts";
+import type { Recheck, WritePlan } from "../changes/write-plan.ts";
 import { Derivation } from "../predict/derive/derivation.ts";
 import { derive } from "../predict/derive/derive.ts";
 import { readWrites, type WriteStatement } from "../predict/statement/writes.ts";
@@ -16,7 +16,7 @@ import type { TableInfo } from "../tables/table.ts";
 import { comparedTexts, comparison, isPreviewedRow } from "./compare.ts";
 import { fingerprintOf, TABLES_READ, type TableRead } from "./fingerprint.ts";
 import { readsOthers } from "./reads.ts";
-import { asPreviewed, isFaultOfRead, type Recheck } from "./recheck.ts";
+import { asPreviewed, isFaultOfRead } from "./recheck.ts";
 import { sampled } from "./samples.ts";
 import { type Varying, varyingIn } from "./varying.ts";
 

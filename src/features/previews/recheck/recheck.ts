@@ -1,16 +1,9 @@
 // The apply's check that a statement which read other rows would still write what was previewed.
-import type { Statement, TextParam } from "../../../db/statement.ts";
+import type { Statement } from "../../../db/statement.ts";
 import { INSUFFICIENT_PRIVILEGE, SqlError } from "../../../protocol/errors.ts";
 import type { WritePlan } from "../changes/write-plan.ts";
 import { type SessionSettings, setLocally } from "../queries/settings.ts";
 import { decodeRaised, stateChanged } from "../refusals.ts";
-
-/** A read that gives nothing of use, or else ends the transaction with `state_changed`. */
-export interface Recheck {
-  readonly sql: string;
-  readonly params: readonly TextParam[];
-  readonly paramTypes: readonly number[];
-}
 
 const AS_IN_A_PREVIEW: SessionSettings = {
   transaction_read_only: "on",

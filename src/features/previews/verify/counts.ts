@@ -1,7 +1,7 @@
 // Where no trigger fires, the server's counters alone can prove that an apply wrote the predicted rows and no others.
 
 import type { WritePlan } from "../changes/write-plan.ts";
-import { type Baseline, COUNTER, type Counts, NO_COUNTS, rootOf, type Tally } from "../observe/counters.ts";
+import { type Baseline, COUNTER, type Counts, NO_COUNTS, rootOf, type TableTally } from "../observe/counters.ts";
 import { shown } from "../queries/sql-text.ts";
 import { reportedName } from "../tables/table.ts";
 
@@ -31,7 +31,7 @@ function expectedCounts({ deltas }: WritePlan): Map<string | null, Expected> {
 }
 
 /** Without counters, it has to do that no other table was locked for writing. */
-export function countsAreAsPlanned(plan: WritePlan, written: readonly Tally[], { isCounting }: Baseline): boolean {
+export function countsAreAsPlanned(plan: WritePlan, written: readonly TableTally[], { isCounting }: Baseline): boolean {
   const expected = expectedCounts(plan);
   return (
     written.length === expected.size &&

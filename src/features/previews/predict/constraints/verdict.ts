@@ -8,7 +8,7 @@ import { idOf, levelOf, type TableDelta } from "../../changes/delta.ts";
 import { type SideEffects, sideEffectsOf } from "../../changes/side-effects.ts";
 import { shown } from "../../queries/sql-text.ts";
 import type { ForeignKeyInfo } from "../../tables/table.ts";
-import { type Attachment, acts, edgesOf } from "../cascades.ts";
+import { type Attachment, changesChildren, edgesOf } from "../cascades.ts";
 import { AT_COMMIT, type ConstraintCheck, narrowed, type Violation } from "./check.ts";
 import { blockerCheck, parentCheck, seeking } from "./references.ts";
 import { outOfBounds, rowRuleChecks } from "./row-rules.ts";
@@ -53,7 +53,7 @@ export function constraintChecksOf(
     ...uniqueChecks(log, outcome),
     ...log.deltas
       .flatMap(edgesOf)
-      .filter(({ action }) => !acts(action))
+      .filter(({ action }) => !changesChildren(action))
       .flatMap((edge) => ifReadable(edge.key, edge.key.child, () => blockerCheck(edge, log, outcome, major))),
     ...outcome.flatMap(parentChecks),
     ...inPassing(log, attachments).flatMap((delta) => [...rowRuleChecks(delta), ...parentChecks(delta)].map(byOrder)),
