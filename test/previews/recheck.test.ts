@@ -315,7 +315,8 @@ test("a recheck takes no round trip, and a statement that reads only its own row
     return true;
   };
   for (const [sql, isRechecked] of [
-    ["update orders set due = now(), code = ticket(id) where state = 'new'", false],
+    ["update orders set due = now(), code = md5(id::text) where state = 'new'", false],
+    ["update orders set code = ticket(id)", true],
     ["with gone as (delete from payments where id = 3 returning *) insert into payouts select id from gone", false],
     [SHIP, true],
     [`update orders o set due = now(), total = random() ${PAID}`, true],
@@ -329,4 +330,25 @@ test("a recheck takes no round trip, and a statement that reads only its own row
     expect([pipe.frames.at(-1).code, sent.includes("afpsql_recheck")]).toEqual(["receipt", isRechecked]);
   }
   proxy.close();
+});
+
+test.each([
+  ["behind a comment", "return paid /* so far */ (2) > 0"],
+  ["behind an operator", "return (<?> 2) > 0"],
+  ["by a name that it builds", "return query_to_xml('table pay' || 'ments', true, true, '')::text !~ 'refunded'"],
+])("a function that reads a table %s is rechecked", async (_, body) => {
+  await run(`create operator <?> (function = paid, rightarg = int);
+    create function may_ship() returns bool stable language plpgsql as $$ begin ${body}; end $$`);
+  const proposal = await shop.preview("update orders set state = 'shipped' where id = 2 and may_ship()");
+  await run(REFUND);
+  await expectRefusal(proposal);
+});
+
+test("a cast that reads a table is rechecked", async () => {
+  await run(`create type settled as (amount numeric);
+    create function settle(int) returns settled stable language sql as 'select paid($1)';
+    create cast (int as settled) with function settle`);
+  const proposal = await shop.preview("update orders set total = (id::settled).amount where id = 2");
+  await run(RAISE);
+  await expectRefusal(proposal);
 });

@@ -167,3 +167,31 @@ test("an undo can itself be undone", async () => {
   await shop.restore(await shop.restore(receipt));
   expect(await shop.dump()).toEqual(written);
 });
+
+test.each([
+  ["hashes the row", "if pg_trigger_depth() = 1 then update users set pw = md5(pw) where id = new.id; end if"],
+  ["refuses the row", "raise 'closed'"],
+])("an AFTER trigger that %s is warned of", async (_, body) => {
+  await run(trigger("late", "after insert or update on users", `${body}; return null`));
+  const proposal = await shop.preview("delete from users where id = 1");
+  expect(warningsOf(proposal)).toEqual(["may_not_undo"]);
+  expect(await rehearsedUndo(await shop.apply(proposal))).toMatchObject(failure("unsupported_statement"));
+});
+
+test("rows whose triggers change each other are restored apart", async () => {
+  await run(`create table cards (id int primary key, main bool); create unique index on cards (main) where main;
+    insert into cards values (1, true), (2, false);
+    ${trigger("one_main", "before update on cards", "update cards set main = false where main and new.main; return new")}`);
+  const original = await shop.dump();
+  await shop.restore(await shop.write("update cards set main = true where id = 2"));
+  expect(await shop.dump()).toEqual(original);
+});
+
+test("the period of a row with a history is a stamp", async () => {
+  await run(`create table prices (id int primary key, cents int, valid tstzrange);
+    insert into prices values (1, 5, '[2020-01-01,)');
+    ${trigger("versioned", "before update on prices", "new.valid := tstzrange(now(), null); return new")}`);
+  const undone = await shop.restore(await shop.write("update prices set cents = 6"));
+  expect(undone.effect.warnings).toContainEqual({ code: "not_restored", message: expect.stringContaining("valid") });
+  expect(await shop.db.value("select cents from prices")).toBe(5);
+});

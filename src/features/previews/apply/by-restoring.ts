@@ -47,14 +47,19 @@ function overridden({ table, operation, written }: AnyDelta): Failure {
   return cannotUndo(`a trigger or rule overrides ${what}${reportedName(table)}`);
 }
 
-/** Writes the first table whose constraints allow it. Rows that refer to each other have to be written together. */
+/**
+ * Writes the first table whose constraints allow it. Rows that refer to each other have to be written together, and rows
+ * that one another's triggers change have to be written apart.
+ */
 async function writeSome(
   left: readonly AnyDelta[],
   observer: WriteObserver,
 ): Promise<{ deltas: AnyDelta[]; tally: Reply }> {
   const steps = [...groupedBy(left, stepOf).values()];
   let firstError: SqlError | undefined;
-  for (const deltas of steps.length > 1 ? [...steps, [...left]] : steps) {
+  const together = steps.length > 1 ? [[...left]] : [];
+  const apart = steps.flatMap((step) => (step.length > 1 ? step.map((delta) => [delta]) : []));
+  for (const deltas of [...steps, ...together, ...apart]) {
     const write = new RowWrites(deltas, "nothing").statement;
     try {
       const [, , , tally] = await observer.tx.send([SAVEPOINT, write, ...SETTLE_AND_COUNT, RELEASE]);

@@ -28,5 +28,7 @@ export interface Written {
   readonly warnings?: readonly Warning[];
 }
 
+export const FIRE_DEFERRED: Statement = { sql: "set constraints all immediate" };
+
 /** Follows every write. Deferred triggers fire now, so that the commit writes nothing more. The last gives the tallies. */
-export const SETTLE_AND_COUNT = [{ sql: "set constraints all immediate" }, TALLY] as const;
+export const SETTLE_AND_COUNT = [FIRE_DEFERRED, TALLY] as const;

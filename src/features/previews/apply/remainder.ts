@@ -14,12 +14,17 @@ import { identityColumns, type Relation, reportedName, type StoredColumn } from 
 import { deltaOf } from "../verify/actual.ts";
 import { joinMoves, knownKey, type Matches, matchExisting, matchNew, Unmatched } from "../verify/matching.ts";
 
-const MOMENT_TYPE = /^(timestamp(tz)?|date)$/;
+const MOMENT_TYPE = /^(timestamp(tz)?|date|(ts|tstz|date)range)$/;
+/** A period without an end, as a table with a history gives its current rows. */
+const OPEN_PERIOD = /^\["?([^",]+)"?,(infinity)?[)\]]$/;
 /** A value without a zone may be from any. */
 const CLOCK_MARGIN_MS = 40 * 3600 * 1000;
 
-const isClockReading = ({ plain }: StoredColumn, cell: Cell | undefined): boolean =>
-  MOMENT_TYPE.test(plain.name) && Math.abs(Date.parse(cell ?? "") - Date.now()) < CLOCK_MARGIN_MS;
+function isClockReading({ plain }: StoredColumn, cell: Cell): boolean {
+  if (cell === null || !MOMENT_TYPE.test(plain.name)) return false;
+  const moment = plain.name.endsWith("range") ? OPEN_PERIOD.exec(cell)?.[1] : cell;
+  return Math.abs(Date.parse(moment ?? "") - Date.now()) < CLOCK_MARGIN_MS;
+}
 
 const present = <T>(item: T | undefined): item is T => item !== undefined;
 

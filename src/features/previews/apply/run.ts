@@ -16,13 +16,13 @@ import type { RowChange } from "../observe/search.ts";
 import { adopting } from "../queries/server.ts";
 import { setLocally } from "../queries/settings.ts";
 import { ofRecheck, recheckStatements } from "../recheck/recheck.ts";
-import { decodeRaised, stateChanged } from "../refusals.ts";
+import { decodeRaised, stateChanged, unsupported } from "../refusals.ts";
 import { type Actual, actualOf, deltaOf } from "../verify/actual.ts";
 import { type Attempt, Retry, SERIALIZATION_FAILURE } from "./attempts.ts";
 import { byRestoring } from "./by-restoring.ts";
 import { byRows } from "./by-rows.ts";
 import { byStatement } from "./by-statement.ts";
-import type { Method } from "./method.ts";
+import { FIRE_DEFERRED, type Method } from "./method.ts";
 import { lockedFirst, rowPins, tablesUnchanged } from "./pins.ts";
 import { type Recorded, recordedFrom } from "./record.ts";
 
@@ -50,11 +50,23 @@ export interface Outcome extends Recorded {
 
 /** After so many, the rows that could not be told from another session's are left unseen. */
 const MAX_RACES = 3;
+const READ_ONLY_TRANSACTION = "25006";
 const CONSTRAINT_VIOLATIONS = ["23001", "23503", "23505", "23P01"];
 const METHODS = { rows: byRows, statement: byStatement, restore: byRestoring };
 
 // With only nested loops left, rows are written in the order in which they are listed.
 const IN_ORDER = setLocally({ enable_hashjoin: "off", enable_mergejoin: "off" });
+
+/** A deferred trigger can defer others again, which would then write at the commit, unseen. */
+const NO_MORE_WRITES = [setLocally({ transaction_read_only: "on" }), FIRE_DEFERRED];
+
+function ofLateWrite(error: unknown): unknown {
+  if (!(error instanceof SqlError && error.fields.sqlstate === READ_ONLY_TRANSACTION)) return error;
+  return unsupported("a deferred trigger puts off further writes until the commit, where they can't be checked").with({
+    context: error.fields.context,
+    hint: "Nothing was written. Take SET CONSTRAINTS … DEFERRED out of that trigger.",
+  });
+}
 
 /** Is called just before the transaction ends. If it throws, nothing is kept. */
 export type Conclude<T> = (outcome: Outcome, tx: TransactionScope) => T | Promise<T>;
@@ -65,7 +77,7 @@ export function runPlan<T>(run: Run, attempt: Attempt, conclude: Conclude<T>): P
   return session
     .transact({ ...guard, isolation: isolationOf(plan, attempt) }, async (tx) => {
       const result = await conclude(await write(tx, run, attempt), tx);
-      await tx.finish([]);
+      await tx.finish(plan.predictable ? [] : NO_MORE_WRITES).catch((error) => Promise.reject(ofLateWrite(error)));
       return result;
     })
     .catch((error) => Promise.reject(explained(decodeRaised(error), plan)));

@@ -3,7 +3,7 @@ import type { Cascade, Effect, Operation, Warning, Write } from "../../../protoc
 import { groupedBy } from "../grouped.ts";
 import { shown } from "../queries/sql-text.ts";
 import { columnOf, reportedName } from "../tables/table.ts";
-import { triggersOf } from "../tables/triggers.ts";
+import { mayChangeHiddenRows, mayOverride, triggersOf } from "../tables/triggers.ts";
 import type { ChangeLog } from "./change-log.ts";
 import { type AnyDelta, countRows, idOf, type TableDelta } from "./delta.ts";
 import { isPredictable, sideEffectsOf, sideEffectWarnings } from "./side-effects.ts";
@@ -93,13 +93,17 @@ const INVERSE: Readonly<Record<Operation, Operation>> = { insert: "delete", upda
 /** What could keep the opposite write from leaving a row as it was. */
 function undoObstacles({ table, operation, written }: TableDelta): Warning[] {
   const inverse = INVERSE[operation];
-  const triggers = triggersOf(table, inverse, written).filter(
-    ({ before, perRow, onlyStamps }) => before && perRow && !onlyStamps,
-  );
+  const triggers = triggersOf(table, inverse, written).filter((trigger) => mayOverride(trigger, table));
   const rules = table.rules.filter((rule) => rule.instead && rule.operation === inverse);
-  return [...triggers.map(({ name }) => `trigger ${name}`), ...rules.map(({ name }) => `rule ${name}`)].map(
-    (obstacle) => mayNotUndo(`the ${obstacle} on ${shown(table)} may change or skip the ${inverse} that an undo needs`),
-  );
+  const reasons = [
+    ...[...triggers.map(({ name }) => `trigger ${name}`), ...rules.map(({ name }) => `rule ${name}`)].map(
+      (obstacle) => `the ${obstacle} on ${shown(table)} may change or skip the ${inverse} that an undo needs`,
+    ),
+    ...triggersOf(table, operation, written)
+      .filter(mayChangeHiddenRows)
+      .map(({ name }) => `the trigger ${name} on ${shown(table)} runs as another role, and may change rows unseen`),
+  ];
+  return reasons.map(mayNotUndo);
 }
 
 /** Children by inheritance of which an undo would need more than the role can see. */

@@ -5,7 +5,7 @@ import type { Change } from "../changes/delta.ts";
 import { dottedNames } from "../predict/derive/mentions.ts";
 import { calledIn } from "../predict/statement/calls.ts";
 import { aliasOf, type WriteStatement } from "../predict/statement/writes.ts";
-import type { Routines } from "../tables/routines.ts";
+import { mayReadTables, type Routines } from "../tables/routines.ts";
 import { columnNames, columnOf, type TableInfo } from "../tables/table.ts";
 
 export function readsOthers(statement: WriteStatement, changes: readonly Change[], routines: Routines): boolean {
@@ -13,11 +13,11 @@ export function readsOthers(statement: WriteStatement, changes: readonly Change[
   const asksForDefault = [...nodesOf(node)].some((each) => as("SetToDefault", each));
   const defaultReads = ({ table, operation, columns }: Change): boolean =>
     (operation === "insert" || asksForDefault) &&
-    columns.some((name) => !columnOf(table, name).defers && columnOf(table, name).dependsOn.includes("tables"));
+    columns.some((name) => !columnOf(table, name).defers && mayReadTables(columnOf(table, name).dependsOn));
   return (
     writes.some((write) => as("MergeStmt", write.node) || as("InsertStmt", write.node)?.onConflictClause) ||
     namesTable(statement) ||
-    calledIn(node).some((name) => routines.ofCall(name).includes("tables")) ||
+    calledIn(node).some((name) => mayReadTables(routines.ofCall(name))) ||
     changes.some(defaultReads)
   );
 }

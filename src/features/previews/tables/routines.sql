@@ -1,4 +1,4 @@
--- The functions, operators and relations that some names may stand for, and those that their bodies name in turn, as
+-- The functions, operators, casts and relations that some names may stand for, and those that their bodies name in turn, as
 -- Definition in routines.ts. $1 names calls, $2 relations, and $3 the tables whose defaults are followed too.
 with recursive functions as not materialized (
   select p.oid, proname, provolatile::text as volatility,
@@ -33,6 +33,10 @@ reached(seed, seed_is_call, name, kind, volatility, body) as (
       union all
       select kind, volatility, body from pg_operator o, lateral (select * from functions where oid = oprcode offset 0) f
       where is_call and oprname = named.name and o.oid >= 16384 and kind = 'interpreted'
+      union all
+      select kind, volatility, body from pg_cast c, lateral (select * from functions where oid = castfunc offset 0) f
+      where is_call and c.oid >= 16384 and kind = 'interpreted'
+        and named.name = (select typname from pg_type where oid = casttarget)
       union all
       select 'relation', 's', case when relkind = 'v' and oid >= 16384 then pg_get_viewdef(oid) end from pg_class
       where not is_call and relname = named.name and relkind in ('r', 'p', 'v', 'm', 'f')

@@ -5,7 +5,11 @@ import { arrayText } from "../../../sql/quote.ts";
 import { groupedBy } from "../grouped.ts";
 import routinesSql from "./routines.sql?raw";
 
-export type Dependency = "clock" | "chance" | "session" | "tables" | "writes";
+/** `code` is a function that is free to read tables, whether or not its words show that it does. */
+export type Dependency = "clock" | "chance" | "session" | "tables" | "writes" | "code";
+
+export const mayReadTables = (dependencies: readonly Dependency[]): boolean =>
+  dependencies.includes("tables") || dependencies.includes("code");
 
 interface Definition {
   /** The name that was asked about, from which this one is reached. */
@@ -39,7 +43,10 @@ export function spelledIn(sql: string): Dependency[] {
 function dependenciesOf({ name, kind, volatility, body }: Definition): readonly Dependency[] {
   if (body !== null) {
     if (DYNAMIC.test(body)) return EVERYTHING;
-    return [...spelledIn(body), ...(CLOCK_INPUT.test(body) ? (["clock"] as const) : [])];
+    const found = spelledIn(body);
+    if (CLOCK_INPUT.test(body)) found.push("clock");
+    if (kind === "interpreted" && volatility !== "i") found.push("code");
+    return found;
   }
   if (kind === "relation") return ["tables"];
   // One form of timezone() is marked volatile on PostgreSQL 14.

@@ -143,6 +143,8 @@ export interface TriggerInfo {
   readonly firstArgument: string;
   /** Its WHEN calls a function of the database's own, or one of those has the name of a clock function. */
   readonly mayCallOthers: boolean;
+  /** Its function is SECURITY DEFINER, and has an owner whose rights the role lacks. */
+  readonly runsAsOther: boolean;
   /** The body of a row trigger's PL/pgSQL function. */
   readonly source: string | null;
 }

@@ -149,6 +149,7 @@ select c.oid::text, n.nspname::text as schema, c.relname::text as name, c.relkin
       'symbol', case when l.lanname in ('internal', 'c') then p.prosrc end,
       'mayCallOthers', coalesce(g.tgqual::text ~ ':funcid \d{5}', false) or l.lanname = 'plpgsql' and exists (
         select from pg_proc where proname in ('now', 'clock_timestamp') and pronamespace <> 'pg_catalog'::regnamespace),
+      'runsAsOther', p.prosecdef and not pg_has_role(p.proowner, 'usage'),
       'firstArgument', split_part(encode(g.tgargs, 'escape'), '\000', 1),
       -- SQL_ASCII may hold bytes that can't be sent.
       'source', case when l.lanname = 'plpgsql' and g.tgtype & 1 <> 0 then case getdatabaseencoding()

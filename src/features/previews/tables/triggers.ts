@@ -52,3 +52,20 @@ function studied(trigger: TriggerInfo, table: TableInfo): Firing {
 }
 
 export const columnsSetBy = (triggers: readonly Firing[]): string[] => triggers.flatMap(({ sets }) => sets);
+
+// The next two go by a body's words. They only decide on a warning: an undo checks what it really wrote.
+const STRING_OR_COMMENT = /'[^']*'|--.*/g;
+const REWRITE = /\b(?:update|delete\s+from|merge\s+into)\s+(?:only\s+)?(?:\S+\.)?"?([^\s"]+)/gi;
+const RAISES_ERROR = /\b(assert|raise(?!\s+(debug|log|info|notice|warning)\b))\b/i;
+
+const wordsOf = ({ source }: Firing): string => source?.replace(STRING_OR_COMMENT, "''") ?? "";
+const rewrittenBy = (trigger: Firing): string[] =>
+  [...wordsOf(trigger).matchAll(REWRITE)].map(([, name = ""]) => name.toLowerCase());
+
+/** It may refuse a write to its table, or leave a row other than it was written. */
+export function mayOverride(trigger: Firing, { name }: TableInfo): boolean {
+  if (trigger.before) return trigger.perRow && !trigger.onlyStamps;
+  return RAISES_ERROR.test(wordsOf(trigger)) || rewrittenBy(trigger).includes(name.toLowerCase());
+}
+
+export const mayChangeHiddenRows = (trigger: Firing): boolean => trigger.runsAsOther && rewrittenBy(trigger).length > 0;

@@ -6,6 +6,7 @@ import { groupedBy } from "../grouped.ts";
 import type { Cell } from "../queries/sql-text.ts";
 import { identityColumns, reportedName } from "../tables/table.ts";
 import type { Actual } from "./actual.ts";
+import { amountBetween, counterColumns } from "./amounts.ts";
 
 /** Rows as a rehearsal wrote them. The values of `deferred` columns are only samples. */
 export interface ShownDelta extends AnyDelta {
@@ -23,20 +24,25 @@ export const withoutFleeting = (cell: Cell): Cell => cell?.replace(FLEETING, "?"
 export const tableOperation = ({ table, operation }: AnyDelta): string =>
   `${reportedName(table)} ${table.oid} ${operation}`;
 
-type Marks = Pick<ShownDelta, "deferred" | "approximate">;
-
 /** Two rows have the same text if the same row went from the same values to the same values, marked columns aside. */
-function describer(delta: AnyDelta, { deferred, approximate = [] }: Marks): (row: DeltaRow) => string {
+function describer(delta: AnyDelta, shown: ShownDelta): (row: DeltaRow) => string {
+  const { deferred, approximate = [] } = shown;
   const { table, operation, kept, columns } = delta;
   if (operation === "delete") return (row) => JSON.stringify([kept, row.before]);
   const key = operation === "insert" ? [] : identityColumns(table).map((name) => oldValue(delta, name));
   const fields = columns
     .filter((name) => !deferred.includes(name) || approximate.includes(name))
-    .map((name) => ({ name, was: oldValue(delta, name), is: newValue(delta, name), isRough: deferred.includes(name) }));
+    .map((name) => ({ name, was: oldValue(delta, name), is: newValue(delta, name) }));
+  const counters = counterColumns(shown);
+  const describe = (name: string, was: Cell, is: Cell): Cell[] => {
+    if (deferred.includes(name)) return [name, withoutFleeting(is)];
+    const amount = counters.includes(name) && amountBetween(was, is);
+    return amount ? [name, amount] : [name, was, is];
+  };
   return (row) => {
     const changes = fields
       .filter(({ was, is }) => was(row) !== is(row))
-      .map(({ name, was, is, isRough }) => (isRough ? [name, withoutFleeting(is(row))] : [name, was(row), is(row)]));
+      .map(({ name, was, is }) => describe(name, was(row), is(row)));
     return JSON.stringify([key.map((read) => read(row)), changes]);
   };
 }
@@ -45,7 +51,7 @@ function describer(delta: AnyDelta, { deferred, approximate = [] }: Marks): (row
 function hasSameRows(shown: readonly ShownDelta[], actual: readonly AnyDelta[]): boolean {
   if (countRows(shown) !== countRows(actual)) return false;
   const taken = new Set<DeltaRow>();
-  const freedom = ({ deferred, approximate = [] }: Marks): number => 2 * deferred.length - approximate.length;
+  const freedom = ({ deferred, approximate = [] }: ShownDelta): number => 2 * deferred.length - approximate.length;
   return shown
     .toSorted((one, other) => freedom(one) - freedom(other))
     .every((delta) => {

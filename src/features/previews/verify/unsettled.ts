@@ -29,19 +29,20 @@ function counterparts(delta: ActualDelta, others: readonly ActualDelta[], column
     const values = valueSets(others.flatMap((other) => other.rows.map(newValue(other, column))));
     return () => (others.length > 0 ? values : undefined);
   }
-  // A value that another session changed between the runs says nothing about the trigger.
-  const startOf = (of: ActualDelta): ((row: DeltaRow) => string) => {
-    const readers = [...identityColumns(of.table), column].map((name) => oldValue(of, name));
-    return (row) => JSON.stringify(readers.map((read) => read(row)));
+  const changeIn = (of: ActualDelta): ((row: DeltaRow) => { key: string; was: Cell; is: Cell }) => {
+    const key = identityColumns(of.table).map((name) => oldValue(of, name));
+    const [was, is] = [oldValue(of, column), newValue(of, column)];
+    return (row) => ({ key: JSON.stringify(key.map((read) => read(row))), was: was(row), is: is(row) });
   };
-  const ends = new Map(
-    others.flatMap((other) => {
-      const [start, end] = [startOf(other), newValue(other, column)];
-      return other.rows.map((row) => [start(row), end(row)] as const);
-    }),
-  );
-  const start = startOf(delta);
-  return (row) => (ends.has(start(row)) ? valueSets([ends.get(start(row)) ?? null]) : undefined);
+  const earlier = new Map(others.flatMap((other) => other.rows.map(changeIn(other))).map((each) => [each.key, each]));
+  const changeOf = changeIn(delta);
+  return (row) => {
+    const { key, was, is } = changeOf(row);
+    const other = earlier.get(key);
+    // A value that another session changed between the runs says nothing about the trigger, unless that stamps it.
+    const isTelling = other && (other.was === was || (is !== was && withoutFleeting(other.is) === withoutFleeting(is)));
+    return isTelling ? valueSets([other.is]) : undefined;
+  };
 }
 
 /** The rows of the later run, split by which of their columns are marked. */

@@ -62,12 +62,16 @@ export function callsOf({ node, main, writes }: WriteStatement, isApart: boolean
 
 const EVERYDAY_OPERATOR = /^([-+*/=<>]|<>|<=|>=|\|\||!?~~\*?|(NOT )?BETWEEN)$/;
 
-/** The names of the functions and operators that a tree may call. */
+/** The names of the functions and operators that a tree may call, and of the types that it casts a typed value to. */
 export const calledIn = (node: Node): string[] => [
   ...callsIn(node).map(({ name }) => name),
   ...[...nodesOf(node)]
     .flatMap((each) => as("String", as("A_Expr", each)?.name?.at(-1))?.sval ?? [])
     .filter((name) => !EVERYDAY_OPERATOR.test(name)),
+  ...[...nodesOf(node)].flatMap((each) => {
+    const { arg, typeName } = as("TypeCast", each) ?? {};
+    return as("A_Const", arg)?.sval || as("ParamRef", arg) ? [] : (as("String", typeName?.names?.at(-1))?.sval ?? []);
+  }),
 ];
 
 const namesRole = (node: Node): boolean => /USER|ROLE/.test(as("SQLValueFunction", node)?.op ?? "");
