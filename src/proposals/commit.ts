@@ -8,15 +8,15 @@ import { asKnownError, Failure } from "../protocol/errors.ts";
 import { claimedBy } from "./proposal.ts";
 import { refuseApplied, settle } from "./settle.ts";
 import type { OpenClaim } from "./store/claims.ts";
-import type { Proposal, Receipt } from "./store/format.ts";
+import type { ProposalRecord, ReceiptRecord } from "./store/format.ts";
 
 /** To be called when all that is left is to send COMMIT. It throws if another apply came first. */
-export type TakeClaim = (receipt: Receipt, ticket: Ticket) => Promise<void>;
+export type TakeClaim = (receipt: ReceiptRecord, ticket: Ticket) => Promise<void>;
 
 /** `write` runs the transaction, and takes the claim before it commits. */
 export async function commitOnce<T>(
   store: Store,
-  proposal: Proposal,
+  proposal: ProposalRecord,
   context: Context,
   write: (takeClaim: TakeClaim) => Promise<T>,
 ): Promise<T> {

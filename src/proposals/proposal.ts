@@ -6,9 +6,9 @@ import { parseJson } from "../protocol/json.ts";
 import type { ProposalFrame } from "./frames.ts";
 import { refuseApplied } from "./settle.ts";
 import { loadRecord } from "./store/copies.ts";
-import type { Proposal } from "./store/format.ts";
+import type { ProposalRecord } from "./store/format.ts";
 
-export function proposalFrame({ id, expires_at, target, effect, detail }: Proposal): ProposalFrame {
+export function proposalFrame({ id, expires_at, target, effect, detail }: ProposalRecord): ProposalFrame {
   const parsed = parseJson(detail) as unknown as Detail;
   return {
     code: "proposal",
@@ -21,9 +21,9 @@ export function proposalFrame({ id, expires_at, target, effect, detail }: Propos
   };
 }
 
-export const isExpired = ({ expires_at }: Proposal): boolean => Date.now() >= Date.parse(expires_at);
+export const isExpired = ({ expires_at }: ProposalRecord): boolean => Date.now() >= Date.parse(expires_at);
 
-export function refuseExpired(proposal: Proposal): void {
+export function refuseExpired(proposal: ProposalRecord): void {
   if (!isExpired(proposal)) return;
   const { id, expires_at } = proposal;
   throw new Failure("proposal_expired", `the proposal ${id} expired at ${expires_at}`, {
@@ -34,10 +34,10 @@ export function refuseExpired(proposal: Proposal): void {
   });
 }
 
-export const claimedBy = ({ id, undoes, replaces }: Proposal): string => undoes ?? replaces ?? id;
+export const claimedBy = ({ id, undoes, replaces }: ProposalRecord): string => undoes ?? replaces ?? id;
 
 /** A proposal that can still be applied. */
-export async function openProposal(store: Store, name: string): Promise<Proposal> {
+export async function openProposal(store: Store, name: string): Promise<ProposalRecord> {
   const proposal = await loadRecord(store, "proposal", name);
   await refuseApplied(store, claimedBy(proposal));
   refuseExpired(proposal);

@@ -5,7 +5,7 @@ import type { ProposedChange, Review } from "./change.ts";
 import type { ApprovalFrame } from "./frames.ts";
 import { claimedBy, isExpired, openProposal } from "./proposal.ts";
 import type { ApprovalQueue, ShownChange } from "./queue.ts";
-import type { Proposal } from "./store/format.ts";
+import type { ProposalRecord } from "./store/format.ts";
 import { isCovered } from "./terms.ts";
 
 /** The proposals in a store that a policy has held. One that is not approved is left to expire. */
@@ -14,7 +14,7 @@ export class StoreQueue implements ApprovalQueue<ApprovalFrame, "approve"> {
     readonly store: Store,
     readonly caller: Caller,
     /** Reads the rows out of a proposal's steps. */
-    readonly rowsOf: (proposal: Proposal) => DetailRow[],
+    readonly rowsOf: (proposal: ProposalRecord) => DetailRow[],
   ) {}
 
   async *list(): AsyncGenerator<ProposedChange> {
@@ -44,7 +44,7 @@ export class StoreQueue implements ApprovalQueue<ApprovalFrame, "approve"> {
     return { code: "approval", proposal: id, ...approval };
   }
 
-  async #changeOf({ id, expires_at, target, terms, effect, steps, undoes }: Proposal): Promise<ProposedChange> {
+  async #changeOf({ id, expires_at, target, terms, effect, steps, undoes }: ProposalRecord): Promise<ProposedChange> {
     const hold = await this.store.get("hold", id);
     return {
       id,

@@ -18,6 +18,7 @@ export function tooLarge(what: string, limitBytes: number, hint?: string): Failu
   return new Failure("invalid_request", `${what} is larger than the limit of ${limitBytes / MIB} MiB`, { hint });
 }
 
+export const DAY_MS = 24 * 3600 * 1000;
 /** The longest that a proposal can wait to be applied. */
-export const MAX_TTL_MS = 7 * 24 * 3600 * 1000;
+export const MAX_TTL_MS = 7 * DAY_MS;
 export const DEFAULT_TTL_MS = 300_000;

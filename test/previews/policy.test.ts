@@ -2,7 +2,7 @@ import { mkdirSync, writeFileSync } from "node:fs";
 import { userInfo } from "node:os";
 import { join } from "node:path";
 import { beforeEach, expect, test } from "vitest";
-import { renderDiff } from "../../src/output/diff.ts";
+import { renderDiff } from "../../src/proposals/review/diff.ts";
 import { afpsql, home, tempFile } from "../support/afpsql.ts";
 import { atTerminal } from "../support/terminal.ts";
 import { failure, usePreviews } from "./oracle.ts";

@@ -1,8 +1,9 @@
 import type { Context } from "../../core/context.ts";
 import { defineCommand } from "../../core/define-command.ts";
-import { type Inputs, SQL_INPUTS, type ValuesOf } from "../../core/inputs.ts";
+import type { Inputs } from "../../core/inputs.ts";
 import type { SettingReplies } from "./frames.ts";
 import { action } from "./group-commands.ts";
+import { ASSERTION_INPUTS, INSTALL_INPUTS, UNINSTALL_INPUTS } from "./inputs.ts";
 
 const executors = () => import("./administrator.ts");
 
@@ -14,7 +15,6 @@ const text = (help: string) => ({ kind: "text", required: true, help }) as const
 const name = text("the agent's name");
 const setting = text("a custom setting, such as app.tenant");
 const command = text("a command tag, such as CREATE INDEX");
-const assertion = text("the assertion's name");
 const role = text("a login, or a role whose members count");
 const objects = {
   kind: "list",
@@ -43,21 +43,6 @@ function configuring<const Name extends keyof SettingReplies, const Own extends 
     return (given: object, context: Context) => configure(verb, given, context);
   });
 }
-
-const INSTALL_INPUTS = { print: { kind: "flag", help: "print the SQL, and run nothing" } } as const satisfies Inputs;
-
-const UNINSTALL_INPUTS = { drop_record: { kind: "flag", help: "delete the record as well" } } as const satisfies Inputs;
-
-const ASSERTION_INPUTS = {
-  name: assertion,
-  sql: SQL_INPUTS.sql,
-  sql_file: SQL_INPUTS.sql_file,
-  agent: { kind: "text", placeholder: "name", help: "bind it to one agent (default: all)" },
-} as const satisfies Inputs;
-
-export type InstallInputs = ValuesOf<typeof INSTALL_INPUTS>;
-export type UninstallInputs = ValuesOf<typeof UNINSTALL_INPUTS>;
-export type AssertionInputs = ValuesOf<typeof ASSERTION_INPUTS>;
 
 export const ADMINISTRATOR_COMMANDS = [
   defineCommand(
@@ -150,7 +135,7 @@ export const ADMINISTRATOR_COMMANDS = [
     },
     async () => (await executors()).bindAssertion,
   ),
-  configuring("unbind_assertion", "remove an assertion", "in_credit", { name: assertion }, ["name"]),
+  configuring("unbind_assertion", "remove an assertion", "in_credit", { name: ASSERTION_INPUTS.name }, ["name"]),
   configuring("prune", "delete old parameters and row values", "--older-than '30 days'", {
     older_than: { ...text("a PostgreSQL interval"), placeholder: "interval" },
   }),

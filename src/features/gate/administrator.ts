@@ -1,8 +1,8 @@
 import { type Context, requireWrite } from "../../core/context.ts";
 import { Failure } from "../../protocol/errors.ts";
-import type { AssertionInputs, InstallInputs, UninstallInputs } from "./administrator-commands.ts";
 import { gateClient } from "./client.ts";
 import { type GateFrame, type GateStatus, gateFrame, type SettingReplies } from "./frames.ts";
+import type { AssertionInputs, InstallInputs, UninstallInputs } from "./inputs.ts";
 import { statementOf } from "./statement.ts";
 import { GATE_VERSION } from "./version.ts";
 

@@ -1,35 +1,15 @@
 // None needs a write permission: the database decides what is kept.
+
 import { defineCommand } from "../../core/define-command.ts";
-import { type Inputs, SQL_INPUTS, type ValuesOf } from "../../core/inputs.ts";
-import { action, limit, proposal } from "./group-commands.ts";
+import { action } from "./group-commands.ts";
+import { ACTS_INPUTS, DISCOVER_INPUTS, PROPOSAL_INPUTS, PROPOSING, WAITING } from "./inputs.ts";
 
 const executors = () => import("./agent.ts");
 
 const heading = "For an agent";
 const EXAMPLE = "--sql 'update orders set note = $1 where id = $2' --param urgent --param 7 --intent 'Asked by phone'";
-const OF_PROPOSAL = { inputs: { proposal }, positional: ["proposal"] } as const;
+const OF_PROPOSAL = { inputs: PROPOSAL_INPUTS, positional: ["proposal"] } as const;
 const COMMITS = { permission: "optional", commits: true } as const;
-
-const PROPOSING = {
-  ...SQL_INPUTS,
-  intent: { kind: "text", required: true, help: "what it is for" },
-} as const satisfies Inputs;
-
-// A call that waits would hold up all of a model's other calls.
-const WAITING = {
-  wait: { kind: "flag", omit: ["mcp"], help: "if it is held, block until it is decided" },
-  wait_ms: { kind: "count", omit: ["mcp"], help: "as --wait, for at most this long" },
-} as const satisfies Inputs;
-
-const DISCOVER_INPUTS = { filter: { kind: "text", help: "part of a table's name" } } as const satisfies Inputs;
-
-const ACTS_INPUTS = { limit: limit(20) } as const satisfies Inputs;
-
-export type DiscoverInputs = ValuesOf<typeof DISCOVER_INPUTS>;
-export type ActsInputs = ValuesOf<typeof ACTS_INPUTS>;
-export type ProposeInputs = ValuesOf<typeof PROPOSING>;
-export type ProposalInputs = ValuesOf<typeof OF_PROPOSAL.inputs>;
-export type WaitInputs = ValuesOf<typeof WAITING>;
 
 export const AGENT_COMMANDS = [
   defineCommand(
@@ -58,16 +38,16 @@ export const AGENT_COMMANDS = [
       ...OF_PROPOSAL,
       permission: "optional",
     },
-    async () => (await executors()).dryRun,
+    async () => (await executors()).dryRunProposal,
   ),
   defineCommand(
     {
       ...action("commit", "run a proposal and keep it", "12 --wait"),
       ...OF_PROPOSAL,
       ...COMMITS,
-      inputs: { proposal, ...WAITING },
+      inputs: { ...PROPOSAL_INPUTS, ...WAITING },
     },
-    async () => (await executors()).commit,
+    async () => (await executors()).commitProposal,
   ),
   defineCommand(
     {
@@ -79,10 +59,10 @@ export const AGENT_COMMANDS = [
   ),
   defineCommand(
     { ...action("state", "show where a proposal stands", "12"), ...OF_PROPOSAL },
-    async () => (await executors()).state,
+    async () => (await executors()).proposalState,
   ),
   defineCommand(
     { ...action("acts", "list this agent's latest entries in the record", "--limit 5"), inputs: ACTS_INPUTS },
-    async () => (await executors()).acts,
+    async () => (await executors()).listActs,
   ),
 ] as const;

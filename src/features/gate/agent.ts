@@ -3,8 +3,7 @@ import { type Context, requireWrite } from "../../core/context.ts";
 import { bindParams, hasNullElements, textParams } from "../../db/params.ts";
 import { rowsOf } from "../../db/statement.ts";
 import { cancelled, Failure, SqlError } from "../../protocol/errors.ts";
-import type { ActsInputs, DiscoverInputs, ProposalInputs, ProposeInputs, WaitInputs } from "./agent-commands.ts";
-import { type Arguments, type GateClient, gateClient, type Unconfirmed } from "./client.ts";
+import { type GateArguments, type GateClient, gateClient, type Unconfirmed } from "./client.ts";
 import {
   type Discovery,
   type GateFrame,
@@ -14,6 +13,7 @@ import {
   type Registration,
   type Trial,
 } from "./frames.ts";
+import type { ActsInputs, DiscoverInputs, ProposalInputs, ProposeInputs, WaitInputs } from "./inputs.ts";
 import { commitRefusal } from "./profile.ts";
 import { accepted } from "./replies.ts";
 import { statementOf } from "./statement.ts";
@@ -30,11 +30,11 @@ export async function discover({ filter }: DiscoverInputs, context: Context): Pr
   return gateFrame("discover", await gateOf(context).read("discover", { filter }));
 }
 
-export async function acts({ limit }: ActsInputs, context: Context): Promise<GateFrame<{ acts: RecordEntry[] }>> {
+export async function listActs({ limit }: ActsInputs, context: Context): Promise<GateFrame<{ acts: RecordEntry[] }>> {
   return gateFrame("acts", { acts: await gateOf(context).read("acts", { n: limit }) });
 }
 
-export async function state({ proposal }: ProposalInputs, context: Context): Promise<GateFrame<ProposalState>> {
+export async function proposalState({ proposal }: ProposalInputs, context: Context): Promise<GateFrame<ProposalState>> {
   return gateFrame("state", await gateOf(context).read("state", { proposal }));
 }
 
@@ -44,11 +44,11 @@ export async function propose(inputs: ProposeInputs, context: Context): Promise<
   return gateFrame("propose", accepted(await confirmed(gate, reply)));
 }
 
-export async function dryRun({ proposal }: ProposalInputs, context: Context): Promise<GateFrame<Trial>> {
+export async function dryRunProposal({ proposal }: ProposalInputs, context: Context): Promise<GateFrame<Trial>> {
   return gateFrame("dry_run", accepted(await gateOf(context).write("dry_run", { proposal })));
 }
 
-export async function commit(inputs: ProposalInputs & WaitInputs, context: Context): Promise<GateFrame<Trial>> {
+export async function commitProposal(inputs: ProposalInputs & WaitInputs, context: Context): Promise<GateFrame<Trial>> {
   checkCommit(inputs, context);
   const gate = gateOf(context);
   const reply = await gate.write("commit", { proposal: inputs.proposal });
@@ -65,7 +65,7 @@ export async function proposeAndCommit(
   return gateFrame("propose_and_commit", accepted(await afterWaiting(gate, await confirmed(gate, reply), inputs)));
 }
 
-async function proposalOf(inputs: ProposeInputs, { session, guard }: Context): Promise<Arguments> {
+async function proposalOf(inputs: ProposeInputs, { session, guard }: Context): Promise<GateArguments> {
   const statement = statementOf(inputs);
   const { sql, params = [] } = statement;
   // An array binds by its parameter's type. If the login can't have that described, the gate will say what is wrong.

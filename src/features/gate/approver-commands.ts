@@ -1,54 +1,12 @@
 import { defineCommand } from "../../core/define-command.ts";
-import type { Inputs, ValuesOf } from "../../core/inputs.ts";
-import { GATE_OUTCOMES } from "./frames.ts";
-import { action, limit, proposal } from "./group-commands.ts";
+import { action } from "./group-commands.ts";
+import { APPROVAL_INPUTS, AUDIT_INPUTS, PENDING_INPUTS, REASONED, ROWS_INPUTS, WATCH_INPUTS } from "./inputs.ts";
 
 const executors = () => import("./approver.ts");
 
 /** A model is never an approver. */
 const omit = ["mcp"] as const;
 const DECISION = { omit, positional: ["proposal"], permission: "optional", commits: true } as const;
-const REASONED = { proposal, reason: { kind: "text", required: true, help: "for the agent and the record" } } as const;
-
-const WATCH_INPUTS = {
-  policy: { kind: "policy", required: true, help: "a TypeScript or JavaScript policy" },
-  environment: { kind: "text", placeholder: "name", help: "passed to the policy" },
-  once: { kind: "flag", help: "judge what is pending now, then stop" },
-} as const satisfies Inputs;
-
-const PENDING_INPUTS = {
-  after: { kind: "serial", placeholder: "proposal", help: "only later proposals" },
-  only_new: { kind: "flag", help: "leave out those that were put on hold" },
-  limit: limit(100),
-} as const satisfies Inputs;
-
-const ROWS_INPUTS = {
-  proposal,
-  after: { kind: "count", help: "leave out the first n rows" },
-  limit: { kind: "count", help: "how many (default: all)" },
-} as const satisfies Inputs;
-
-const APPROVAL_INPUTS = { proposal, reason: { kind: "text", help: "for the record" } } as const satisfies Inputs;
-
-const AUDIT_INPUTS = {
-  agent: { kind: "text", placeholder: "name", help: "only this agent's entries" },
-  since: { kind: "text", placeholder: "time", help: "only from this time on" },
-  until: { kind: "text", placeholder: "time", help: "only before this time" },
-  outcome: {
-    kind: "choice",
-    choices: GATE_OUTCOMES,
-    placeholder: "outcome",
-    help: "only entries with this outcome",
-  },
-  values: { kind: "flag", help: "add the parameters and row values that have not been pruned" },
-} as const satisfies Inputs;
-
-export type PendingInputs = ValuesOf<typeof PENDING_INPUTS>;
-export type RowsInputs = ValuesOf<typeof ROWS_INPUTS>;
-export type ApprovalInputs = ValuesOf<typeof APPROVAL_INPUTS>;
-export type AuditInputs = ValuesOf<typeof AUDIT_INPUTS>;
-export type ReasonedInputs = ValuesOf<typeof REASONED>;
-export type WatchInputs = ValuesOf<typeof WATCH_INPUTS>;
 
 export const APPROVER_COMMANDS = [
   defineCommand(
@@ -77,7 +35,7 @@ export const APPROVER_COMMANDS = [
       inputs: PENDING_INPUTS,
       omit,
     },
-    async () => (await executors()).pending,
+    async () => (await executors()).pendingProposals,
   ),
   defineCommand(
     {
@@ -86,7 +44,7 @@ export const APPROVER_COMMANDS = [
       positional: ["proposal"],
       omit,
     },
-    async () => (await executors()).rows,
+    async () => (await executors()).proposalRows,
   ),
   defineCommand(
     {
@@ -94,7 +52,7 @@ export const APPROVER_COMMANDS = [
       ...DECISION,
       inputs: APPROVAL_INPUTS,
     },
-    async () => (await executors()).approve,
+    async () => (await executors()).approveProposal,
   ),
   defineCommand(
     {
@@ -102,7 +60,7 @@ export const APPROVER_COMMANDS = [
       ...DECISION,
       inputs: REASONED,
     },
-    async () => (await executors()).deny,
+    async () => (await executors()).denyProposal,
   ),
   defineCommand(
     {
@@ -110,7 +68,7 @@ export const APPROVER_COMMANDS = [
       ...DECISION,
       inputs: REASONED,
     },
-    async () => (await executors()).hold,
+    async () => (await executors()).holdProposal,
   ),
   defineCommand(
     {

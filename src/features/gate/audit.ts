@@ -3,9 +3,9 @@ import type { Context } from "../../core/context.ts";
 import { walkRows } from "../../db/walk.ts";
 import type { Detail } from "../../protocol/effect.ts";
 import { parseJson } from "../../protocol/json.ts";
-import type { AuditInputs } from "./approver-commands.ts";
 import { gateClient } from "./client.ts";
 import { type GateFrame, gateFrame, type RecordEntry } from "./frames.ts";
+import type { AuditInputs } from "./inputs.ts";
 import { styled } from "./replies.ts";
 
 /** `detail` comes as text, so that its numbers keep their digits. */

@@ -22,7 +22,7 @@ import { type Audience, asRefusal, parseReply } from "./replies.ts";
 import { FUNCTIONS_DIGEST, GATE_VERSION } from "./version.ts";
 
 /** An undefined argument takes its default. */
-export type Arguments = Readonly<Record<string, string | number | boolean | readonly TextParam[] | undefined>>;
+export type GateArguments = Readonly<Record<string, string | number | boolean | readonly TextParam[] | undefined>>;
 
 /** `unconfirmed` asks for a second run of a held proposal. */
 export type Unconfirmed = Trial & { readonly unconfirmed?: boolean };
@@ -70,7 +70,7 @@ export class GateClient {
   ) {}
 
   /** Calls a function that only reads. */
-  read<Name extends keyof Reads>(name: Name, args: Arguments = {}): Promise<Reads[Name]> {
+  read<Name extends keyof Reads>(name: Name, args: GateArguments = {}): Promise<Reads[Name]> {
     return this.#call("read", name, args);
   }
 
@@ -80,7 +80,7 @@ export class GateClient {
   }
 
   /** Calls a function and commits, whatever it answers: a refusal belongs in the record too. */
-  write<Name extends keyof Writes>(name: Name, args: Arguments): Promise<Writes[Name]> {
+  write<Name extends keyof Writes>(name: Name, args: GateArguments): Promise<Writes[Name]> {
     if (this.session.transaction?.access === "read") {
       throw new Failure("invalid_request", `gate ${name} writes to the record, and the open transaction is read-only`, {
         hint: "Send rollback first.",
@@ -103,7 +103,12 @@ export class GateClient {
     }
   }
 
-  async #call<Reply>(access: Guard["access"], name: string, args: Arguments, checks = [CHECK_VERSION]): Promise<Reply> {
+  async #call<Reply>(
+    access: Guard["access"],
+    name: string,
+    args: GateArguments,
+    checks = [CHECK_VERSION],
+  ): Promise<Reply> {
     const given = Object.entries(args).filter(([, value]) => value !== undefined);
     const list = given.map(([argument], index) => `${argument} => $${index + 1}`).join(", ");
     const statement = {

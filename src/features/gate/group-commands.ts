@@ -1,5 +1,7 @@
 // What the declarations of the gate's commands share.
+
 import type { Group } from "../../core/command.ts";
+import type { View } from "../../output/view.ts";
 
 export const group = {
   name: "gate",
@@ -18,9 +20,7 @@ export const group = {
   },
 } as const satisfies Group;
 
+const view = async (): Promise<View> => (await import("../../proposals/view.ts")).proposalView;
+
 export const action = <const Name extends string>(name: Name, summary: string, example = "") =>
-  ({ group, name, summary, examples: [`afpsql gate ${name.replaceAll("_", "-")} ${example}`.trim()] }) as const;
-
-export const proposal = { kind: "serial", required: true, help: "the proposal's number" } as const;
-
-export const limit = (usual: number) => ({ kind: "count", most: 1000, help: `how many (default: ${usual})` }) as const;
+  ({ group, name, summary, view, examples: [`afpsql gate ${name.replaceAll("_", "-")} ${example}`.trim()] }) as const;

@@ -2,9 +2,9 @@
 
 import { changeGroups } from "../../proposals/review/change-kinds.ts";
 import type { DetailRow } from "../../protocol/effect.ts";
-import type { PendingInputs, RowsInputs } from "./approver-commands.ts";
 import { GateClient } from "./client.ts";
 import type { Pending, PendingList, ProposalRows } from "./frames.ts";
+import type { PendingInputs, RowsInputs } from "./inputs.ts";
 
 const PAGE_ROWS = 1000;
 /** A kind of at most so many rows gives their keys. */

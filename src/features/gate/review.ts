@@ -1,12 +1,15 @@
 import type { Context } from "../../core/context.ts";
-import { reviewAll, type Tally } from "../../proposals/review/terminal.ts";
+import { type ReviewTally, reviewAll } from "../../proposals/review/terminal.ts";
 import { Failure } from "../../protocol/errors.ts";
 import { refuseReadOnly } from "./approver.ts";
 import { type GateFrame, gateFrame } from "./frames.ts";
 import { GateQueue } from "./queue.ts";
 
 /** The frame at the end says what was decided. */
-export async function review(_inputs: object, context: Context): Promise<GateFrame<Record<keyof Tally, number[]>>> {
+export async function review(
+  _inputs: object,
+  context: Context,
+): Promise<GateFrame<Record<keyof ReviewTally, number[]>>> {
   refuseReadOnly(context, "review");
   const { terminal } = context.caller;
   if (!terminal) {

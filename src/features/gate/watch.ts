@@ -7,8 +7,8 @@ import { errorFrame, Failure } from "../../protocol/errors.ts";
 import type { DoneFrame } from "../../protocol/frames.ts";
 import type { Decision } from "../../protocol/policy.ts";
 import { refuseReadOnly } from "./approver.ts";
-import type { WatchInputs } from "./approver-commands.ts";
 import type { GateFrame } from "./frames.ts";
+import type { WatchInputs } from "./inputs.ts";
 import { GateQueue } from "./queue.ts";
 
 const POLL_MS = 500;

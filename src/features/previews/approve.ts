@@ -4,7 +4,7 @@ import type { ApprovalFrame } from "../../proposals/frames.ts";
 import { reviewOne } from "../../proposals/review/terminal.ts";
 import { StoreQueue } from "../../proposals/store-queue.ts";
 import { Failure } from "../../protocol/errors.ts";
-import type { ApproveInputs } from "./commands.ts";
+import type { ApproveInputs } from "./inputs.ts";
 import { everyRow } from "./review.ts";
 
 export async function approve(inputs: ApproveInputs, context: LocalContext): Promise<ApprovalFrame> {

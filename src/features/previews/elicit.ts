@@ -3,11 +3,11 @@
 import type { QuestionFrame } from "../../core/caller.ts";
 import type { Context } from "../../core/context.ts";
 import type { ReceiptFrame } from "../../proposals/frames.ts";
-import { questionAbout, takeAnswer } from "../../proposals/review/form.ts";
+import { approvalForm, takeAnswer } from "../../proposals/review/form.ts";
 import { Failure } from "../../protocol/errors.ts";
 import { apply } from "./apply/apply.ts";
 import { queueOf } from "./approve.ts";
-import type { ApplyInputs } from "./commands.ts";
+import type { ApplyInputs } from "./inputs.ts";
 
 export async function applyOrAsk(inputs: ApplyInputs, context: Context): Promise<ReceiptFrame | QuestionFrame> {
   const { form } = context.caller;
@@ -15,7 +15,7 @@ export async function applyOrAsk(inputs: ApplyInputs, context: Context): Promise
     return apply(inputs, context).catch(async (error) => {
       if (!form || !(error instanceof Failure && error.code === "approval_required")) throw error;
       // It names a new proposal if the apply saw more than the first one showed.
-      return questionAbout(await queueOf(context), String(error.fields.proposal));
+      return approvalForm(await queueOf(context), String(error.fields.proposal));
     });
   }
   const next = await takeAnswer(await queueOf(context), form.answer);

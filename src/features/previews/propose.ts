@@ -5,7 +5,7 @@ import type { ProposalFrame } from "../../proposals/frames.ts";
 import { proposalFrame } from "../../proposals/proposal.ts";
 import { refuseApplied, settle } from "../../proposals/settle.ts";
 import { loadRecord, writeCopy } from "../../proposals/store/copies.ts";
-import type { Proposal } from "../../proposals/store/format.ts";
+import type { ProposalRecord } from "../../proposals/store/format.ts";
 import { newId } from "../../proposals/store/records.ts";
 import { targetOf } from "../../proposals/target.ts";
 import type { Warning } from "../../protocol/effect.ts";
@@ -14,7 +14,7 @@ import { encodeJson } from "../../protocol/json.ts";
 import { withSuggestions } from "../query/suggestions.ts";
 import { type Rehearsed, rehearsePlan } from "./apply/rehearse.ts";
 import { loadedChange, storedStep } from "./changes/stored-rows.ts";
-import type { PreviewInputs, UndoInputs } from "./commands.ts";
+import type { PreviewInputs, UndoInputs } from "./inputs.ts";
 import type { Assessment, Reading } from "./predict/assess.ts";
 import { preview } from "./predict/preview.ts";
 import { sameDatabase } from "./same-database.ts";
@@ -81,7 +81,7 @@ async function propose(
   undoes?: string,
 ): Promise<ProposalFrame> {
   const target = targetOf(destination);
-  const proposal: Proposal = {
+  const proposal: ProposalRecord = {
     id: newId("proposal"),
     expires_at: new Date(Date.now() + inputs.ttl_ms).toISOString(),
     target,

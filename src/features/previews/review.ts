@@ -1,6 +1,6 @@
 // Every row of a stored proposal, in full, for a person who has no connection to its database.
 
-import type { Proposal } from "../../proposals/store/format.ts";
+import type { ProposalRecord } from "../../proposals/store/format.ts";
 import type { DetailRow, RowValues } from "../../protocol/effect.ts";
 import type { Json } from "../../protocol/json.ts";
 import { RawJson } from "../../protocol/raw-json.ts";
@@ -47,7 +47,7 @@ function rowsOfBatch(delta: ShownDelta, main: string): DetailRow[] {
   }));
 }
 
-export function everyRow(proposal: Proposal): DetailRow[] {
+export function everyRow(proposal: ProposalRecord): DetailRow[] {
   const { rehearsed, deltas } = loadedPlan(proposal);
   return (rehearsed ?? deltas).flatMap((delta) => rowsOfBatch(delta, proposal.effect.table));
 }

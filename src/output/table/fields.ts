@@ -1,37 +1,26 @@
 // The form of any frame that has no layout of its own.
-import type { Detail, Effect } from "../../protocol/effect.ts";
 import { encodeJson, type Json, parseJson } from "../../protocol/json.ts";
 import { RawJson } from "../../protocol/raw-json.ts";
-import { renderDiff } from "../diff.ts";
 import { printable } from "../terminal.ts";
 import { cellText, Grid } from "./grid.ts";
-import type { Style } from "./style.ts";
+import type { Members, Style } from "./style.ts";
 
-type Fields = { readonly [name: string]: Json };
-
-const isRecord = (value: Json | undefined): value is Fields =>
+export const isRecord = (value: Json | undefined): value is Members =>
   typeof value === "object" && value !== null && !Array.isArray(value) && !(value instanceof RawJson);
 
-const isFlat = (value: Json): value is Fields => isRecord(value) && !Object.values(value).some(isRecord);
+const isFlat = (value: Json): value is Members => isRecord(value) && !Object.values(value).some(isRecord);
 
 const indented = (lines: readonly string[]): string[] => lines.map((line) => `  ${line}`);
 
-/** `name: value` lines. Nulls are left out, a list of records is a table, and an effect with its detail is a diff. */
+/** `name: value` lines. Nulls are left out, and a list of records is a table. */
 export function fieldLines(fields: object, style: Style): string[] {
   const present = Object.entries(fields).filter(([, value]) => value !== null);
-  return recordLines(parseJson(encodeJson(Object.fromEntries(present))) as Fields, style);
+  return recordLines(parseJson(encodeJson(Object.fromEntries(present))) as Members, style);
 }
 
-function recordLines(record: Fields, style: Style): string[] {
-  const { effect, detail } = record;
-  const hasDiff = isRecord(effect) && isRecord(detail) && Array.isArray(detail.rows);
-  return Object.entries(record).flatMap(([name, value]) => {
-    if (!hasDiff || (name !== "effect" && name !== "detail")) return memberLines(name, value, style);
-    if (name === "detail") return [];
-    // The counts become numbers again; the rows' values stay exact.
-    const diff = renderDiff(JSON.parse(encodeJson(effect)) as Effect, detail as unknown as Detail, style.colour);
-    return diff.split("\n").slice(0, -1);
-  });
+function recordLines(record: Members, style: Style): string[] {
+  const own = style.layouts.map((layout) => layout(record, style)).find(Boolean);
+  return Object.entries(record).flatMap(([name, value]) => own?.get(name) ?? memberLines(name, value, style));
 }
 
 function memberLines(name: string, value: Json, style: Style): string[] {
@@ -51,8 +40,8 @@ export function textLines(label: string, text: string): string[] {
   return [`${label} ${first}`, ...rest.map((line) => `  │ ${line}`)];
 }
 
-function tableLines(records: readonly Fields[], { paint }: Style): string[] {
+function tableLines(records: readonly Members[], { paint }: Style): string[] {
   const names = [...new Set(records.flatMap(Object.keys))];
-  const cell = (record: Fields, name: string): Json => (Object.hasOwn(record, name) ? (record[name] as Json) : "");
+  const cell = (record: Members, name: string): Json => (Object.hasOwn(record, name) ? (record[name] as Json) : "");
   return new Grid(names, paint).lines(records.map((record) => names.map((name) => cell(record, name))));
 }

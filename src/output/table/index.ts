@@ -15,7 +15,7 @@ type RowWriter = (rows?: RawJson) => string[];
 
 /** Frames for a person to read. */
 export function tableRenderer(colour: boolean, views: readonly View[]): Renderer {
-  const style: Style = { colour, paint: palette(colour) };
+  const style: Style = { colour, paint: palette(colour), layouts: views.flatMap(({ members }) => members ?? []) };
   /** By request id: in pipe mode, streams interleave. */
   const streams = new Map<string | undefined, RowWriter>();
 
@@ -42,8 +42,6 @@ export function tableRenderer(colour: boolean, views: readonly View[]): Renderer
         return errorLines(frame, style);
       case "sql_error":
         return sqlErrorLines(frame, placeOf({ ...frame, file: file as string | undefined }, source), style);
-      case "proposal":
-        return fieldLines({ ...frame, code: undefined }, style);
       default: {
         const counters = frame.code === "pong" ? (trace as object) : undefined;
         return [

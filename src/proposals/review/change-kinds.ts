@@ -1,7 +1,9 @@
 // Sums many changed rows up as a few kinds of change for each column, so that a row unlike the others stands out.
+
 import type { DetailRow, Operation } from "../../protocol/effect.ts";
 import { encodeJson } from "../../protocol/json.ts";
-import { DAY_MS, magnitudeOf, numberOf, outcomeOf, outliers, timeOf, type ValueChange } from "./outliers.ts";
+import { DAY_MS } from "../../protocol/limits.ts";
+import { magnitudeOf, numberOf, outcomeOf, outliers, timeOf, type ValueChange } from "./outliers.ts";
 
 export interface ChangeKind {
   readonly column: string;

@@ -15,7 +15,7 @@ interface Shown extends ShownChange {
 }
 
 /** `from` is the first row of the page that the person has asked for. */
-export async function questionAbout(
+export async function approvalForm(
   queue: ApprovalQueue<unknown, "approve">,
   name: string,
   from?: number,
@@ -45,7 +45,7 @@ export async function takeAnswer<Outcome>(
   { state, fields: { approve, show_rows, reason } }: Answer,
 ): Promise<Outcome | QuestionFrame> {
   const shown = state as Shown;
-  if (show_rows === true) return questionAbout(queue, shown.id, shown.rows);
+  if (show_rows === true) return approvalForm(queue, shown.id, shown.rows);
   if (approve !== true) {
     throw new Failure("approval_required", "the person did not approve this write", {
       proposal: shown.id,

@@ -1,5 +1,7 @@
 // Finds the few values in a column that are unlike the rest, where nearly all of them differ.
+
 import type { Json } from "../../protocol/json.ts";
+import { DAY_MS } from "../../protocol/limits.ts";
 import { RawJson } from "../../protocol/raw-json.ts";
 
 /** One column of one row. The side that an insert or a delete lacks is undefined. */
@@ -8,7 +10,6 @@ export interface ValueChange {
   readonly after: Json | undefined;
 }
 
-export const DAY_MS = 86_400_000;
 /** How many interquartile ranges from the middle half make an outlier: Tukey's outer fence. */
 const FENCE = 3;
 /** Texts of one kind still differ in length by this much. */

@@ -1,11 +1,11 @@
 // A proposal as an approver reads it. All of its text is the agent's or the data's, and none is trusted.
 import type { Screen } from "../../core/caller.ts";
-import { headingLine, reachLines, rowCount, rowLines, rowName } from "../../output/diff.ts";
 import { palette, printable } from "../../output/terminal.ts";
 import type { DetailRow, Effect } from "../../protocol/effect.ts";
 import type { DdlEffect, ProposedChange, Review } from "../change.ts";
 import { describeAddress } from "../target.ts";
 import { type ChangeKind, changeGroups } from "./change-kinds.ts";
+import { headingLine, reachLines, rowCount, rowLines, rowName } from "./diff.ts";
 import { labelled } from "./labelled.ts";
 
 /** A change of more rows is summed up first, and its rows are read a page at a time. */

@@ -9,7 +9,7 @@ import type { ApprovalQueue } from "../queue.ts";
 import { PAGE_ROWS, renderPage, renderWithExpiry, renderWithHeading, summaryOf } from "./render.ts";
 
 /** The ids of the changes, by what became of them. */
-export type Tally = Record<"approved" | "denied" | "skipped", string[]>;
+export type ReviewTally = Record<"approved" | "denied" | "skipped", string[]>;
 
 type Choice = { readonly verdict: "approve" | "deny"; readonly reason?: string } | "skip" | "quit";
 
@@ -29,8 +29,8 @@ export async function reviewOne<Outcome>(
 }
 
 /** Walks through all that waits. A change that someone else has decided meanwhile is skipped. */
-export async function reviewAll(terminal: Terminal, queue: ApprovalQueue): Promise<Tally> {
-  const tally: Tally = { approved: [], denied: [], skipped: [] };
+export async function reviewAll(terminal: Terminal, queue: ApprovalQueue): Promise<ReviewTally> {
+  const tally: ReviewTally = { approved: [], denied: [], skipped: [] };
   for await (const { id } of queue.list()) {
     try {
       const review = await queue.get(id);

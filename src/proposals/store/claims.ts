@@ -1,6 +1,6 @@
 // Claims make a proposal apply once. An apply takes one just before its commit, so the server alone decides what a
 // claim came to, and nobody has to ask whether the process that took it still lives.
-import type { Claim, Receipt } from "./format.ts";
+import type { Claim, ReceiptRecord } from "./format.ts";
 
 export type Commit = NonNullable<Claim["commit"]>;
 export type OpenClaim = Claim & { readonly commit: Commit };
@@ -12,7 +12,7 @@ export interface Claims {
    * Stores the claim and its receipt durably, so that a crash or a full disk can't leave a write without its undo.
    * The receipt can't be read until it is published. Gives undefined if another claim stands.
    */
-  take(receipt: Receipt, commit: Omit<Commit, "attempt">): Promise<OpenClaim | undefined>;
+  take(receipt: ReceiptRecord, commit: Omit<Commit, "attempt">): Promise<OpenClaim | undefined>;
   /** The claims whose commit is not yet known to have happened or not. */
   unsettled(): Promise<OpenClaim[]>;
   /** The commit happened. Several processes may learn that at once. */

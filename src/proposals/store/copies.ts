@@ -1,9 +1,11 @@
 // A record in a file of the user's own, as `--out` writes it.
+
 import { existsSync, readFileSync, statSync } from "node:fs";
 import type { Kind, Records, Store } from "../../core/store.ts";
 import { Failure } from "../../protocol/errors.ts";
-import { MAX_FILE_BYTES, onDisk, readRecordFile, stagePrivate } from "./files.ts";
-import { DAY_MS, isId, KEPT_MS } from "./records.ts";
+import { DAY_MS } from "../../protocol/limits.ts";
+import { MAX_RECORD_BYTES, onDisk, readRecordFile, stagePrivate } from "./files.ts";
+import { isId, KEPT_MS } from "./records.ts";
 import { openingOf } from "./seal.ts";
 
 /** `name` is an id, or the path of a copy. */
@@ -28,6 +30,6 @@ export function writeCopy<K extends Kind>(store: Store, kind: K, record: Records
 function isReplaceable(path: string, kind: Kind): boolean {
   const stats = statSync(path, { throwIfNoEntry: false });
   if (!stats) return true;
-  if (!stats.isFile() || stats.size > MAX_FILE_BYTES) return false;
+  if (!stats.isFile() || stats.size > MAX_RECORD_BYTES) return false;
   return stats.size === 0 || readFileSync(path, "utf8").startsWith(openingOf(kind));
 }

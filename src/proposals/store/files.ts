@@ -3,7 +3,7 @@ import { linkSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } f
 import { Failure } from "../../protocol/errors.ts";
 import { decodeText } from "../../protocol/text.ts";
 
-export const MAX_FILE_BYTES = 500 * 1024 * 1024;
+export const MAX_RECORD_BYTES = 500 * 1024 * 1024;
 
 export const randomHex = (bytes: number): string => randomBytes(bytes).toString("hex");
 
@@ -55,7 +55,7 @@ export function createPrivate(target: string, content: string, flush = false): b
 export function readRecordFile(kind: string, path: string, what: string): string {
   const bytes = onDisk(`read ${what}`, () => {
     const stats = statSync(path);
-    if (!stats.isFile() || stats.size > MAX_FILE_BYTES) throw new Error(`it is not the file of a ${kind}`);
+    if (!stats.isFile() || stats.size > MAX_RECORD_BYTES) throw new Error(`it is not the file of a ${kind}`);
     return readFileSync(path);
   });
   return decodeText(bytes, what);

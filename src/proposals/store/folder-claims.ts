@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { Failure } from "../../protocol/errors.ts";
 import type { Claims, Commit, OpenClaim } from "./claims.ts";
 import { linkOnce, onDisk, stagePrivate } from "./files.ts";
-import { CLAIM, type Claim, FORMAT, type Receipt } from "./format.ts";
+import { CLAIM, type Claim, FORMAT, type ReceiptRecord } from "./format.ts";
 
 /** Holds each claim whose commit is not yet known to have happened or not, and its receipt. */
 export const UNSETTLED = "unsettled";
@@ -22,14 +22,14 @@ function readClaim(path: string): Claim | undefined {
 export class FolderClaims implements Claims {
   constructor(
     readonly folder: string,
-    readonly seal: (receipt: Receipt) => string,
+    readonly seal: (receipt: ReceiptRecord) => string,
   ) {}
 
   async standing(claimed: string): Promise<Claim | undefined> {
     return this.#latest(claimed).claim;
   }
 
-  async take(record: Receipt, commit: Omit<Commit, "attempt">): Promise<OpenClaim | undefined> {
+  async take(record: ReceiptRecord, commit: Omit<Commit, "attempt">): Promise<OpenClaim | undefined> {
     const [receipt, sealedReceipt] = [record.id, this.seal(record)];
     const { attempt, claim: rival } = this.#latest(commit.claimed);
     if (rival) return undefined;

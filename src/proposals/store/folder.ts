@@ -1,13 +1,15 @@
 // The state folder as a store, with a file for each record. Its calls block: they are short, and an apply holds its
 // locks while it waits for them.
+
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync } from "node:fs";
 import { basename, join } from "node:path";
 import type { Kind, Records, Store } from "../../core/store.ts";
 import { Failure } from "../../protocol/errors.ts";
+import { DAY_MS } from "../../protocol/limits.ts";
 import type { Claims } from "./claims.ts";
 import { createPrivate, onDisk, randomHex, readRecordFile, stagePrivate } from "./files.ts";
 import { FolderClaims, UNSETTLED } from "./folder-claims.ts";
-import { DAY_MS, isId, KEPT_MS } from "./records.ts";
+import { isId, KEPT_MS } from "./records.ts";
 import { sealed, unsealed } from "./seal.ts";
 
 const OWN_FILE = /^(?:prp|rcp)_[0-9a-f]{16}\.(\w+)(?:\.\d+)?\.json/;

@@ -198,8 +198,8 @@ declare module "../../core/store.ts" {
   interface Records extends Stored {}
 }
 
-export type Proposal = Stored["proposal"];
-export type Receipt = Stored["receipt"];
+export type ProposalRecord = Stored["proposal"];
+export type ReceiptRecord = Stored["receipt"];
 export type Claim = z.infer<typeof CLAIM>;
 export type StoredStep = z.infer<typeof step>;
 export type StoredBatch = z.infer<typeof plannedRows>;

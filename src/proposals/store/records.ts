@@ -1,9 +1,8 @@
 // What holds for records in any store: their ids, and how long they are kept.
 import type { Kind } from "../../core/store.ts";
-import { MAX_TTL_MS } from "../../protocol/limits.ts";
+import { DAY_MS, MAX_TTL_MS } from "../../protocol/limits.ts";
 import { randomHex } from "./files.ts";
 
-export const DAY_MS = 24 * 3600 * 1000;
 const RECEIPT_MS = 30 * DAY_MS;
 
 /** A claim outlasts whatever could still be applied under its name. */

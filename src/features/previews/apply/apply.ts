@@ -5,7 +5,7 @@ import type { ReceiptFrame } from "../../../proposals/frames.ts";
 import { claimedBy, refuseExpired } from "../../../proposals/proposal.ts";
 import { refuseApplied, settle } from "../../../proposals/settle.ts";
 import { loadRecord } from "../../../proposals/store/copies.ts";
-import type { Proposal } from "../../../proposals/store/format.ts";
+import type { ProposalRecord } from "../../../proposals/store/format.ts";
 import { newId } from "../../../proposals/store/records.ts";
 import { targetOf } from "../../../proposals/target.ts";
 import { approvalOf, hold, termsOf } from "../../../proposals/terms.ts";
@@ -13,7 +13,7 @@ import type { Effect } from "../../../protocol/effect.ts";
 import { Failure } from "../../../protocol/errors.ts";
 import { loadedPlan, storedChange } from "../changes/stored-rows.ts";
 import type { WritePlan } from "../changes/write-plan.ts";
-import type { ApplyInputs } from "../commands.ts";
+import type { ApplyInputs } from "../inputs.ts";
 import { stateChanged, unsupported } from "../refusals.ts";
 import { sameDatabase } from "../same-database.ts";
 import { actualEffect } from "../verify/actual-effect.ts";
@@ -114,7 +114,7 @@ async function verified(
 }
 
 /** 0.7 kept no SQL, and the rows that it predicted don't stand for these. */
-function refuseUnfaithful({ effect, undoes }: Proposal, { predictable }: WritePlan): void {
+function refuseUnfaithful({ effect, undoes }: ProposalRecord, { predictable }: WritePlan): void {
   if (effect.complete !== undefined || predictable) return;
   if (undoes || effect.operation === "upsert" || effect.warnings.some(({ code }) => code === "rule")) {
     throw unsupported("afpsql 0.7 made this proposal, and couldn't take its triggers or rules into account").with({

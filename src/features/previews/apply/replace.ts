@@ -3,7 +3,7 @@
 import type { Context } from "../../../core/context.ts";
 import type { Store } from "../../../core/store.ts";
 import { proposalFrame } from "../../../proposals/proposal.ts";
-import type { Proposal } from "../../../proposals/store/format.ts";
+import type { ProposalRecord } from "../../../proposals/store/format.ts";
 import { newId } from "../../../proposals/store/records.ts";
 import { encodeJson } from "../../../protocol/json.ts";
 import { DEFAULT_TTL_MS } from "../../../protocol/limits.ts";
@@ -13,12 +13,12 @@ import type { Run } from "./run.ts";
 
 /** `original` has the target and terms of the apply. The two proposals share a claim, so only one is ever applied. */
 export async function replacementFor(
-  original: Proposal,
+  original: ProposalRecord,
   { plan, ...run }: Run,
   earlier: EarlierRun,
   store: Store,
   { options }: Context,
-): Promise<Proposal> {
+): Promise<ProposalRecord> {
   // An undo that met a trigger which its preview didn't know of must still end exactly.
   const method = original.undoes ? "restore" : plan.method;
   const shown = { plan: { ...plan, method }, effect: original.effect, detail: proposalFrame(original).detail };
@@ -27,7 +27,7 @@ export async function replacementFor(
     { ...run, numbers: options.numbers },
     method === plan.method ? earlier : undefined,
   );
-  const replacement: Proposal = {
+  const replacement: ProposalRecord = {
     ...original,
     id: newId("proposal"),
     replaces: original.replaces ?? original.id,

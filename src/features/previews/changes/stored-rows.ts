@@ -1,6 +1,6 @@
 // Rows are stored column by column, which takes half the space and half the time to write and parse.
 
-import type { Proposal, StoredBatch, StoredChange, StoredStep } from "../../../proposals/store/format.ts";
+import type { ProposalRecord, StoredBatch, StoredChange, StoredStep } from "../../../proposals/store/format.ts";
 import type { Applied, AppliedRow } from "../apply/record.ts";
 import type { Cell } from "../queries/sql-text.ts";
 import type { AnyDelta, DeltaRow } from "./delta.ts";
@@ -48,7 +48,7 @@ export function storedStep({ server: _, deltas, rehearsed, attached, ...plan }: 
   };
 }
 
-export function loadedPlan({ server, steps: [{ batches, rehearsed, attached, ...step }] }: Proposal): WritePlan {
+export function loadedPlan({ server, steps: [{ batches, rehearsed, attached, ...step }] }: ProposalRecord): WritePlan {
   return {
     ...step,
     server,

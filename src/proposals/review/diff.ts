@@ -1,6 +1,6 @@
-import type { Cascade, Detail, DetailRow, Effect, RowValues } from "../protocol/effect.ts";
-import { encodeJson } from "../protocol/json.ts";
-import { type Palette, palette, printable } from "./terminal.ts";
+import { type Palette, palette, printable } from "../../output/terminal.ts";
+import type { Cascade, Detail, DetailRow, Effect, RowValues } from "../../protocol/effect.ts";
+import { encodeJson } from "../../protocol/json.ts";
 
 export const rowCount = (count: number): string => `${count} ${count === 1 ? "row" : "rows"}`;
 

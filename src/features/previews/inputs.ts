@@ -1,0 +1,53 @@
+import { type Inputs, SQL_INPUTS, type ValuesOf } from "../../core/inputs.ts";
+import { DEFAULT_TTL_MS, MAX_TTL_MS } from "../../protocol/limits.ts";
+
+const PROPOSING = {
+  ttl_ms: {
+    kind: "count",
+    least: 1,
+    most: MAX_TTL_MS,
+    default: DEFAULT_TTL_MS,
+    operator: true,
+    help: "how long a proposal can be applied",
+  },
+  out: { kind: "text", least: 1, placeholder: "file", omit: ["mcp"], help: "also write the proposal to a file" },
+} as const satisfies Inputs;
+
+const proposal = { kind: "record", required: true, help: "a proposal's id, or a file from --out" } as const;
+
+export const PREVIEW_INPUTS = {
+  ...SQL_INPUTS,
+  ...PROPOSING,
+  max_rows: { kind: "count", default: 1000, operator: true, help: "refuse a statement that changes more rows" },
+  rehearse: { kind: "flag", omit: ["mcp"], help: "build the proposal from a run that is rolled back" },
+} as const satisfies Inputs;
+
+export const APPLY_INPUTS = {
+  proposal,
+  policy: {
+    kind: "policy",
+    operator: true,
+    help: "a TypeScript or JavaScript policy that allows, holds or denies a write",
+  },
+  environment: { kind: "text", placeholder: "name", operator: true, help: "passed to the policy, such as production" },
+} as const satisfies Inputs;
+
+export const APPROVE_INPUTS = {
+  proposal,
+  reason: { kind: "text", help: "why, for the receipt; without it you are asked" },
+} as const satisfies Inputs;
+
+export const UNDO_INPUTS = {
+  receipt: { kind: "record", required: true, help: "a receipt's id" },
+  ...PROPOSING,
+  moved: {
+    kind: "flag",
+    omit: ["mcp"],
+    help: "the database has moved since the apply, and this connection reaches it",
+  },
+} as const satisfies Inputs;
+
+export type PreviewInputs = ValuesOf<typeof PREVIEW_INPUTS>;
+export type ApplyInputs = ValuesOf<typeof APPLY_INPUTS>;
+export type ApproveInputs = ValuesOf<typeof APPROVE_INPUTS>;
+export type UndoInputs = ValuesOf<typeof UNDO_INPUTS>;
