@@ -58,6 +58,17 @@ describe.each([
     expect(await db.value("select to_regproc('agent_gate.propose')::text")).toBe("agent_gate.propose");
   });
 
+  test("a TypeScript policy is loaded, with no esbuild installed", async () => {
+    expect(existsSync(join(cwd, "node_modules/esbuild"))).toBe(false);
+    const policy = `import { definePolicy } from "afpsql";
+      export default definePolicy({ "postgres.insert": () => ({ decision: "allow" as const }) });`;
+    writeFileSync(join(cwd, "policy.ts"), policy);
+    await db.rows("create table notes (id int primary key)");
+    const send = (...args) => frameOf("afpsql", "--dsn-secret", db.dsn, ...args);
+    const { proposal } = await send("preview", "--sql", "insert into notes values (1)");
+    expect((await send("apply", proposal, "--permission", "write", "--policy", "policy.ts")).code).toBe("receipt");
+  });
+
   test("the library can be imported", async () => {
     const program = `import { connect } from "afpsql";
       const db = await connect({ dsn_secret: process.argv[1] });
