@@ -14,7 +14,7 @@ import type { Endpoint, Link } from "./target.ts";
 import { direct } from "./transports/direct.ts";
 import type { Address, Transport } from "./transports/transport.ts";
 
-export interface Route {
+interface Route {
   readonly transport: Transport;
   readonly settings: ConnectionSettings;
   readonly server: ServerAddress;

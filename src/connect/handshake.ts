@@ -10,7 +10,7 @@ import { asFailure, closedEarly, connectFailed, notPostgres, refusal } from "./f
 import type { AuthRules } from "./libpq/security.ts";
 import type { Endpoint, Link, LinkListener } from "./target.ts";
 
-export interface Login extends Partial<Pick<Link, "settings" | "openAnother">> {
+interface Login extends Partial<Pick<Link, "settings" | "openAnother">> {
   readonly endpoint: Endpoint;
   /** The fields of the start-up message: user, database and any settings. */
   readonly startup: { readonly user: string; readonly [name: string]: string };

@@ -45,8 +45,7 @@ const fileSchema = z.strictObject({
   profiles: z.record(z.string(), profileSchema).default({}),
 });
 
-export interface Profile
-  extends Pick<Destination, "limits" | "ceiling" | "policy" | "environment" | "trustedFunctions"> {
+interface Profile extends Pick<Destination, "limits" | "ceiling" | "policy" | "environment" | "trustedFunctions"> {
   readonly connection: ConnectionFlags;
 }
 

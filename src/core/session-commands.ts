@@ -20,7 +20,7 @@ export const rollback = defineCommand(
   async () => (await control()).runRollback,
 );
 
-export const sessionInfo = defineCommand(
+const sessionInfo = defineCommand(
   {
     name: "session_info",
     summary: "show a session's connection, permission and limits",

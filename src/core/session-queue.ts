@@ -41,7 +41,7 @@ export interface Call {
 }
 
 /** What a session's flags and profile come to. */
-export type SessionTerms = Pick<Context, "destination" | "profileCeiling" | "options" | "guard">;
+type SessionTerms = Pick<Context, "destination" | "profileCeiling" | "options" | "guard">;
 
 type Opened = Pick<Context, "session" | "readSession" | "destination" | "profileCeiling">;
 type Executor = (inputs: Values, context: LocalContext) => Promise<Frame> | Frame;

@@ -46,9 +46,9 @@ interface Status {
   readonly no_crash: boolean;
 }
 
-export type Fate = "committed" | "aborted" | "unknown";
+type Fate = "committed" | "aborted" | "unknown";
 
-export interface Asking {
+interface Asking {
   /**
    * Another process sent the commit, and may still live. The caller has made sure that this is the same database, so
    * a restart in between is no sign of a failover.

@@ -1,7 +1,7 @@
 /** A type byte, then a length that counts itself. */
 export const HEADER_BYTES = 5;
 
-export type MessageHandler = (source: Buffer, start: number, end: number) => void;
+type MessageHandler = (source: Buffer, start: number, end: number) => void;
 
 /** Cuts the server's byte stream into messages. Only a message that spans chunks is copied, and only once. */
 export class Framer {

@@ -29,7 +29,7 @@ export const UNCHECKED_TEXT: Settings = {
 export const OWN_PATH: Settings = { search_path: "'pg_catalog, pg_temp'" };
 
 /** Runs of protocol messages. The server answers each but `prepare` as it does one command. */
-export interface Overrides {
+interface Overrides {
   /** Replaces the unnamed statement. */
   readonly prepare: Buffer;
   readonly apply: Buffer;

@@ -63,7 +63,7 @@ export class NotRun extends Failure {
 }
 
 /** How a statement gets to the server. Each call is a round trip, and asks `Printing.probe` wherever it can. */
-export interface Carrier {
+interface Carrier {
   /** The probe's last answer was given in this transaction, and nothing has run since. */
   readonly isProbed: boolean;
   /** A failed attempt loses nothing. */

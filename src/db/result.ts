@@ -6,7 +6,7 @@ import { undecodable } from "./values/scalars.ts";
 import type { TypeCache } from "./values/type-cache.ts";
 import { isFloat, typeContents } from "./values/types.ts";
 
-export interface FieldDescription {
+interface FieldDescription {
   readonly name: string;
   readonly dataTypeID: number;
   readonly dataTypeModifier: number;

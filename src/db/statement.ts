@@ -15,7 +15,7 @@ export interface RowsWanted extends RowStyle {
   readonly stream?: RowStream;
 }
 
-export interface RowStream {
+interface RowStream {
   start(columns: readonly Column[]): void;
   /** A returned promise holds the server back until it settles. */
   batch(rows: RawJson, count: number): Promise<void> | undefined;

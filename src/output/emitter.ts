@@ -10,7 +10,7 @@ import type { Envelope, OutputFrame, Renderer } from "./renderer.ts";
 export type Emit = (frame: Frame, source?: SqlSource) => Promise<void> | undefined;
 
 /** One request's share of the output. After `finish` it writes nothing, so there is exactly one terminal frame. */
-export interface Responder {
+interface Responder {
   readonly emit: Emit;
   readonly finish: Emit;
 }

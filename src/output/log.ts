@@ -12,7 +12,7 @@ const EVENTS = [
   "connect.libpq_env_fallback",
 ] as const;
 
-export type LogEvent = (typeof EVENTS)[number];
+type LogEvent = (typeof EVENTS)[number];
 
 const SECRET_FIELDS = ["dsn_secret", "read_dsn_secret", "conninfo_secret", "password_secret"];
 

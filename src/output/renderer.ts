@@ -1,7 +1,7 @@
 import type { Frame } from "../protocol/frames.ts";
 import type { SqlSource } from "../protocol/sql-source.ts";
 
-export interface LogFrame {
+interface LogFrame {
   readonly code: "log";
   readonly event: string;
   readonly [field: string]: unknown;

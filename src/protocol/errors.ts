@@ -44,7 +44,7 @@ export class SqlError extends Error {
   }
 }
 
-export function isStackOverflow(error: unknown): boolean {
+function isStackOverflow(error: unknown): boolean {
   return error instanceof RangeError && error.message.includes("call stack");
 }
 

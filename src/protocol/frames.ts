@@ -3,7 +3,7 @@ import type { Limits, Permission, TransportKind } from "./options.ts";
 import type { RawJson } from "./raw-json.ts";
 
 /** What an executor knows of the trace. The emitter adds `duration_ms`. */
-export interface Trace {
+interface Trace {
   readonly row_count?: number;
   readonly payload_bytes?: number;
   readonly [counter: string]: number | undefined;
@@ -59,12 +59,12 @@ export interface ResultFrame extends BaseFrame, Completion {
   readonly hint?: string;
 }
 
-export interface ResultStartFrame extends BaseFrame {
+interface ResultStartFrame extends BaseFrame {
   readonly code: "result_start";
   readonly columns: readonly ColumnInfo[];
 }
 
-export interface ResultRowsFrame extends BaseFrame {
+interface ResultRowsFrame extends BaseFrame {
   readonly code: "result_rows";
   readonly rows: RawJson;
   readonly rows_batch_count: number;

@@ -5,7 +5,7 @@ export interface MentionedName {
   readonly name: string;
 }
 
-export interface RelationMention extends MentionedName {
+interface RelationMention extends MentionedName {
   readonly isWritten: boolean;
 }
 

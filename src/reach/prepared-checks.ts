@@ -8,7 +8,7 @@ export const NOT_PREPARED = "26000";
 /** A one-shot never gets this far. */
 const USES_BEFORE_PREPARING = 8;
 
-export class PreparedChecks {
+class PreparedChecks {
   readonly #names = new Map<string, string>();
   readonly #prepared = new Set<string>();
   #uses = 0;

@@ -21,7 +21,7 @@ interface Changeable {
   readonly isOutdated: boolean | null;
 }
 
-export interface Rule extends Changeable {
+interface Rule extends Changeable {
   readonly relation: string;
   readonly name: string;
   readonly isView: boolean;
@@ -29,7 +29,7 @@ export interface Rule extends Changeable {
   readonly runsAs: number | null;
 }
 
-export interface RowPolicy extends Changeable {
+interface RowPolicy extends Changeable {
   readonly relation: string;
   readonly name: string;
   readonly isForReads: boolean;

@@ -20,7 +20,7 @@ export const isAmbiguous = (sql: string): boolean => AMBIGUOUS.test(sql);
 export const isRecentKeyword = (name: string): boolean => RECENT.includes(name);
 
 /** SQL in which some keywords have given way to names of the same length, so that every offset still holds. */
-export interface Disguise {
+interface Disguise {
   readonly sql: string;
   /** The keyword for each name. */
   readonly keywords: ReadonlyMap<string, string>;

@@ -6,7 +6,7 @@ import { IS_WINDOWS } from "../files.ts";
 const MAX_SOCKET_PATH_BYTES = 103;
 
 /** How the sockets that a folder lists are reached. */
-export interface Addresses {
+interface Addresses {
   of(name: string): string;
   /** Makes a socket that is listening appear in the folder. */
   list(name: string): void;

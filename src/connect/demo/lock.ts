@@ -20,7 +20,7 @@ export interface Lock {
 }
 
 /** Resolves with why the holder keeps the lock, or with nothing once it has let go. */
-export type OnKnock = (gone: AbortSignal) => Promise<string | undefined>;
+type OnKnock = (gone: AbortSignal) => Promise<string | undefined>;
 
 export async function acquireLock(folder: string, onKnock: OnKnock, signal: AbortSignal): Promise<Lock> {
   for (;;) {

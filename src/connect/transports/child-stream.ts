@@ -37,7 +37,7 @@ function spawnWatched(command: Argv, env: NodeJS.ProcessEnv): { child: Child; ki
   return { child, kill };
 }
 
-export interface ChildOptions {
+interface ChildOptions {
   readonly env: NodeJS.ProcessEnv;
   /** The output that comes just before the server's bytes, if any does. */
   readonly marker?: string;

@@ -51,7 +51,7 @@ function proxyThrough(vias: readonly string[], options: readonly string[]): stri
   return [`ProxyCommand=ssh -W ${quote}[%h]:%p${quote} ${line}`];
 }
 
-export interface Ssh {
+interface Ssh {
   /** Joins stdin and stdout to a TCP port, as the SSH host sees it. */
   forward(hostAndPort: string): Argv;
   run(command: Argv): Argv;

@@ -12,7 +12,7 @@ import type { ReadOnlyRunner } from "./read-only-runner.ts";
 import { checkNames } from "./review.ts";
 import { endedBy, type Setting, settingsMadeBy } from "./settings.ts";
 import type { StatementOrigin } from "./statement-origin.ts";
-import { type Case, dependsOn, questionAbout, type StatementVerdict, verdictsOn } from "./verdicts.ts";
+import { type Case, dependsOn, type StatementVerdict, serverQuestion, verdictsOn } from "./verdicts.ts";
 
 /** Statements that share a round trip hold their locks together, so their number is bounded. */
 const BATCH = 100;
@@ -49,7 +49,7 @@ export class Checker {
       applyUnparsed(sql, editor);
       return this.#enqueue(asKnownError(error), report);
     }
-    const question = questionAbout(statement, sql, this.parser);
+    const question = serverQuestion(statement, sql, this.parser);
     const values = "TransactionStmt" in statement ? [] : params;
     const subject = {
       origin,

@@ -15,7 +15,7 @@ import type { NameCheck } from "./review.ts";
 import type { StatementOrigin } from "./statement-origin.ts";
 
 /** The text that the server is asked about, and how deep that goes. */
-export interface ServerQuestion {
+interface ServerQuestion {
   readonly sql: string;
   readonly depth: Depth;
   /** The characters of the statement that come before `sql`. */
@@ -38,7 +38,7 @@ export interface Pass {
 
 export type StatementVerdict = Pass | SqlError | Failure;
 
-export function questionAbout(statement: Node, sql: string, parser: Parser): ServerQuestion {
+export function serverQuestion(statement: Node, sql: string, parser: Parser): ServerQuestion {
   if (plansWithoutRunning(statement)) return { sql, depth: "plan", offset: 0 };
   const inner = as("ExplainStmt", statement)?.query;
   if ("CallStmt" in statement || (inner && plansWithoutRunning(inner))) return { sql, depth: "types", offset: 0 };

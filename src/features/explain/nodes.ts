@@ -32,7 +32,7 @@ export interface ExplainOutput {
   readonly JIT?: { readonly Timing?: { readonly Total: number } };
 }
 
-export interface TriggerTiming {
+interface TriggerTiming {
   readonly "Trigger Name": string;
   readonly "Constraint Name"?: string;
   readonly Time: number;

@@ -1,4 +1,5 @@
 import { type Context, requireWrite } from "../../core/context.ts";
+import { spell } from "../../protocol/hint.ts";
 import { Failure } from "../../protocol/errors.ts";
 import { gateClient } from "./client.ts";
 import { type GateFrame, type GateStatus, gateFrame, type SettingReplies } from "./frames.ts";
@@ -36,7 +37,7 @@ export async function status(_inputs: object, context: Context): Promise<GateFra
     if (check === "installed") return gateFrame("status", { installed: false });
     if (check !== "outdated") throw error;
     const reply = await gate.readAnyVersion("status");
-    const finding = { check, reason: `${error.message}. ${hint}` };
+    const finding = { check, reason: `${error.message}. ${spell(hint)}` };
     return gateFrame("status", { ...reply, ok: false, findings: [finding, ...reply.findings] });
   }
 }

@@ -1,5 +1,6 @@
 import type { Context } from "../../core/context.ts";
 import { Failure } from "../../protocol/errors.ts";
+import { advice, commandLine } from "../../protocol/hint.ts";
 
 /** Why the session's profile lets no proposal be committed, whatever the gate would say. */
 export function commitRefusal({ profileCeiling, destination }: Context): Failure | undefined {
@@ -13,7 +14,7 @@ export function commitRefusal({ profileCeiling, destination }: Context): Failure
       "policy_denied",
       "this profile has a policy, so it takes writes only through preview and apply",
       {
-        hint: "An agent's profile has no policy: `afpsql gate watch` applies one to its proposals.",
+        hint: advice`An agent's profile has no policy: \`${commandLine("gate watch")}\` applies one to its proposals.`,
       },
     );
   }

@@ -1,5 +1,6 @@
 import type { Detail, Effect, RowValues } from "../../protocol/effect.ts";
 import { Failure, INSUFFICIENT_PRIVILEGE, SqlError } from "../../protocol/errors.ts";
+import { advice, commandLine, type Hint, sentences } from "../../protocol/hint.ts";
 import { numbersAsStrings, parseJson } from "../../protocol/json.ts";
 import type { RowStyle } from "../../protocol/options.ts";
 import type { Judgement } from "./frames.ts";
@@ -10,20 +11,26 @@ type Reply = Readonly<Record<string, unknown>>;
 /** Who may call a function, by the name of the check that stops anyone else. */
 export type Audience = "registered" | "approver" | "administrator";
 
-const REVOKE_OR_TRUST =
-  "Revoke each from the login, its roles and PUBLIC, or let agents use it with `afpsql gate trust OBJECT`.";
+const quotedCommand = (words: string): Hint => advice`\`${commandLine(words)}\``;
 
-const HINTS: Readonly<Record<string, string>> = {
-  installed: "Run `afpsql gate install --permission write` as the database's owner.",
-  outdated:
-    "Run `afpsql gate install --permission write` as the gate's owner. It keeps agents, proposals and the record.",
-  registered: "Connect with a login that `afpsql gate register-agent` has registered.",
-  approver: "Connect with an approver's login. The gate's owner names one with `afpsql gate add-approver ROLE`.",
+const REVOKE_OR_TRUST = advice`Revoke each from the login, its roles and PUBLIC, or let agents use it with ${quotedCommand("gate trust OBJECT")}.`;
+
+const HINTS: Readonly<Record<string, Hint>> = {
+  installed: advice`Run ${quotedCommand("gate install --permission write")} as the database's owner.`,
+  outdated: advice`Run ${quotedCommand("gate install --permission write")} as the gate's owner. It keeps agents, proposals and the record.`,
+  registered: advice`Connect with a login that ${quotedCommand("gate register-agent")} has registered.`,
+  approver: sentences(
+    "Connect with an approver's login.",
+    advice`The gate's owner names one with ${quotedCommand("gate add-approver ROLE")}.`,
+  ),
   grants: REVOKE_OR_TRUST,
   security_definer: REVOKE_OR_TRUST,
   foreign_server: REVOKE_OR_TRUST,
   administrator: "Connect as the role that owns the gate. It needs CREATEROLE.",
-  approval: "A person decides with `afpsql gate review`. `afpsql gate commit PROPOSAL --wait` waits for that.",
+  approval: sentences(
+    "A person decides with `afpsql gate review`.",
+    advice`${quotedCommand("gate commit PROPOSAL --wait")} waits for that.`,
+  ),
 };
 
 /** A JSON array is sent as JSON unless the login can learn that its parameter is an array. */

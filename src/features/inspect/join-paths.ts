@@ -21,7 +21,7 @@ export interface JoinKey {
   readonly unique: boolean;
 }
 
-export interface JoinPath {
+interface JoinPath {
   readonly steps: number;
   readonly multiplies_at: readonly string[];
   readonly sql: string;

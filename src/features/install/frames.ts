@@ -19,7 +19,7 @@ export interface FileStatus {
   readonly changed: boolean;
 }
 
-export interface SkillTarget extends FileStatus {
+interface SkillTarget extends FileStatus {
   readonly agent: Agent | "all";
   readonly scope: SkillScope;
   readonly skill_path: string;

@@ -11,7 +11,7 @@ import type { FileStatus, InstallAction } from "./frames.ts";
 /** Far more than we ever write, and less than a real psql. */
 const MAX_BYTES = 256 * 1024;
 
-export interface ManagedFile {
+interface ManagedFile {
   readonly path: string;
   /** Ends in a newline. */
   readonly body: string;
@@ -20,7 +20,7 @@ export interface ManagedFile {
   comment(text: string): string;
 }
 
-export interface ManageOptions {
+interface ManageOptions {
   readonly action: InstallAction;
   readonly force?: boolean;
   /** What to do about a file that is the user's. */

@@ -10,7 +10,7 @@ type Parser = (text: string, earlier: never) => unknown;
 const PLACEHOLDERS: Partial<Record<InputKind, string>> = { count: "n", choice: "name", files: "file", policy: "file" };
 
 /** A parser for an option that may be given several times. */
-export function repeated(value: string, earlier: string[] = []): string[] {
+function repeated(value: string, earlier: string[] = []): string[] {
   earlier.push(value);
   return earlier;
 }

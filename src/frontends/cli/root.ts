@@ -3,7 +3,7 @@ import { type Command, isOn } from "../../core/command.ts";
 import type { Inputs } from "../../core/inputs.ts";
 import { COMMANDS } from "../../features/commands.ts";
 
-export const CLI_COMMANDS: readonly Command[] = COMMANDS.filter((command) => isOn("cli", command));
+const CLI_COMMANDS: readonly Command[] = COMMANDS.filter((command) => isOn("cli", command));
 export const DEFAULT_COMMAND = CLI_COMMANDS[0] as Command;
 export const MODES = CLI_COMMANDS.filter(({ modeOf }) => modeOf === DEFAULT_COMMAND.name);
 export const SUBCOMMANDS = CLI_COMMANDS.filter((command) => command !== DEFAULT_COMMAND && !MODES.includes(command));

@@ -24,7 +24,7 @@ const OUT_OF_REACH = [
   ...["parameters", "arguments", "args", "values", "bindings"],
 ];
 
-export interface Arguments {
+interface ToolArguments {
   readonly fields: Fields;
   /** The names of those that mean nothing here. */
   readonly ignored: readonly string[];
@@ -40,7 +40,7 @@ export class ArgumentReader {
     this.#meaningful = new Set([...OUT_OF_REACH, ...tools.flatMap((tool) => Object.keys(tool.input.shape))].map(plain));
   }
 
-  read(tool: Tool, given: Fields): Arguments {
+  read(tool: Tool, given: Fields): ToolArguments {
     const { properties = {}, required = [] } = this.#schemas.get(tool) as PortableSchema;
     const fields: Record<string, unknown> = {};
     const ignored: string[] = [];

@@ -7,7 +7,7 @@ import { DataSource, type OperatorSettings } from "./source.ts";
 import { FOR_MODEL } from "./spelling.ts";
 import { ExactStdioTransport } from "./transport.ts";
 
-export interface McpProcess extends Host {
+interface McpProcess extends Host {
   /** Its signal cancels all calls and ends the server. */
   readonly shutdown: { readonly signal: AbortSignal };
 }

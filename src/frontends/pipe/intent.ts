@@ -4,7 +4,7 @@ import { splitStatements } from "../../sql/split.ts";
 import type { Fields } from "../validate.ts";
 import { isKnownCode } from "./messages.ts";
 
-export interface SqlControl {
+interface SqlControl {
   /** Its author expects a transaction to be open after it. */
   readonly opens: boolean;
   /** It would have undone or restricted the work of an open transaction. */

@@ -11,7 +11,7 @@ const MAX_IN_FLIGHT_BYTES = 16 * MAX_LINE_BYTES;
 /** And while this much output is unread. Below it a client that is slow to read can still cancel. */
 const MAX_UNREAD_BYTES = 4 * MAX_LINE_BYTES;
 
-export interface PipeProcess extends PipeHost {
+interface PipeProcess extends PipeHost {
   readonly emitter: Emitter;
   /** Its signal cancels all requests and ends the pipe. */
   readonly shutdown: { readonly signal: AbortSignal };

@@ -17,7 +17,7 @@ export const isTransactionControl = ({ command }: Request): boolean =>
 /** No transaction is the worse for losing one of these. */
 const DISPENSABLE = new Set<unknown>(["cancel", "config", "ping", "close", "session_info", "inspect"]);
 
-export interface RefusedLine {
+interface RefusedLine {
   readonly fields: Fields;
   /** False if `fields` are only what could be made out. */
   readonly wasParsed: boolean;

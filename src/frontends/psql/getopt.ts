@@ -11,7 +11,7 @@ export interface Flag {
   readonly exact?: boolean;
 }
 
-export type ArgumentToken<F> =
+type ArgumentToken<F> =
   { readonly flag: F; readonly spelled: string; readonly value?: string } | { readonly operand: string };
 
 export function usage(message: string, hint = "Add --help to see what psql mode takes."): Failure {

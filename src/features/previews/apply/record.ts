@@ -31,7 +31,7 @@ export interface Applied extends Omit<AnyDelta, "rows"> {
 }
 
 /** The JSON of the columns that name a row. */
-export interface RowKey {
+interface RowKey {
   readonly table: Relation;
   readonly texts: Texts;
 }

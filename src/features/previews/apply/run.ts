@@ -69,7 +69,7 @@ function ofLateWrite(error: unknown): unknown {
 }
 
 /** Is called just before the transaction ends. If it throws, nothing is kept. */
-export type Conclude<T> = (outcome: Outcome, tx: TransactionScope) => T | Promise<T>;
+type Conclude<T> = (outcome: Outcome, tx: TransactionScope) => T | Promise<T>;
 
 /** One try at the transaction, for `withAttempts`. */
 export function runPlan<T>(run: Run, attempt: Attempt, conclude: Conclude<T>): Promise<T> {

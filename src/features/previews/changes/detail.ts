@@ -11,7 +11,7 @@ import { columnsSetBy, triggersOf } from "../tables/triggers.ts";
 import { labelOf } from "./columns.ts";
 import { type AnyDelta, countRows, newValue, oldValue, type TableDelta } from "./delta.ts";
 
-export const MAX_DETAIL_ROWS = 50;
+const MAX_DETAIL_ROWS = 50;
 const MAX_DETAIL_BYTES = 32 * 1024;
 const MAX_VALUE_LENGTH = 2000;
 const MAX_LABEL_LENGTH = 100;
@@ -50,7 +50,7 @@ export function valuesOf(table: Relation, texts: Texts, columns: readonly string
   return Object.fromEntries(columns.filter((column) => texts.has(column)).map((column) => [column, parsed(column)]));
 }
 
-export interface RowTexts {
+interface RowTexts {
   readonly table: Relation;
   readonly before?: Texts;
   readonly after?: Texts;
@@ -105,7 +105,7 @@ export function detailOf(
   return { rows, truncated: rows.length < total, derived_sql: sql && clip(sql, MAX_SQL_LENGTH) };
 }
 
-export interface Sample {
+interface Sample {
   readonly statements: readonly Statement[];
   read(replies: readonly Reply[]): RowTexts[];
 }

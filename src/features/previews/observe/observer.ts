@@ -35,7 +35,7 @@ import { type Meanwhile, meanwhile } from "./versions.ts";
 export const BEGIN_OBSERVING = [BASELINE, KEEP_SNAPSHOT] as const;
 
 /** Rows that were counted, but that the role can't read or that weren't found in time. */
-export interface Unseen {
+interface Unseen {
   readonly table: string;
   readonly operation: Operation;
   readonly count: number;
@@ -53,7 +53,7 @@ export interface Observation {
 }
 
 /** What the caller knows of the writes. It only saves scans. */
-export interface Clues {
+interface Clues {
   readonly planned: readonly AnyDelta[];
   readonly places: readonly Pick<DeltaRow, "leaf" | "ctid">[];
 }

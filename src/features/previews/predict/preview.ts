@@ -27,7 +27,7 @@ import { derive } from "./derive/derive.ts";
 import { callsOf } from "./statement/calls.ts";
 import { hasJoin, readWrites, tableName, type WriteClause, type WriteStatement } from "./statement/writes.ts";
 
-export interface Previewing extends Reading {
+interface Previewing extends Reading {
   readonly maxRows: number;
   /** The apply will run on another connection, perhaps as another role. */
   readonly isApart: boolean;

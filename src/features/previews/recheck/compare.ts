@@ -46,7 +46,7 @@ function naming(delta: TableDelta): string[] {
 }
 
 /** Previewed rows, and the contents that the read should give for them. */
-export interface Expected {
+interface Expected {
   readonly delta: TableDelta;
   readonly contents: readonly string[];
 }

@@ -27,7 +27,7 @@ export class Unrepeatable extends Error {}
 export const mayComeFromRecheck = (error: unknown): boolean =>
   error instanceof SqlError && error.index !== undefined && isFaultOfRead(error);
 
-export interface Previewed {
+interface Previewed {
   readonly catalog: Catalog;
   readonly given: NonNullable<WritePlan["statement"]>;
   readonly statement: WriteStatement;

@@ -1,16 +1,8 @@
 // Decides whether a column's default is evaluated by the preview or left to the apply.
+
+import type { DefaultTraits } from "./default-traits.ts";
 import { type Dependency, type Routines, spelledIn } from "./routines.ts";
 import type { TableColumn } from "./table.ts";
-
-export interface DefaultTraits {
-  /** The default is left to the apply: it may write, as nextval does, or depends on the clock or the writer's session. */
-  readonly defers: boolean;
-  /** It is deferred, but a read can tell what it would be now. */
-  readonly canEstimate: boolean;
-  /** It calls a volatile function that isn't compiled. */
-  readonly mayWrite: boolean;
-  readonly dependsOn: readonly Dependency[];
-}
 
 const STRING = /(?:'[^']*')+/g;
 /** As a text that is cast at each insert. A constant of a date type is fixed when the default is set. */

@@ -24,7 +24,7 @@ interface Definition {
 
 const CLOCK_CALL = /\b(now|(transaction|statement|clock)_timestamp|timeofday|age)"?\s*\(/i;
 const CLOCK_KEYWORD = /\b(current_(date|time|timestamp)|localtime|localtimestamp)\b/i;
-export const CLOCK_INPUT = /(^|')\s*(now|today|tomorrow|yesterday)\b/i;
+const CLOCK_INPUT = /(^|')\s*(now|today|tomorrow|yesterday)\b/i;
 const SESSION =
   /\b((current_|session_|system_)?user|current_(role|setting|schemas?)|currval|lastval|txid_current|pg_current_xact_id|pg_backend_pid|inet_client_\w+)\b/i;
 const WRITE = /\b(nextval|setval|insert|update|delete|merge)\b/i;

@@ -2,7 +2,7 @@
 import type { Operation } from "../../../protocol/effect.ts";
 import { qualified } from "../../../sql/quote.ts";
 import { type Name, shown } from "../queries/sql-text.ts";
-import type { DefaultTraits } from "./defaults.ts";
+import type { DefaultTraits } from "./default-traits.ts";
 
 /** A column as a proposal stores it: names only, with nothing that could be run. */
 export interface StoredColumn {
@@ -14,7 +14,7 @@ export interface StoredColumn {
   readonly sequence?: string | null;
 }
 
-export interface TableRef extends Name {
+interface TableRef extends Name {
   readonly oid: string;
   readonly partitioned: boolean;
 }
@@ -54,7 +54,7 @@ export interface TableColumn extends Typed, DefaultTraits {
   readonly identity: boolean;
 }
 
-export interface CheckConstraint {
+interface CheckConstraint {
   readonly name: string;
   readonly expression: string;
   readonly columns: readonly string[];

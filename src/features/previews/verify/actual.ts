@@ -11,7 +11,7 @@ import type { Image } from "../observe/versions.ts";
 import { columnNames, identityColumns, type Relation, reportedName } from "../tables/table.ts";
 import { joinMoves, knownKey, type Matches, matchExisting, matchNew, Unmatched } from "./matching.ts";
 
-export interface ActualRow extends DeltaRow {
+interface ActualRow extends DeltaRow {
   /** Its new version, or its last if it was deleted. */
   readonly latest: Image;
 }

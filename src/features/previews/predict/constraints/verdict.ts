@@ -14,7 +14,7 @@ import { blockerCheck, parentCheck, seeking } from "./references.ts";
 import { outOfBounds, rowRuleChecks } from "./row-rules.ts";
 import { uniqueChecks } from "./unique.ts";
 
-export interface ConstraintChecks {
+interface ConstraintChecks {
   readonly statements: readonly Statement[];
   /** Throws the error that the write is certain to give. */
   verdict(replies: readonly Reply[]): Warning[];

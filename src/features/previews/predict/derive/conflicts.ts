@@ -25,7 +25,7 @@ import { deriveUpdate, setClause } from "./existing.ts";
 import type { Proposed } from "./inserted.ts";
 import { dottedNames, mentioned } from "./mentions.ts";
 
-export interface Conflict {
+interface Conflict {
   readonly table: TableInfo;
   readonly alias: string;
   readonly clause: OnConflictClause;

@@ -27,7 +27,7 @@ export interface Match {
 }
 
 /** The SQL of each assigned column's new value, over inputs and old values. Undefined leaves it to the apply. */
-export type NewValues = (input: EvaluateOnce) => Map<string, string | undefined>;
+type NewValues = (input: EvaluateOnce) => Map<string, string | undefined>;
 
 const takesGeneratedKey = (name: string, generatedKeys: readonly GeneratedKey[]): boolean =>
   generatedKeys.some(({ column }) => column === name);

@@ -14,7 +14,7 @@ import type { KeySource } from "./generated-keys.ts";
 import { withNewRow } from "./new-row.ts";
 import { cast, columnValue, defaultValue, drawsDefault, unknownValue } from "./values.ts";
 
-export interface Insertion {
+interface Insertion {
   readonly derivation: Derivation;
   readonly table: TableInfo;
   /** The column list, if there is one. */

@@ -10,7 +10,7 @@ import { unsupported } from "../../refusals.ts";
 import { type Routines, routinesStatement } from "../../tables/routines.ts";
 import { tableName, type WriteStatement } from "./writes.ts";
 
-export interface FunctionCalls {
+interface FunctionCalls {
   /** Asks what the statement's names stand for. */
   readonly statement: Statement;
   /** Throws if a call does something that the apply would leave undone. */

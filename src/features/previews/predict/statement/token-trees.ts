@@ -3,7 +3,7 @@ import type { ScanToken } from "libpg-query";
 import { portable } from "../../../../sql/quote.ts";
 
 /** A token, or a bracketed group of pieces. */
-export interface TokenTree {
+interface TokenTree {
   /** A keyword in lower case, or a mark such as "," or "(". Empty for a name or a constant. */
   readonly word: string;
   /** With the space before it, if there was one. A comment counts as a space. */

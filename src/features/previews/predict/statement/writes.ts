@@ -6,7 +6,7 @@ import { ident } from "../../../../sql/quote.ts";
 import { unsupported } from "../../refusals.ts";
 import { cut, sourceText, startingAt, type TokenTrees, tokenTreesOf } from "./token-trees.ts";
 
-export type WriteNode = Pick<InsertStmt & UpdateStmt & DeleteStmt & MergeStmt, "withClause" | "returningClause"> & {
+type WriteNode = Pick<InsertStmt & UpdateStmt & DeleteStmt & MergeStmt, "withClause" | "returningClause"> & {
   readonly relation?: RangeVar;
 };
 
