@@ -9,7 +9,7 @@ export const GATE_OUTCOMES = [
   ...["read", "kept", "rolled_back", "aborted", "refused", "configured"],
 ] as const;
 
-export type GateOutcome = (typeof GATE_OUTCOMES)[number];
+type GateOutcome = (typeof GATE_OUTCOMES)[number];
 
 /** The answer to anything that the record keeps. */
 export interface Judgement {
@@ -141,14 +141,14 @@ export interface ProposalRows {
   readonly remaining: number;
 }
 
-export interface GateFinding {
+interface GateFinding {
   readonly check: string;
   readonly reason: string;
   readonly object?: string;
   readonly agent?: string;
 }
 
-export interface TrustedObjects {
+interface TrustedObjects {
   readonly trusted: readonly {
     readonly object: string;
     readonly state: "trusted" | "changed" | "gone";
@@ -158,7 +158,7 @@ export interface TrustedObjects {
   }[];
 }
 
-export interface Approvers {
+interface Approvers {
   readonly approvers: readonly string[];
 }
 
@@ -201,7 +201,7 @@ export const gateFrame = <Reply extends object>(action: string, reply: Reply): G
 });
 
 /** `audit` sends these ahead of its own frame. */
-export interface GateEntryFrame extends BaseFrame, RecordEntry {
+interface GateEntryFrame extends BaseFrame, RecordEntry {
   readonly code: "gate_entry";
   readonly terminal: false;
 }

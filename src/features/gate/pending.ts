@@ -2,6 +2,7 @@
 
 import { changeGroups } from "../../proposals/review/change-kinds.ts";
 import type { DetailRow } from "../../protocol/effect.ts";
+import { advice, commandLine, spell } from "../../protocol/hint.ts";
 import { GateClient } from "./client.ts";
 import type { Pending, PendingList, ProposalRows } from "./frames.ts";
 import type { PendingInputs, RowsInputs } from "./inputs.ts";
@@ -32,7 +33,8 @@ export async function listPending(
 
   const remaining = found[0] ? found[0].remaining + 1 - pending.length : 0;
   const next = `gate pending --after ${pending.at(-1)?.proposal ?? after ?? 0}${only_new ? " --only-new" : ""}`;
-  return { pending, remaining, hint: remaining > 0 ? `${remaining} more wait: see \`afpsql ${next}\`.` : undefined };
+  const hint = remaining > 0 ? spell(advice`${remaining} more wait: see \`${commandLine(next)}\`.`) : undefined;
+  return { pending, remaining, hint };
 }
 
 /** Adds the kinds of change among all of its rows, so that an odd one beyond those listed stands out. */
@@ -51,5 +53,6 @@ async function summed({ session, guard, audience }: GateClient, entry: Pending):
       keys: rows.length > RARE_ROWS ? undefined : rows.map(({ key }) => key),
     })),
   );
-  return { ...entry, kinds, hint: `\`afpsql gate rows ${entry.proposal}\` shows every row.` };
+  const listing = commandLine(`gate rows ${entry.proposal}`);
+  return { ...entry, kinds, hint: spell(advice`\`${listing}\` shows every row.`) };
 }

@@ -5,11 +5,11 @@ import type { DetailRow, RowValues } from "../../protocol/effect.ts";
 import type { Json } from "../../protocol/json.ts";
 import { RawJson } from "../../protocol/raw-json.ts";
 import { labelOf } from "./changes/columns.ts";
+import type { ShownDelta } from "./changes/delta.ts";
 import { type AnyDelta, type DeltaRow, newValue, oldValue } from "./changes/delta.ts";
 import { loadedPlan } from "./changes/stored-rows.ts";
 import type { Cell } from "./queries/sql-text.ts";
 import { columnOf, identityColumns, reportedName } from "./tables/table.ts";
-import type { ShownDelta } from "./verify/shown.ts";
 
 const NUMBER_TYPE = /^(int[248]|float[48]|numeric)$/;
 

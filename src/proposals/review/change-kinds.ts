@@ -12,7 +12,7 @@ export interface ChangeKind {
 }
 
 /** The rows of one operation on one table. */
-export interface ChangeGroup {
+interface ChangeGroup {
   readonly table: string;
   readonly operation: Operation;
   readonly rows: readonly DetailRow[];

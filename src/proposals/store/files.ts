@@ -8,7 +8,7 @@ export const MAX_RECORD_BYTES = 500 * 1024 * 1024;
 export const randomHex = (bytes: number): string => randomBytes(bytes).toString("hex");
 
 /** A file that is written in full, but doesn't have its name yet. */
-export interface Staged {
+interface Staged {
   readonly path: string;
   publish(): void;
   discard(): void;

@@ -123,3 +123,9 @@ export function leaving<B extends AnyDelta>(delta: B, link: StoredForeignKey, le
   const covered = new Set<string | null>(leaves);
   return { ...delta, rows: delta.rows.filter((row) => covered.has(row.leaf) && differs(row)) };
 }
+
+/** Rows as a rehearsal wrote them. The values of `deferred` columns are only samples. */
+export interface ShownDelta extends AnyDelta {
+  /** Deferred columns whose samples hold but for the times and UUIDs in them. */
+  readonly approximate?: readonly string[];
+}

@@ -7,9 +7,8 @@ import type { SessionSettings } from "../queries/settings.ts";
 import type { Cell } from "../queries/sql-text.ts";
 import { overlaps, type Relation, type Side, type StoredForeignKey, type TableInfo } from "../tables/table.ts";
 import { columnsSetBy, triggersOf } from "../tables/triggers.ts";
-import type { ShownDelta } from "../verify/shown.ts";
 import type { ChangeLog } from "./change-log.ts";
-import type { AnyDelta, TableDelta } from "./delta.ts";
+import type { AnyDelta, ShownDelta, TableDelta } from "./delta.ts";
 import { isPredictable, sideEffectsOf } from "./side-effects.ts";
 
 /** How many child rows referred to a delta's rows through a foreign key that acts on them. */

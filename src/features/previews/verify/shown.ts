@@ -1,18 +1,12 @@
 // Holds what an apply really wrote against what a proposal showed.
 import type { Effect } from "../../../protocol/effect.ts";
-import { type AnyDelta, countRows, type DeltaRow, newValue, oldValue } from "../changes/delta.ts";
+import { type AnyDelta, countRows, type DeltaRow, newValue, oldValue, type ShownDelta } from "../changes/delta.ts";
 import type { WritePlan } from "../changes/write-plan.ts";
 import { groupedBy } from "../grouped.ts";
 import type { Cell } from "../queries/sql-text.ts";
 import { identityColumns, reportedName } from "../tables/table.ts";
 import type { Actual } from "./actual.ts";
 import { amountBetween, counterColumns } from "./amounts.ts";
-
-/** Rows as a rehearsal wrote them. The values of `deferred` columns are only samples. */
-export interface ShownDelta extends AnyDelta {
-  /** Deferred columns whose samples hold but for the times and UUIDs in them. */
-  readonly approximate?: readonly string[];
-}
 
 const MOMENT = /\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d(?:\.\d+)?/.source;
 const UUID = /[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}/.source;

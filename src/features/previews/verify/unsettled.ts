@@ -1,10 +1,10 @@
 // Finds the values that only the apply will settle, such as clock stamps and drawn ids: they differ between two runs.
-import { type DeltaRow, newValue, oldValue } from "../changes/delta.ts";
+import { type DeltaRow, newValue, oldValue, type ShownDelta } from "../changes/delta.ts";
 import { groupedBy } from "../grouped.ts";
 import type { Cell } from "../queries/sql-text.ts";
 import { identityColumns } from "../tables/table.ts";
 import type { ActualDelta } from "./actual.ts";
-import { type ShownDelta, tableOperation, withoutFleeting } from "./shown.ts";
+import { tableOperation, withoutFleeting } from "./shown.ts";
 
 /** A time in whole seconds, or an epoch. */
 const COARSE_TIME = /\d\d:\d\d:\d\d(?!\.\d{3})|\b[12]\d{9}\b/;
