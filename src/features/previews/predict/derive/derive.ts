@@ -79,7 +79,9 @@ async function deriveWrite(setting: Setting, write: WriteClause, table: TableInf
     alias,
     clauses: `${clauses}${part(", ", others)}${part(" where ", condition)}`,
     mayRepeat: others !== undefined,
-    carried: derivation.wantsWholeRows ? joinedColumns(write).map((names) => names.map(ident).join(".")) : [],
+    carried: derivation.wantsWholeRows
+      ? joinedColumns(write).map(({ from, column }) => `${ident(from)}.${ident(column)}`)
+      : [],
   };
   if (!update) return deriveDelete(derivation, match);
   const targets = update.targetList ?? [];

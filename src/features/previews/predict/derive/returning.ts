@@ -17,17 +17,18 @@ const outputsOf = ({ fields }: WriteClause): ResTarget[] =>
   (fields.returningClause?.exprs ?? []).map((node) => as("ResTarget", node) as ResTarget);
 
 /** The columns of other tables that the RETURNING of an UPDATE or a DELETE names. Its draft has them as afpsql_c0… */
-export function joinedColumns(write: WriteClause): [table: string, column: string][] {
+export function joinedColumns(write: WriteClause): { from: string; column: string }[] {
   const nodes = [...nodesOf(outputsOf(write))];
   if (!hasJoin(write) || as("MergeStmt", write.node) || nodes.some((node) => as("SubLink", node))) return [];
-  const names = nodes
-    .map(dottedNames)
-    .filter((each) => each?.length === 2 && each[0] !== aliasOf(write) && each[1] !== "*");
-  return [...new Map(names.map((each) => [JSON.stringify(each), each as [string, string]])).values()];
+  const columns = nodes.flatMap((node) => {
+    const [from, column, ...more] = dottedNames(node) ?? [];
+    return from && column && more.length === 0 && from !== aliasOf(write) && column !== "*" ? { from, column } : [];
+  });
+  return [...new Map(columns.map((each) => [JSON.stringify(each), each])).values()];
 }
 
 /**
- * The query for RETURNING of the write that was derived last, and the keys that it hands over. `deciding` is the part
+ * The query for RETURNING of the write that was derived last, and the keys that it passes on. `deciding` is the part
  * of the statement that may read it.
  */
 export function returned(
@@ -67,7 +68,7 @@ export function returned(
     }
     return isKey ? [{ item: item.name, output: name ?? key, origin, key }] : [];
   });
-  // The apply counts the rows whose keys it hands over, and would miss any other that is skipped.
+  // The apply counts the rows whose keys it passes on, and would miss any other that is skipped.
   if (opaque && keySources.length === 0)
     throw unsupported(`the trigger ${opaque.name} may skip rows that RETURNING passes on`);
   return { sql: returningQuery(write, table, drafts, key), keySources };
@@ -91,7 +92,7 @@ function mayRead(deciding: object, item: WithItem, column: string): boolean {
 
 /** The column `key` is given as the row's number, counted in the order in which the plan lists the rows. */
 function returningQuery(write: WriteClause, table: TableInfo, drafts: readonly Draft[], key?: string): string {
-  const joined = joinedColumns(write).map(([from, column], at) => ({ from, column, source: `afpsql_c${at}` }));
+  const joined = joinedColumns(write).map((each, at) => ({ ...each, source: `afpsql_c${at}` }));
   const own = table.columns.map(({ name }) => ({ from: aliasOf(write), column: name, source: ident(name) }));
   const sources = [...own, ...joined].map(({ source }) => source).join(", ");
   const parts = drafts.flatMap(({ cte, variants }) =>
