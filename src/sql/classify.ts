@@ -90,16 +90,19 @@ export function traitsOf(statement: Node): Traits {
   }
   const calls = callsIn(statement);
   const setsTransaction = set?.kind === "VAR_SET_MULTI" && set.name?.startsWith("TRANSACTION");
+  const refusal = readRefusal(statement, calls);
   return {
     kind: kindOf(statement),
     control: as("TransactionStmt", statement),
     setsTransaction,
     setsTimeout: set?.name?.toLowerCase() === "statement_timeout",
-    readRefusal: readRefusal(statement, calls),
-    mayBeTrusted: !readRefusal(
-      statement,
-      calls.filter(({ name }) => name === "set_config"),
-    ),
+    readRefusal: refusal,
+    mayBeTrusted:
+      refusal !== undefined &&
+      !readRefusal(
+        statement,
+        calls.filter(({ name }) => name === "set_config"),
+      ),
     standalone: isStandalone(statement),
     leavesSessionState: set ? !set.is_local && !setsTransaction : leavesSessionState(statement, calls),
     assignsXid: calls.some((call) => assignsXid(call.name)),

@@ -1,6 +1,6 @@
 import { type Context, requireWrite } from "../../core/context.ts";
-import { spell } from "../../protocol/hint.ts";
 import { Failure } from "../../protocol/errors.ts";
+import { spell } from "../../protocol/hint.ts";
 import { gateClient } from "./client.ts";
 import { type GateFrame, type GateStatus, gateFrame, type SettingReplies } from "./frames.ts";
 import type { AssertionInputs, InstallInputs, UninstallInputs } from "./inputs.ts";

@@ -141,14 +141,14 @@ export interface ProposalRows {
   readonly remaining: number;
 }
 
-interface GateFinding {
+export interface GateFinding {
   readonly check: string;
   readonly reason: string;
   readonly object?: string;
   readonly agent?: string;
 }
 
-interface TrustedObjects {
+export interface TrustedObjects {
   readonly trusted: readonly {
     readonly object: string;
     readonly state: "trusted" | "changed" | "gone";
@@ -158,7 +158,7 @@ interface TrustedObjects {
   }[];
 }
 
-interface Approvers {
+export interface Approvers {
   readonly approvers: readonly string[];
 }
 
