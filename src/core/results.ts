@@ -1,5 +1,8 @@
 // From a request's options to the rows wanted, and from a Reply to its frames.
+
+import { EVERY_ROW } from "../db/result.ts";
 import type { Column, Reply, RowsWanted, Statement } from "../db/statement.ts";
+import { JsonBatches } from "../db/values/json-batches.ts";
 import type { ColumnInfo, Location, ResultEndFrame, ResultFrame } from "../protocol/frames.ts";
 import { RawJson } from "../protocol/raw-json.ts";
 import type { Traits } from "../sql/classify.ts";
@@ -19,16 +22,15 @@ export function inlineRows({ options }: Context, mayStop = false): RowsWanted {
 export function rowsWanted(context: Context, mayStop = false, location?: Location): RowsWanted {
   const { options, emit } = context;
   if (!options.stream_rows) return inlineRows(context, mayStop);
-  return {
-    rows: options.rows,
-    numbers: options.numbers,
-    maxRows: options.batch_rows,
-    maxBytes: options.batch_bytes,
-    stream: {
+  const { rows, numbers } = options;
+  const sink = new JsonBatches(
+    { rows, numbers, maxRows: options.batch_rows, maxBytes: options.batch_bytes },
+    {
       start: (columns) => emit({ code: "result_start", ...location, columns: columnInfo(columns) }),
-      batch: (rows, count) => emit({ code: "result_rows", ...location, rows, rows_batch_count: count }),
+      batch: (json, count) => emit({ code: "result_rows", ...location, rows: json, rows_batch_count: count }),
     },
-  };
+  );
+  return { ...EVERY_ROW, sink };
 }
 
 /** SHOW and EXPLAIN return rows too, but only of text. */

@@ -34,7 +34,7 @@ export async function learnTypes(connection: ConnectionHandle, results: readonly
 /** A stream's rows can't wait for a look-up, so its types are learned first. */
 export function streamsOf(statements: readonly Statement[]): Statement[] {
   return statements
-    .filter((statement) => statement.rows?.stream && !statement.exact)
+    .filter((statement) => statement.rows?.sink && !statement.exact)
     .map(({ sql, paramTypes, own }) => ({ sql, paramTypes, own, describeOnly: true }));
 }
 

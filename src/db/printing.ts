@@ -94,7 +94,7 @@ function isExact(result: ResultBuilder, { altered }: Printing): boolean {
 }
 
 export async function runExactly(statement: Statement, printing: Printing, carrier: Carrier): Promise<ResultBuilder> {
-  const isStream = statement.rows?.stream !== undefined;
+  const isStream = statement.rows?.sink !== undefined;
   const mayRepeat = statement.repeatable === true && carrier.mayRepeat && !isStream;
   let shape = printing.shapeOf(statement);
   let mayPick = mayRepeat && carrier.mayFail;

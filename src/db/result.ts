@@ -1,6 +1,6 @@
 import type { Notice } from "../protocol/frames.ts";
 import { RawJson } from "../protocol/raw-json.ts";
-import type { Column, Reply, RowsWanted, Statement } from "./statement.ts";
+import type { Column, Reply, RowLayout, RowSink, RowsWanted, Statement } from "./statement.ts";
 import { RowEncoder } from "./values/row-encoder.ts";
 import { undecodable } from "./values/scalars.ts";
 import type { TypeCache } from "./values/type-cache.ts";
@@ -26,7 +26,7 @@ export interface Flow {
   stop(): void;
 }
 
-const EVERY_ROW: RowsWanted = { rows: "objects", numbers: "exact", maxRows: Infinity, maxBytes: Infinity };
+export const EVERY_ROW: RowsWanted = { rows: "objects", numbers: "exact", maxRows: Infinity, maxBytes: Infinity };
 const NO_ROWS = new RawJson("[]");
 const STOP_AFTER_CAP_MS = 250;
 
@@ -48,7 +48,6 @@ export class ResultBuilder {
   readonly #waiting: Buffer[] = [];
   #waitingBytes = 0;
   #streamedRows = 0;
-  #streamedBytes = 0;
   #cappedBy: Reply["cappedBy"];
   #cappedAt = 0;
   #failure: unknown;
@@ -85,9 +84,11 @@ export class ResultBuilder {
     if (!fields) return;
     this.#fields = fields;
     // A stream can't wait for a look-up; it was described beforehand.
-    if (!this.#wanted.stream && this.unknownTypes().length > 0) return;
+    const { sink } = this.#wanted;
+    if (!sink && this.unknownTypes().length > 0) return;
     try {
-      this.#startEncoding(fields);
+      if (sink) sink.start(this.#layoutOf(fields));
+      else this.#startEncoding(fields);
     } catch (error) {
       this.#failure = error;
     }
@@ -96,13 +97,14 @@ export class ResultBuilder {
   /** Takes the DataRow body in `source[start, end)`. Never throws: the rest of the round trip must still be read. */
   row(source: Buffer, start: number, end: number, flow: Flow): void {
     this.hasRows = true;
+    const { sink } = this.#wanted;
     if (this.#cappedBy) this.#discard(flow);
     else if (this.#failure) return;
-    else if (!this.#encoder) this.#wait(source.subarray(start, end));
     else {
       try {
-        if (this.#wanted.stream) this.#stream(this.#encoder, source, start, flow);
-        else this.#keep(this.#encoder, source, start);
+        if (sink) this.#stream(sink, source, start, end, flow);
+        else if (this.#encoder) this.#keep(this.#encoder, source, start);
+        else this.#wait(source.subarray(start, end));
       } catch (error) {
         this.#failure = error;
       }
@@ -112,13 +114,11 @@ export class ResultBuilder {
   /** Throws if a value could not be decoded. */
   reply(): Reply {
     if (this.#failure) throw this.#failure;
-    if (this.#fields && !this.#encoder) {
-      const encoder = this.#startEncoding(this.#fields);
-      for (const row of this.#waiting) if (!this.#keep(encoder, row, 0)) break;
-    }
-    const { count = 0, payloadBytes = 0 } = this.#encoder ?? {};
-    const json = this.#encoder?.take() ?? NO_ROWS;
-    if (count > 0) this.#wanted.stream?.batch(json, count);
+    const { sink } = this.#wanted;
+    const rows =
+      sink && this.#fields
+        ? { json: NO_ROWS, rowCount: this.#streamedRows, payloadBytes: sink.end() }
+        : this.#keptRows();
     // A held read is only run as far as the first row past its cap.
     const { mayStop = false, maxRows } = this.#wanted;
     const isCutShort = mayStop && this.tag === `FETCH ${maxRows + 1}` && this.statement.held === true;
@@ -129,16 +129,25 @@ export class ResultBuilder {
       paramTypes: this.paramTypes,
       params: this.statement.describeOnly ? this.paramTypes.map((oid) => this.types.get(oid)) : undefined,
       columns: this.#columns,
-      json: this.#wanted.stream ? NO_ROWS : json,
-      rowCount: this.#streamedRows + count,
-      payloadBytes: this.#streamedBytes + payloadBytes,
+      json: rows.json,
+      rowCount: rows.rowCount,
+      payloadBytes: rows.payloadBytes,
       cappedBy: this.#cappedBy,
       stopped: (this.stopping && this.tag === "") || isCutShort,
       notices: this.notices,
     };
   }
 
-  #startEncoding(fields: readonly FieldDescription[]): RowEncoder {
+  #keptRows(): Pick<Reply, "json" | "rowCount" | "payloadBytes"> {
+    if (this.#fields && !this.#encoder) {
+      const encoder = this.#startEncoding(this.#fields);
+      for (const row of this.#waiting) if (!this.#keep(encoder, row, 0)) break;
+    }
+    const { count = 0, payloadBytes = 0 } = this.#encoder ?? {};
+    return { json: this.#encoder?.take() ?? NO_ROWS, rowCount: count, payloadBytes };
+  }
+
+  #layoutOf(fields: readonly FieldDescription[]): RowLayout {
     if (this.isMisshapen) throw undecodable("the statement's columns changed just before it ran");
     const names = distinctNames(fields.map((field) => field.name));
     this.#columns = fields.map((field, index) => ({
@@ -147,8 +156,17 @@ export class ResultBuilder {
       typeOid: field.dataTypeID,
       typeModifier: field.dataTypeModifier,
     }));
-    this.#encoder = new RowEncoder(this.#columns, this.types, this.#wanted, this.statement);
-    this.#wanted.stream?.start(this.#columns);
+    const { binary, marksBadBytes } = this.statement;
+    return {
+      columns: this.#columns,
+      types: fields.map((field) => this.types.get(field.dataTypeID)),
+      binary,
+      marksBadBytes,
+    };
+  }
+
+  #startEncoding(fields: readonly FieldDescription[]): RowEncoder {
+    this.#encoder = new RowEncoder(this.#layoutOf(fields), this.#wanted);
     return this.#encoder;
   }
 
@@ -160,13 +178,9 @@ export class ResultBuilder {
     return this.#cap("bytes");
   }
 
-  #stream(encoder: RowEncoder, source: Buffer, start: number, flow: Flow): void {
-    const { count, payloadBytes } = encoder;
-    const mark = encoder.add(source, start);
-    if (count === 0 || (count < this.#wanted.maxRows && encoder.payloadBytes <= this.#wanted.maxBytes)) return;
-    this.#streamedRows += count;
-    this.#streamedBytes += payloadBytes;
-    const drained = this.#wanted.stream?.batch(encoder.take(mark), count);
+  #stream(sink: RowSink, source: Buffer, start: number, end: number, flow: Flow): void {
+    this.#streamedRows++;
+    const drained = sink.row(source, start, end);
     if (drained) flow.holdUntil(drained);
   }
 

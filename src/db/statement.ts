@@ -11,14 +11,25 @@ export interface RowsWanted extends RowStyle {
   readonly maxBytes: number;
   /** The statement may be cancelled if it keeps sending rows past a cap. Only for the last statement of a read. */
   readonly mayStop?: boolean;
-  /** With a stream the caps bound each batch, and the Reply holds no rows. */
-  readonly stream?: RowStream;
+  /** Streams the rows: the sink takes them all as they come, and the Reply holds none. */
+  readonly sink?: RowSink;
 }
 
-interface RowStream {
-  start(columns: readonly Column[]): void;
-  /** A returned promise holds the server back until it settles. */
-  batch(rows: RawJson, count: number): Promise<void> | undefined;
+/** What it takes to read the values in a statement's DataRow messages. */
+export interface RowLayout extends Pick<Statement, "binary" | "marksBadBytes"> {
+  readonly columns: readonly Column[];
+  /** One for each column. */
+  readonly types: readonly PgType[];
+}
+
+/** Writes rows in some format, straight from the socket's bytes. What it throws fails the statement. */
+export interface RowSink {
+  /** Comes again if a statement that failed before its first row is sent again. */
+  start(layout: RowLayout): void;
+  /** Takes the DataRow body in `source[start, end)`. A returned promise holds the server back until it settles. */
+  row(source: Buffer, start: number, end: number): Promise<void> | undefined;
+  /** Follows the last row of a statement that succeeded. Returns the bytes that all the rows came to. */
+  end(): number;
 }
 
 export interface Statement {

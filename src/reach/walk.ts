@@ -1,6 +1,7 @@
 // Follows a statement's names through the catalog.
 import { readsNamed, runsText } from "../sql/builtins.ts";
 import { isListed, isSuspectName, SQL_BUILDERS } from "../sql/extensions.ts";
+import { ident } from "../sql/quote.ts";
 import { type CatalogRow, KeySet, type Uses } from "./catalog.ts";
 import type { CallMention, Dialect, MentionedName, Mentions, OperatorMention } from "./mention-kinds.ts";
 import { mentionsInStored, nameIn } from "./mentions.ts";
@@ -114,7 +115,7 @@ class Walk {
 
   #checkSnapshot({ schema, name }: MentionedName): void {
     if (!this.search.hasSnapshot) return;
-    const quoted = [schema, name].flatMap((part) => (part ? `"${part.replaceAll('"', '""')}"` : [])).join(".");
+    const quoted = [schema, name].flatMap((part) => (part ? ident(part) : [])).join(".");
     if (this.#rows("newer", quoted).length > 0) this.#reach.outdated.push(name);
   }
 

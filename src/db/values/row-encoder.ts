@@ -1,12 +1,12 @@
 import { isUtf8 } from "node:buffer";
+import type { RowStyle } from "../../protocol/options.ts";
 import { RawJson } from "../../protocol/raw-json.ts";
-import type { Column, RowsWanted, Statement } from "../statement.ts";
+import type { RowLayout } from "../statement.ts";
 import { CLOSE_BRACE, CLOSE_BRACKET, COMMA, OPEN_BRACE, OPEN_BRACKET } from "./ascii.ts";
 import { type MemberEncoder, membersOf, NULL } from "./containers.ts";
 import { writeBinaryFloat } from "./floats.ts";
 import { JsonBuffer } from "./json-buffer.ts";
 import { undecodable } from "./scalars.ts";
-import type { TypeCache } from "./type-cache.ts";
 import { writerFor } from "./types.ts";
 
 /** Copies DataRow messages straight into one JSON array. Inline results, streams and our own reads all pass here. */
@@ -19,14 +19,11 @@ export class RowEncoder {
   count = 0;
 
   constructor(
-    columns: readonly Column[],
-    types: TypeCache,
-    style: RowsWanted,
-    readonly statement: Pick<Statement, "binary" | "marksBadBytes">,
+    readonly layout: RowLayout,
+    style: RowStyle,
   ) {
-    const writers = columns.map((column, index) =>
-      statement.binary?.[index] ? writeBinaryFloat : writerFor(types.get(column.typeOid), style.numbers),
-    );
+    const { columns, types, binary } = layout;
+    const writers = types.map((type, index) => (binary?.[index] ? writeBinaryFloat : writerFor(type, style.numbers)));
     const asObjects = style.rows === "objects";
     this.#members = membersOf(writers, asObjects ? columns.map((column) => column.name) : undefined);
     this.#open = asObjects ? OPEN_BRACE : OPEN_BRACKET;
@@ -83,7 +80,7 @@ export class RowEncoder {
     held[end] = CLOSE_BRACKET;
     const json = held.subarray(0, end + 1);
     if (isUtf8(json)) return new RawJson(json);
-    if (this.statement.marksBadBytes) return new RawJson(json.toString());
+    if (this.layout.marksBadBytes) return new RawJson(json.toString());
     throw undecodable("the server sent text that is not UTF-8");
   }
 }

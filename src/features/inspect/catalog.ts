@@ -22,22 +22,9 @@ export async function askForAvailable<const T extends readonly InspectQuery[]>(
   context: Context,
   queries: T,
 ): Promise<Available<RepliesTo<T>>> {
-  const repeatable = queries.map((query) => ({ ...query, rows: query.rows && startingOnce(query.rows) }));
   const probes = queries.map((query) => ({ ...query, isEager: true, rows: NO_ROWS }));
-  const { value, leftOut } = await readAvailable(context, statementsOf(repeatable), statementsOf(probes));
+  const { value, leftOut } = await readAvailable(context, statementsOf(queries), statementsOf(probes));
   return { value: value.slice(-queries.length) as RepliesTo<T>, leftOut };
-}
-
-/** FETCH names its columns, then works out every row, then sends them. So a stream that failed has at most started. */
-function startingOnce(rows: RowsWanted): RowsWanted {
-  const { stream } = rows;
-  if (!stream) return rows;
-  let hasStarted = false;
-  const start: typeof stream.start = (columns) => {
-    if (!hasStarted) stream.start(columns);
-    hasStarted = true;
-  };
-  return { ...rows, stream: { ...stream, start } };
 }
 
 export async function lookUp<Row>(context: Context, query: InspectQuery): Promise<Row[]> {

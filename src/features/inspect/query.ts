@@ -36,7 +36,7 @@ function declaration(
   cursor: string,
 ): Statement {
   const definitions = Object.entries(uses).map(([name, text]) => `, ${name} as not materialized (${text})`);
-  const limit = rows && !isEager && !rows.stream && rows.maxRows < Infinity ? rows.maxRows + 1 : "all";
+  const limit = rows && !isEager && rows.maxRows < Infinity ? rows.maxRows + 1 : "all";
   const select = `${common}${definitions.join("")} select * from (${sql}) answer limit ${limit}`;
   return catalogQuery(`declare ${cursor} no scroll cursor for ${withoutParts(select, omitted)}`, [
     JSON.stringify(asked),

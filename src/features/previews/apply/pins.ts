@@ -1,6 +1,8 @@
 // The statements that come before an apply's writes. Each ends the transaction unless things are as previewed.
+
+import { catalogQuery } from "../../../catalog/query.ts";
 import type { Statement } from "../../../db/statement.ts";
-import { arrayText, ident } from "../../../sql/quote.ts";
+import { ident } from "../../../sql/quote.ts";
 import { type AnyDelta, leaving } from "../changes/delta.ts";
 import type { Pinned, WritePlan } from "../changes/write-plan.ts";
 import { type RowLock, select } from "../queries/builder.ts";
@@ -15,12 +17,11 @@ const own = (write: (bindings: Bindings) => string): Statement => ({ ...bound(wr
 export function tablesUnchanged({ deltas }: WritePlan): Statement {
   const tables = [...new Map(deltas.map(({ table }) => [table.oid, table])).values()];
   const changed = raise(stateChanged("a table was altered or dropped after the preview: "), "pinned.name");
-  return {
-    own: true,
-    sql: `select ${changed} from unnest($1::oid[], $2::text[], $3::text[]) pinned(oid, shape, name)
+  return catalogQuery(
+    `select ${changed} from unnest($1::oid[], $2::text[], $3::text[]) pinned(oid, shape, name)
       where pinned.shape is distinct from (select ${shapeSql} from pg_class c where c.oid = pinned.oid)`,
-    params: [tables.map(({ oid }) => oid), tables.map(({ shape }) => shape), tables.map(shown)].map(arrayText),
-  };
+    [tables.map(({ oid }) => oid), tables.map(({ shape }) => shape), tables.map(shown)],
+  );
 }
 
 /** Pins every existing row of the plan, and the number of rows that refer to them. */

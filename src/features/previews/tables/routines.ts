@@ -1,7 +1,8 @@
 // What the result of a function or a view may depend on. It is judged by names and words, so it errs towards more. Where
 // it misses something, a value is pinned and then rechecked, and the apply refuses.
+
+import { catalogQuery } from "../../../catalog/query.ts";
 import { type Reply, rowsOf, type Statement } from "../../../db/statement.ts";
-import { arrayText } from "../../../sql/quote.ts";
 import { groupedBy } from "../grouped.ts";
 import routinesSql from "./routines.sql?raw";
 
@@ -65,11 +66,10 @@ export function routinesStatement(
 ): Statement {
   // Planning the query takes a good part of a small preview.
   if (calls.length + relations.length + tables.length === 0) return { sql: "select where false" };
-  return {
-    sql: routinesSql,
-    params: [calls, relations, tables].map((names) => arrayText([...new Set(names)])),
-    own: true,
-  };
+  return catalogQuery(
+    routinesSql,
+    [calls, relations, tables].map((names) => [...new Set(names)]),
+  );
 }
 
 export class Routines {
