@@ -10,7 +10,7 @@ export interface Caller {
   /** For the record of who asked or approved. */
   name(): string;
   /** The caller's environment variables. */
-  readonly env: NodeJS.ProcessEnv;
+  readonly env: Readonly<Record<string, string | undefined>>;
   /** Every write permission is refused, as by afpsql-readonly. */
   readonly readOnly?: boolean;
   /** Nothing may outlast a request, since the operator's role and limits are the session's. */

@@ -20,6 +20,9 @@ export function palette(colour: boolean): Palette {
   return Object.fromEntries(Object.entries(STYLES).map(([name, code]) => [name, paint(code)])) as Palette;
 }
 
-export function wantsColour(stream: { readonly isTTY?: boolean }, env: NodeJS.ProcessEnv): boolean {
+export function wantsColour(
+  stream: { readonly isTTY?: boolean },
+  env: Readonly<Record<string, string | undefined>>,
+): boolean {
   return stream.isTTY === true && !env.NO_COLOR && env.TERM !== "dumb";
 }

@@ -89,6 +89,6 @@ test("the skill is in the Agent Skills format, and says what to do after each er
   const skill = readFileSync(SKILL, "utf8");
   const { name, description } = parse(skill.split("---\n")[1]);
   expect([name, description.length <= 1024]).toEqual(["afpsql", true]);
-  const [, union] = /type ErrorCode =([^;]+)/.exec(readFileSync("src/protocol/errors.ts", "utf8"));
+  const [, union] = /type ErrorCode =([^;]+)/.exec(readFileSync("src/protocol/error-code.ts", "utf8"));
   expect(union.match(/\w+/g).filter((code) => !skill.includes(`\`${code}\``))).toEqual([]);
 });

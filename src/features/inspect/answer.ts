@@ -1,14 +1,11 @@
 import type { Context } from "../../core/context.ts";
 import { partNames } from "../../db/optional-parts.ts";
 import type { Reply } from "../../db/statement.ts";
-import type { ResultEndFrame, ResultFrame } from "../../protocol/frames.ts";
 import { advice, anyOf, flag, type Hint, sentences, spell } from "../../protocol/hint.ts";
 import { lookUp } from "./catalog.ts";
-import type { InspectExtras } from "./frames.ts";
+import type { InspectFrame } from "./frames.ts";
 import type { InspectRequest } from "./inputs.ts";
 import { countOf, type InspectQuery } from "./query.ts";
-
-export type InspectFrame = (ResultFrame | ResultEndFrame) & InspectExtras;
 
 /** Adds the sentences that are there to say. */
 export function hinted(

@@ -1,4 +1,4 @@
-import type { LeftOut } from "../../protocol/frames.ts";
+import type { LeftOut, ResultEndFrame, ResultFrame } from "../../protocol/frames.ts";
 import type { RawJson } from "../../protocol/raw-json.ts";
 
 export const DEFAULT_SCHEMA = "public";
@@ -22,3 +22,5 @@ export interface InspectExtras {
   /** What was cut or couldn't be seen, and how to get it. */
   readonly hint?: string;
 }
+
+export type InspectFrame = (ResultFrame | ResultEndFrame) & InspectExtras;

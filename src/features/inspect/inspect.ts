@@ -1,6 +1,6 @@
 import type { Context } from "../../core/context.ts";
 import { Failure } from "../../protocol/errors.ts";
-import type { InspectFrame } from "./answer.ts";
+import type { InspectFrame } from "./frames.ts";
 import type { InspectRequest } from "./inputs.ts";
 import { inspectJoins } from "./joins.ts";
 import { listing } from "./listing.ts";

@@ -1,7 +1,8 @@
 import type { Context } from "../../core/context.ts";
 import { rowsWanted, terminalFrame } from "../../core/results.ts";
-import { hinted, type InspectFrame, whatWasCut } from "./answer.ts";
+import { hinted, whatWasCut } from "./answer.ts";
 import { ask, lookUp } from "./catalog.ts";
+import type { InspectFrame } from "./frames.ts";
 import type { InspectRequest } from "./inputs.ts";
 import { type JoinKey, joinPaths, MAX_PATHS } from "./join-paths.ts";
 import { QUERIES } from "./queries.ts";
