@@ -75,12 +75,12 @@ export class Backend {
 
   /** As `roundTrip` of the connection. */
   roundTrip(steps: readonly Step[], timeoutMs: number, signal?: AbortSignal): Promise<RoundTrip> {
-    if (this.isProxied) return this.#flyProxied(steps, timeoutMs, signal);
-    if (this.#route === "unknown" && steps.some((step) => step.opens)) return this.#flyFirst(steps, timeoutMs, signal);
+    if (this.isProxied) return this.#sendProxied(steps, timeoutMs, signal);
+    if (this.#route === "unknown" && steps.some((step) => step.opens)) return this.#sendFirst(steps, timeoutMs, signal);
     return this.connection.exchange(new RoundTrip(steps), timeoutMs, signal);
   }
 
-  async #flyFirst(steps: readonly Step[], timeoutMs: number, signal?: AbortSignal): Promise<RoundTrip> {
+  async #sendFirst(steps: readonly Step[], timeoutMs: number, signal?: AbortSignal): Promise<RoundTrip> {
     const { connection } = this;
     const { processId: pid, localPort = null } = connection.link;
     const check = statementStep(
@@ -103,7 +103,7 @@ export class Backend {
     return this.roundTrip(steps, timeoutMs, signal);
   }
 
-  async #flyProxied(steps: readonly Step[], timeoutMs: number, signal?: AbortSignal): Promise<RoundTrip> {
+  async #sendProxied(steps: readonly Step[], timeoutMs: number, signal?: AbortSignal): Promise<RoundTrip> {
     const { connection } = this;
     const { Lease, settingSteps } = await import("./pooling/lease.ts");
     const opens = connection.status === "I" ? steps.find((step) => step.opens)?.opens : undefined;

@@ -29,7 +29,7 @@ const QUEUED_MS = 2000;
 interface InFlight {
   readonly trip: RoundTrip;
   readonly watchdog: Watchdog;
-  readonly land: () => void;
+  readonly settle: () => void;
 }
 
 /** One backend, one round trip at a time. Rows bypass pg's parser, which would make a string of every field. */
@@ -84,8 +84,8 @@ export class Connection implements Flow, ConnectionHandle {
     const watchdog = new Watchdog(trip, this, timeoutMs);
     signal?.addEventListener("abort", watchdog.interrupt);
     if (signal?.aborted) watchdog.interrupt();
-    await new Promise<void>((land) => {
-      this.#current = { trip, watchdog, land };
+    await new Promise<void>((settle) => {
+      this.#current = { trip, watchdog, settle };
     });
     signal?.removeEventListener("abort", watchdog.interrupt);
     if (watchdog.paused) this.link.resume();
@@ -128,7 +128,7 @@ export class Connection implements Flow, ConnectionHandle {
     if (this.lost) return;
     this.lost = cause;
     if (this.#current) this.#current.trip.lost = cause;
-    this.#land();
+    this.#settle();
     this.link.close();
   }
 
@@ -140,16 +140,16 @@ export class Connection implements Flow, ConnectionHandle {
       return;
     }
     const timer = setTimeout(() => this.close(), QUEUED_MS);
-    const land = (): void => {
-      current.land();
+    const settle = (): void => {
+      current.settle();
       clearTimeout(timer);
       queueMicrotask(() => this.close());
     };
-    this.#current = { ...current, land };
+    this.#current = { ...current, settle };
   }
 
-  #land(): void {
-    this.#current?.land();
+  #settle(): void {
+    this.#current?.settle();
     this.#current = undefined;
   }
 
@@ -184,7 +184,7 @@ export class Connection implements Flow, ConnectionHandle {
     else if (type === READY_FOR_QUERY) {
       this.status = String.fromCharCode(source[body] as number) as Connection["status"];
       if (this.#sequel && this.#current) this.#current = { ...this.#current, trip: this.#sequel };
-      else this.#land();
+      else this.#settle();
       this.#sequel = undefined;
     } else this.#parser.parse(source.subarray(start, end), (message) => trip.receive(message));
   }

@@ -69,11 +69,11 @@ export class GuardedScope implements TransactionScope {
     const index = statements.findIndex((statement) => statement.exact);
     const results = await (index < 0
       ? this.#roundTrip(statements, isLast)
-      : this.#flyExactly(statements, index, isLast));
+      : this.#sendExactly(statements, index, isLast));
     return results.map((result) => result.reply());
   }
 
-  async #flyExactly(statements: readonly Statement[], index: number, isLast: boolean): Promise<ResultBuilder[]> {
+  async #sendExactly(statements: readonly Statement[], index: number, isLast: boolean): Promise<ResultBuilder[]> {
     const isFirst = this.#isAtStart;
     let results: ResultBuilder[] | undefined;
     let attempts = 0;

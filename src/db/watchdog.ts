@@ -15,7 +15,7 @@ export class Watchdog {
   #timer: NodeJS.Timeout | undefined;
   #hangUp: NodeJS.Timeout | undefined;
   #cancellation: Promise<Cancellation | undefined> | undefined;
-  #landed = false;
+  #isOver = false;
   /** While we aren't reading, silence means nothing. */
   paused = false;
 
@@ -40,7 +40,7 @@ export class Watchdog {
     if (this.#cancellation) return;
     this.#afterSilence(CANCEL_MS, () => void this.#giveUp());
     this.#cancellation = import("./cancellation.ts").then(({ Cancellation }) =>
-      this.#landed ? undefined : new Cancellation(this.connection, this.trip),
+      this.#isOver ? undefined : new Cancellation(this.connection, this.trip),
     );
   };
 
@@ -56,7 +56,7 @@ export class Watchdog {
 
   /** Ends the watch. A returned promise resolves once the connection may be used again. */
   finish(): Promise<void> | undefined {
-    this.#landed = true;
+    this.#isOver = true;
     clearTimeout(this.#timer);
     clearTimeout(this.#hangUp);
     return this.#cancellation?.then((cancellation) => cancellation?.settle());
@@ -70,6 +70,6 @@ export class Watchdog {
   async #giveUp(): Promise<void> {
     this.#timer = undefined;
     await (await this.#cancellation)?.terminate();
-    if (!this.#landed) this.connection.close(new Error("the server stopped answering"));
+    if (!this.#isOver) this.connection.close(new Error("the server stopped answering"));
   }
 }
