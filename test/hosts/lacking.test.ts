@@ -22,7 +22,7 @@ const REQUESTS = {
   connections: inspect("connections"),
   locks: inspect("locks"),
   health: inspect("health"),
-  rehearse: { code: "rehearse", file: { text: "update orders set note = 'x'" }, ...WRITE },
+  rehearse: { code: "rehearse", sql: "update orders set note = 'x'", ...WRITE },
   explain: { code: "explain", sql: "select * from orders where note = 'x'" },
   dry_run: { code: "dry_run", sql: "alter table orders add column x int" },
   write: { code: "query", sql: "update customers set score = 3 where id = 2", ...WRITE },
@@ -141,7 +141,7 @@ describe("the rest of the answer stands", () => {
   test("a rehearsal counts rows and sees a rewrite without pg_locks", async () => {
     await revoke("table pg_locks");
     const text = "delete from customers where id = 1; alter table orders alter note type int using 1";
-    expect(await send({ code: "rehearse", file: { path: "m.sql", text }, ...WRITE })).toMatchObject([
+    expect(await send({ code: "rehearse", sql_file: [{ path: "m.sql", text }], ...WRITE })).toMatchObject([
       { locks: [], rewritten: [], rows_touched: [{ deleted: 1 }, { table: "public.orders", deleted: 2 }] },
       { locks: [], rewritten: ["public.orders"], rolled_back: true },
     ]);
