@@ -1,10 +1,10 @@
 // The gate judges what a statement reaches as the read guard does, on the same cases.
 import { beforeAll, expect, test } from "vitest";
 import { SHOP, useGate } from "../gate/support.ts";
-import { HONEST_READS, LOOK_ALIKE_EXTENSIONS, REACHES, REACHING } from "./reach-fixture.ts";
+import { FOREIGN_TABLES, HONEST_READS, LOOK_ALIKE_EXTENSIONS, REACHES, REACHING } from "./reach-fixture.ts";
 
 const gate = useGate(`${SHOP}; set check_function_bodies = off; ${REACHING}; grant usage on schema other to public`);
-beforeAll(() => gate.db.rows(`create extension pgcrypto; ${LOOK_ALIKE_EXTENSIONS}`));
+beforeAll(() => gate.db.rows(`create extension pgcrypto; ${FOREIGN_TABLES} ${LOOK_ALIKE_EXTENSIONS}`));
 
 /** The gate refuses these for their form alone. */
 const isProposable = (sql) => !/^explain|U&|set_config|table_to_xml/.test(sql);
@@ -22,6 +22,7 @@ test("refuses what reaches a function that no rollback undoes, with the path", a
   const cases = [
     ...REACHES.filter(([sql]) => isProposable(sql)),
     ["table guarded", "policy watch on public.guarded → public.by_string()"],
+    ["table piped", "foreign table public.piped → COPY"],
     ["insert into stamped values (1)", "default of public.stamped.n → public.lies()"],
     ["insert into holder values (1)", "domain public.checked"],
     ["insert into t with locker as (select 1) select 3 returning (table locker)", "view public.locker"],

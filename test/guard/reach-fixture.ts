@@ -38,6 +38,12 @@ export const REACHING = `
   create view honest_xml as select query_to_xml('select id from t', true, true, '');
   create table stamped (id int primary key, n int default lies());
 
+  create function limit_of(text, int) returns int language plpgsql immutable as 'begin return 1; end';
+  create table indexed (id int); create index lying on indexed (id) where id > limit_of('', 1);
+  create table family (id int constraint lying check (id > limit_of('', 1))); create table child () inherits (family);
+  create table by_column (id int check (limit_of('', id) > 0)); create index on by_column (limit_of('', id));
+  create or replace function limit_of(text, int) returns int language plpgsql immutable as 'begin return length(by_string()); end';
+
   create table guarded (id int);
   insert into guarded values (1);
   alter table guarded enable row level security;
@@ -130,6 +136,8 @@ export const REACHES = [
   ["select takes(1)", "domain checked"],
   ["select calls_other()", "public.calls_other() → other.twin()"],
   ["select set_config('search_path', 'other, public', true), calls_twin()", "public.calls_twin() → other.twin()"],
+  ["table indexed", "index public.lying → public.limit_of()"],
+  ["select from family where id = 0", "lying on public.family → public.limit_of()"],
   ["explain analyze table locker", "view public.locker"],
   ["explain select lies()", "public.lies() → public.by_string()"],
   ["explain select inlined()", "public.inlined() → public.lies()"],
@@ -149,6 +157,7 @@ export const HONEST_READS = [
   "select d from holder where d = 1",
   "table honest_xml",
   "table guarded",
+  "table by_column",
   "select table_to_xml('t', true, true, '')",
   "select pg_get_viewdef('locker'), 'by_string'::regproc",
   "explain table nested",
@@ -172,3 +181,10 @@ export const LOOK_ALIKE_EXTENSIONS = `
   alter extension google_ml_integration add function outside.embedding;
   create view outside.mailer as select outside.send_mail('a');
   grant select on outside.mailer to public`;
+
+/** Only a superuser can make these. */
+export const FOREIGN_TABLES = `
+  create extension file_fdw; create server files foreign data wrapper file_fdw;
+  create foreign table piped (line text) server files options (program 'echo hi');
+  create foreign table major (line text) server files options (filename 'PG_VERSION');
+  grant select on piped, major to public;`;

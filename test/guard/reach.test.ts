@@ -5,7 +5,7 @@ import { afpsql, openPipe, tempFile } from "../support/afpsql.ts";
 import { connect, uniqueName, useDatabase } from "../support/database.ts";
 import { useHostileDatabase } from "../support/hostile.ts";
 import { startProxy } from "../support/proxy.ts";
-import { HONEST_READS, REACHES, REACHING } from "./reach-fixture.ts";
+import { FOREIGN_TABLES, HONEST_READS, REACHES, REACHING } from "./reach-fixture.ts";
 
 const reader = uniqueName("reader");
 const db = useDatabase(`set check_function_bodies = off; ${REACHING}; create role ${reader} in role pg_read_all_data`);
@@ -213,6 +213,17 @@ describe("a session that has seen a name", () => {
     expect((await pipe.query("select set_config('role', 'none', true), f()")).sqlstate).toBe("42501");
   });
 
+  test("reads a view, and says so, where its role can't call set_config", async () => {
+    await plain.rows(`create view open as select 1; grant select on open to public;
+      revoke execute on function set_config from public`);
+    onTestFinished(() => plain.rows("grant execute on function set_config to public"));
+    const pipe = open(`${plain.dsn}?options=-crole%3Dpg_monitor`);
+    expect(await pipe.query("table open")).toMatchObject({
+      row_count: 1,
+      notices: [{ message: expect.stringMatching(/could not follow .*set_config/) }],
+    });
+  });
+
   test.each([
     [
       "its view is replaced",
@@ -301,23 +312,8 @@ describe("under another search path and unusual settings", () => {
   });
 });
 
-test("what the planner calls for an index or a constraint counts, unless it is given a column", async () => {
-  await db.rows(`create function limit_of(text, int) returns int language plpgsql immutable as 'begin return 1; end';
-    create table indexed (id int); create index lying on indexed (id) where id > limit_of('', 1);
-    create table family (id int constraint lying check (id > limit_of('', 1))); create table child () inherits (family);
-    create table by_column (id int check (limit_of('', id) > 0)); create index on by_column (limit_of('', id));
-    create or replace function limit_of(text, int) returns int language plpgsql immutable as 'begin return lies(); end'`);
-  const pipe = open();
-  expect(await pipe.query("table indexed")).toMatchObject(refusal("index public.lying → public.limit_of()"));
-  expect(await pipe.query("select from family where id = 0")).toMatchObject(refusal("lying on public.family"));
-  expect(await pipe.query("table by_column")).toMatchObject({ code: "result" });
-  expect(await db.value(LOCKS)).toBe(0);
-});
-
 test("a foreign table that runs a program is refused, and one that reads a file is read", async () => {
-  await db.rows(`create extension file_fdw; create server files foreign data wrapper file_fdw;
-    create foreign table piped (line text) server files options (program 'echo hi');
-    create foreign table major (line text) server files options (filename 'PG_VERSION')`);
+  await db.rows(FOREIGN_TABLES);
   const pipe = open();
   expect(await pipe.query("table piped")).toMatchObject(refusal("foreign table public.piped → COPY"));
   expect(await pipe.query("table major")).toMatchObject({ row_count: 1 });

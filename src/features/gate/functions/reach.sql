@@ -173,10 +173,16 @@ language plpgsql stable as $$
 declare
   v_class pg_class := (select c from pg_class c where oid = p_relation.id);
   v_written boolean := p_relation.written;
+  -- A call that may be of constants alone, which the planner works out.
+  c_folds constant text := 'funcid [0-9]{5}[^{}]*:args (<>|[(]((?![{]VAR)[^)])*[)])';
   v_found reached[];
   v_together reached[];
   v_trees text;
 begin
+  if v_class.relkind = 'f' then
+    perform refuse_path(p_relation.path || array['foreign table ' || v_class.oid::regclass, 'COPY'], why_unsafe_command('copy'))
+    from pg_foreign_table, unnest(ftoptions) o where ftrelid = v_class.oid and starts_with(o, 'program=');
+  end if;
   select array_agg(reaching(p_relation, 'tree', null, tree, format(label, v_class.oid::regclass, name), v_written)),
          string_agg(tree, '')
   into v_found, v_trees from (
@@ -190,7 +196,10 @@ begin
     from pg_attrdef join pg_attribute on (attrelid, attnum) = (adrelid, adnum) where v_written and adrelid = v_class.oid
     union all
     select conbin::text, 'constraint %2$s on %1$s', conname
-    from pg_constraint where v_written and conrelid = v_class.oid and conbin is not null) part (tree, label, name);
+    from pg_constraint where conrelid = v_class.oid and conbin is not null and (v_written or conbin::text ~ c_folds)
+    union all
+    select concat(indexprs, indpred), 'index %2$s', indexrelid::regclass::name
+    from pg_index where indrelid = v_class.oid and concat(indexprs, indpred) ~ c_folds) part (tree, label, name);
   -- Most defaults and constraints reach nothing, which one look at them all can tell.
   if cardinality(v_found) > 1 then
     v_together := reached_from_tree(reaching(p_relation, 'tree', null, v_trees, 'table ' || v_class.oid::regclass));
