@@ -46,7 +46,7 @@ interface Status {
   readonly no_crash: boolean;
 }
 
-type Fate = "committed" | "aborted" | "unknown";
+export type Fate = "committed" | "aborted" | "unknown";
 
 interface Asking {
   /**

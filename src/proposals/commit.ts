@@ -32,7 +32,7 @@ export async function commitOnce<T>(
     const error = asKnownError(thrown);
     if (!claim) {
       // Whatever stopped this apply, a rival that won is the cause to report.
-      await settle(store, context, claimed);
+      await settle(store, context, { claimed });
       await refuseApplied(store, claimed);
     } else if (error.fields.committed) await store.claims.publish(claim);
     else if (!(error instanceof Failure && error.code === "outcome_unknown")) await store.claims.release(claim);

@@ -2,32 +2,45 @@
 
 import type { Context } from "../core/context.ts";
 import type { Store } from "../core/store.ts";
-import { fateOf, fateOn } from "../db/commit-fate.ts";
+import { type Fate, fateOf, fateOn, type Ticket } from "../db/commit-fate.ts";
 import { Failure } from "../protocol/errors.ts";
 import { ifSameDatabase } from "./identity.ts";
 import type { OpenClaim } from "./store/claims.ts";
+import type { ReceiptRecord } from "./store/format.ts";
 import { targetOf } from "./target.ts";
 
-/** Waits only for the commit that holds `claimed`. Those of other databases are left for a command on theirs. */
-export async function settle(store: Store, context: Context, claimed?: string): Promise<void> {
+export interface Settling {
+  /** Only the commit that holds this is waited for. */
+  readonly claimed?: string;
+  /** Is asked where the server can't say whether the transaction's id was that of the apply. */
+  readonly fateByRows?: (receipt: ReceiptRecord, ticket: Ticket, context: Context) => Promise<Fate>;
+}
+
+/** The commits of other databases are left for a command on theirs. */
+export async function settle(store: Store, context: Context, settling: Settling): Promise<void> {
   if (context.session.transaction) return;
   for (const claim of await store.claims.unsettled()) {
-    const isAwaited = claim.commit.claimed === claimed;
-    await settleOne(store, claim, context, isAwaited).catch((error) => {
+    await settleOne(store, claim, context, settling).catch((error) => {
       // Another apply's trouble is no reason to refuse this request.
-      if (isAwaited) throw error;
+      if (claim.commit.claimed === settling.claimed) throw error;
     });
   }
 }
 
-async function settleOne(store: Store, claim: OpenClaim, context: Context, isAwaited: boolean): Promise<void> {
+async function settleOne(store: Store, claim: OpenClaim, context: Context, settling: Settling): Promise<void> {
   const { session, guard, destination } = context;
   const { commit } = claim;
   const [found] = await session.run({ ...guard, access: "read" }, [ifSameDatabase(commit, targetOf(destination))]);
   if (found.rowCount === 0) return;
-  const fate = isAwaited
-    ? await fateOf(commit.ticket, session.target, { isLater: true })
-    : await fateOn(await session.connection(), commit.ticket, { isLater: true });
+  let fate =
+    commit.claimed === settling.claimed
+      ? await fateOf(commit.ticket, session.target, { isLater: true })
+      : await fateOn(await session.connection(), commit.ticket, { isLater: true });
+  const sealed = fate === "unknown" ? await store.claims.sealedReceipt(claim) : undefined;
+  if (sealed) {
+    const receipt = store.unseal("receipt", sealed, `the receipt ${claim.receipt}`);
+    fate = await settling.fateByRows?.(receipt, commit.ticket, context);
+  }
   if (fate === "committed") await store.claims.publish(claim);
   if (fate === "aborted") await store.claims.release(claim);
 }

@@ -102,3 +102,25 @@ test("of several applies that race to settle and retry, one writes", async () =>
   expect(frames.map((frame) => frame.receipt)).toEqual([receipt, receipt, receipt, receipt]);
   expect(await payouts()).toBe(1);
 });
+
+test.each([PAY, "update payouts set amount = 1", "delete from payouts", "insert into notes values ('without a key')"])(
+  "killed after COMMIT, and then the server crashes, the rows give the receipt of: %s",
+  async (sql) => {
+    await query(`${PAY}; create table if not exists notes (body text)`);
+    const proposal = await run("preview", "--sql", sql);
+    await killedApply(proposal, { delivered: true });
+    await cluster.control("-m", "immediate", "restart");
+    const again = await apply(proposal);
+    expect(again).toMatchObject({ error_code: "already_applied", receipt: expect.stringMatching(/^rcp_/) });
+    expect(await apply(await run("undo", again.receipt))).toMatchObject({ code: "receipt" });
+  },
+);
+
+test("when a crash gives its id to another transaction, the rows show that it can be applied again", async () => {
+  await query(PAY);
+  const proposal = await run("preview", "--sql", "update payouts set amount = 1");
+  await killedApply(proposal, { delivered: false, lingers: true });
+  await cluster.control("-m", "immediate", "restart");
+  for (let turn = 0; turn < 3; turn++) await query(PAY);
+  expect(await apply(proposal)).toMatchObject({ code: "receipt" });
+});

@@ -12,6 +12,7 @@ import type { Warning } from "../../protocol/effect.ts";
 import { Failure } from "../../protocol/errors.ts";
 import { encodeJson } from "../../protocol/json.ts";
 import { withSuggestions } from "../query/suggestions.ts";
+import { fateByRows } from "./apply/fate-by-rows.ts";
 import { type Rehearsed, rehearsePlan } from "./apply/rehearse.ts";
 import { loadedChange, storedStep } from "./changes/stored-rows.ts";
 import type { PreviewInputs, UndoInputs } from "./inputs.ts";
@@ -33,7 +34,7 @@ export async function proposeWrite(inputs: PreviewInputs, context: Context): Pro
     });
   }
   const store = await context.store();
-  await settle(store, context);
+  await settle(store, context, { fateByRows });
   const statement = oneStatement(inputs);
   const maxRows = inputs.max_rows;
   const assessment = await preview(statement, { ...readingOf(context), maxRows, isApart: !!context.readSession }).catch(
@@ -51,7 +52,7 @@ function rehearsed(predicted: Assessment, { session, guard, options }: Context):
 
 export async function proposeUndo(inputs: UndoInputs, context: Context): Promise<ProposalFrame> {
   const store = await context.store();
-  await settle(store, context, inputs.receipt);
+  await settle(store, context, { claimed: inputs.receipt, fateByRows });
   const receipt = await loadRecord(store, "receipt", inputs.receipt);
   await refuseApplied(store, receipt.id);
   const stored = { ...receipt, changes: receipt.changes.map(loadedChange) };

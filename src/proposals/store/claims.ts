@@ -15,6 +15,8 @@ export interface Claims {
   take(receipt: ReceiptRecord, commit: Omit<Commit, "attempt">): Promise<OpenClaim | undefined>;
   /** The claims whose commit is not yet known to have happened or not. */
   unsettled(): Promise<OpenClaim[]>;
+  /** The claim's receipt, as sealed, unless it has been published or released. */
+  sealedReceipt(claim: OpenClaim): Promise<string | undefined>;
   /** The commit happened. Several processes may learn that at once. */
   publish(claim: OpenClaim): Promise<void>;
   /** The commit didn't happen. A late release leaves the next claim alone. */

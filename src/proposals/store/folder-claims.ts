@@ -10,11 +10,20 @@ import { CLAIM, type Claim, FORMAT, type ReceiptRecord } from "./format.ts";
 /** Holds each claim whose commit is not yet known to have happened or not, and its receipt. */
 export const UNSETTLED = "unsettled";
 
-function readClaim(path: string): Claim | undefined {
+function readIfPresent(path: string): string | undefined {
   try {
-    return CLAIM.parse(JSON.parse(readFileSync(path, "utf8")));
+    return readFileSync(path, "utf8");
   } catch (error) {
     if ((error as NodeJS.ErrnoException).code === "ENOENT") return undefined;
+    throw error;
+  }
+}
+
+function readClaim(path: string): Claim | undefined {
+  try {
+    const text = readIfPresent(path);
+    return text === undefined ? undefined : CLAIM.parse(JSON.parse(text));
+  } catch {
     throw new Failure("invalid_request", `the claim ${path} is damaged, or was made by a newer afpsql`);
   }
 }
@@ -53,6 +62,10 @@ export class FolderClaims implements Claims {
       .filter((name) => name.endsWith(".claim.json"))
       .flatMap((name) => readClaim(join(this.folder, UNSETTLED, name)) ?? [])
       .filter((claim): claim is OpenClaim => claim.commit !== undefined);
+  }
+
+  async sealedReceipt({ receipt }: OpenClaim): Promise<string | undefined> {
+    return readIfPresent(this.#unsettled(receipt, "receipt"));
   }
 
   async publish({ receipt }: OpenClaim): Promise<void> {

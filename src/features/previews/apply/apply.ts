@@ -19,6 +19,7 @@ import { sameDatabase } from "../same-database.ts";
 import { actualEffect } from "../verify/actual-effect.ts";
 import { isAsShown } from "../verify/shown.ts";
 import { withAttempts } from "./attempts.ts";
+import { fateByRows } from "./fate-by-rows.ts";
 import { listedKeys } from "./record.ts";
 import type { EarlierRun } from "./rehearse.ts";
 import { replacementFor } from "./replace.ts";
@@ -47,7 +48,7 @@ export async function apply(inputs: ApplyInputs, context: Context): Promise<Rece
   }
   const store = await context.store();
   const proposal = await loadRecord(store, "proposal", inputs.proposal);
-  await settle(store, context, claimedBy(proposal));
+  await settle(store, context, { claimed: claimedBy(proposal), fateByRows });
   await refuseApplied(store, claimedBy(proposal));
   refuseExpired(proposal);
   const terms = termsOf(proposal, destination, inputs.environment);
