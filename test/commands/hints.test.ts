@@ -34,6 +34,8 @@ test("every flag that a hint refers to exists", () => {
 
 test("no hint spells a flag itself", () => {
   expect(
-    lines.filter((line) => /\b(hint:|hint =|remedy:|advice`)(?!.*(commandLine|shellOnly)\().*\W--[a-z]/.test(line)),
+    lines.filter((line) =>
+      /\b(hint:|hint =|remedy:|advice`)(?!.*(commandLine|quotedCommand|shellOnly)\().*\W--[a-z]/.test(line),
+    ),
   ).toEqual([]);
 });

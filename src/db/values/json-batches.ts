@@ -3,13 +3,13 @@ import type { RawJson } from "../../protocol/raw-json.ts";
 import type { Column, RowLayout, RowSink } from "../statement.ts";
 import { RowEncoder } from "./row-encoder.ts";
 
-export interface BatchStyle extends RowStyle {
+interface BatchStyle extends RowStyle {
   /** These bound each batch. A row that is larger goes alone. */
   readonly maxRows: number;
   readonly maxBytes: number;
 }
 
-export interface BatchReader {
+interface BatchReader {
   start(columns: readonly Column[]): void;
   /** A returned promise holds the server back until it settles. */
   batch(rows: RawJson, count: number): Promise<void> | undefined;

@@ -141,14 +141,14 @@ export interface ProposalRows {
   readonly remaining: number;
 }
 
-export interface GateFinding {
+interface GateFinding {
   readonly check: string;
   readonly reason: string;
   readonly object?: string;
   readonly agent?: string;
 }
 
-export interface TrustedObjects {
+interface TrustedObjects {
   readonly trusted: readonly {
     readonly object: string;
     readonly state: "trusted" | "changed" | "gone";
@@ -158,7 +158,7 @@ export interface TrustedObjects {
   }[];
 }
 
-export interface Approvers {
+interface Approvers {
   readonly approvers: readonly string[];
 }
 

@@ -11,7 +11,7 @@ export interface RelationInfo {
 }
 
 /** What a reply to inspect may hold beside its rows. */
-export interface InspectExtras {
+interface InspectExtras {
   /** `schema`: how to read its lines. */
   readonly legend?: string;
   /** `table`: the relation that the name was taken for. */
