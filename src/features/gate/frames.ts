@@ -141,14 +141,14 @@ export interface ProposalRows {
   readonly remaining: number;
 }
 
-interface GateFinding {
+type GateFinding = {
   readonly check: string;
   readonly reason: string;
   readonly object?: string;
   readonly agent?: string;
-}
+};
 
-interface TrustedObjects {
+type TrustedObjects = {
   readonly trusted: readonly {
     readonly object: string;
     readonly state: "trusted" | "changed" | "gone";
@@ -156,11 +156,11 @@ interface TrustedObjects {
     readonly trusted_by: string;
     readonly trusted_at: string;
   }[];
-}
+};
 
-interface Approvers {
+type Approvers = {
   readonly approvers: readonly string[];
-}
+};
 
 /** An outdated gate leaves out what it doesn't have. */
 export interface GateStatus extends Partial<TrustedObjects>, Partial<Approvers> {
