@@ -9,6 +9,7 @@ const GRACE_MS = 2000;
 const CANCEL_MS = 5000;
 /** How long rows that nobody will see are read after a cancel, where hanging up would lose nothing. */
 const UNWANTED_MS = 1500;
+const LAST_WORD_MS = 1000;
 
 /** Stops a round trip on request, and notices when the network has gone silent under one. */
 export class Watchdog {
@@ -70,6 +71,8 @@ export class Watchdog {
   async #giveUp(): Promise<void> {
     this.#timer = undefined;
     await (await this.#cancellation)?.terminate();
-    if (!this.#isOver) this.connection.close(new Error("the server stopped answering"));
+    // A backend that was ended says so, which tells that its write was not kept.
+    if (!this.#isOver)
+      this.#afterSilence(LAST_WORD_MS, () => this.connection.close(new Error("the server stopped answering")));
   }
 }
