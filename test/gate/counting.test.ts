@@ -20,6 +20,9 @@ const gate = useGate(`${SHOP}
   create table accounts (id int primary key, balance int);
   insert into accounts values (1, 10), (2, 10);`);
 
+const late = (body) => `insert into late_jobs values ('${body.replaceAll("'", "''")}')`;
+const deferredAgain = (sql) => late(`set constraints all deferred; ${sql}`);
+
 describe("the row limit counts every row written", () => {
   test.each([
     ["the target", "update customers set credit = 1"],
@@ -28,6 +31,7 @@ describe("the row limit counts every row written", () => {
     ["a CTE that nothing reads", "with gone as (delete from orders) update customers set credit = 1 where id = 1"],
     ["a trigger", "insert into now_jobs values ('select log_ten()')"],
     ["a deferred trigger", "insert into late_jobs values ('select log_ten()')"],
+    ["a trigger that is deferred again, twice", deferredAgain(deferredAgain(late("select log_ten()")))],
     ["a rule", "update ruled set n = 1"],
     ["a function", "update customers set credit = log_ten() where id = 1"],
   ])("by %s", async (_, sql) => {

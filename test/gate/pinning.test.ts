@@ -297,12 +297,58 @@ describe("what follows the clock or chance is kept, and marked", () => {
     expect(await agent.commit(proposal)).toMatchObject({ outcome: "kept" });
   });
 
+  test("dates and whole minutes, when the commit comes on the next day", async () => {
+    await gate.owner.query(`
+      create table loans (id int primary key, due date, noon timestamptz, renewed boolean, seen timestamptz);
+      insert into loans select n, date '2040-01-01' + n from generate_series(1, 9) n;
+      create function renew() returns trigger language plpgsql
+      as 'begin new.due := current_date + 14; new.noon := date_trunc(''minute'', now()); return new; end';
+      create trigger renew before update of renewed on loans for each row execute function renew();
+      create table plain_loans as table loans`);
+    const agent = await held();
+    const cases = [
+      ["update plain_loans set due = current_date + id where id < 4", ["due"]],
+      ["update plain_loans set due = now() + interval '30 days' where id = 4", ["due"]],
+      ["update plain_loans set noon = date_trunc('day', now()) + interval '36 hours' where id = 5", ["noon"]],
+      ["update plain_loans set due = due + 1, seen = now() where id in (6, 7)", undefined],
+      ["update loans set renewed = true where id = 1", ["due", "noon"]],
+    ];
+    // A time zone in which midnight comes just after the proposals' transaction begins.
+    const midnight = await gate.db.value("select (extract(epoch from now()) + 3)::bigint::float8");
+    await agent.query(`set time zone ${-((midnight % 86400) + 0.5) / 3600}`);
+    await agent.query("begin");
+    const replies = [];
+    for (const [sql] of cases) replies.push(await agent.propose(sql));
+    await agent.query("commit");
+    expect(replies.map(({ detail }) => detail.rows[0].approximate)).toEqual(cases.map(([, marked]) => marked));
+    await gate.db.rows("select pg_sleep_until(to_timestamp($1))", [midnight]);
+    for (const { proposal } of replies) {
+      await gate.approver.call("approve", proposal);
+      expect(await agent.commit(proposal)).toMatchObject({ outcome: "kept" });
+    }
+    const { rows } = await agent.run("select due - current_date as days from plain_loans where id < 5 order by id");
+    expect(rows.map(({ days }) => days)).toEqual([1, 2, 3, 30]);
+  });
+
+  test("the time that a trigger says has elapsed", async () => {
+    await gate.owner.query(`
+      create table runs (id int primary key, started timestamptz, took interval, ms bigint, done boolean);
+      insert into runs values (1, now() - interval '1 hour');
+      create function finish() returns trigger language plpgsql as 'begin
+        new.took := now() - new.started; new.ms := extract(epoch from new.took) * 1000; return new; end';
+      create trigger finish before update on runs for each row execute function finish()`);
+    const agent = await held();
+    const { proposal, detail } = await gate.approved(agent, "update runs set done = true");
+    expect(detail.rows[0].approximate).toEqual(["took", "ms"]);
+    expect(await agent.commit(proposal)).toMatchObject({ outcome: "kept" });
+  });
+
   test("what a trigger makes of now() in another way is refused before anyone is asked", async () => {
     await gate.owner.query(`
       create table timed (id int primary key, started timestamptz default now(), took interval, done boolean);
       insert into timed values (1);
       create function took() returns trigger language plpgsql
-      as 'begin if new.done then new.took := now() - new.started; end if; return new; end';
+      as 'begin if new.done then new.took := 2 * (now() - new.started); end if; return new; end';
       create trigger took before update on timed for each row execute function took()`);
     const agent = await held();
     const run = async (verb, sql) =>

@@ -17,11 +17,12 @@ begin
 end $$;
 
 -- The settings are pinned so that neither the gate's code nor the agent's statement can be made to mean something else.
+-- work_mem keeps a large change's rows, which are in memory anyway, from being copied to files at every step.
 create function act(p_verb text, p_proposal bigint, p_sql text, p_intent text, p_params text[], p_search_path text)
 returns jsonb language plpgsql security definer
 set search_path from current set standard_conforming_strings = on set array_nulls = on set transform_null_equals = off
 set extra_float_digits = 3 set quote_all_identifiers = off set row_security = on set gin_fuzzy_search_limit = 0
-set cursor_tuple_fraction = 1 set jit = off set plan_cache_mode = force_generic_plan
+set cursor_tuple_fraction = 1 set jit = off set plan_cache_mode = force_generic_plan set work_mem = '256MB'
 as $$
 declare
   v_agent agents := calling_agent();

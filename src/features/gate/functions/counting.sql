@@ -155,6 +155,32 @@ begin
     group by read_as, under order by array_position(v_targets, under::oid), read_as <> under, read_as::text);
 end $$;
 
+create function fire_deferred(p_search_path text) returns void language plpgsql set search_path from current
+set plan_cache_mode = auto as $$
+begin
+  perform set_config('search_path', p_search_path, true);
+  set constraints all immediate;
+end $$;
+
+-- The same, once no trigger is left to fire at the commit. One that has fired may have deferred others again, so they
+-- are fired until a round writes nothing, or the row limit is passed.
+create function written_in_the_end(p_job job, p_before tally[], p_catalogs name[] default '{}') returns written[]
+language plpgsql as $$
+declare
+  v_written written[];
+  v_rows bigint := 0;
+begin
+  loop
+    v_written := written_since(p_before, p_job.targets, p_catalogs);
+    exit when total_of(v_written) not between v_rows + 1 and p_job.max_rows or not exists (
+      select from unnest(v_written) w, unnest(w.parts) part,
+        lateral (select from pg_trigger where tgrelid = part and tgdeferrable and tgfoid >= 16384 offset 0) t);
+    v_rows := total_of(v_written);
+    perform fire_deferred(p_job.search_path);
+  end loop;
+  return v_written;
+end $$;
+
 -- A row that moves between partitions is counted as a delete and an insert. This makes it the one update that it is.
 -- The statement's own count, where it is known, keeps real deletes and inserts from being taken for moves.
 create function without_moves(p_tally tally, p_statement_rows bigint) returns tally language plpgsql immutable as $$

@@ -92,10 +92,23 @@ begin
     group by name order by min(place));
 end $$;
 
+-- Whether the statement's own rows are all that was written, as is usual.
+create function is_plain(p_job job) returns boolean language plpgsql immutable as $$
+declare
+  v_table written := p_job.written[1];
+  v_tally tally := v_table.tally;
+begin
+  return cardinality(p_job.written) = 1 and cardinality(p_job.targets) = 1 and v_table.under = p_job.targets[1].relation
+    and v_table.state = 'read' and p_job.row_count = cardinality(v_table.changes)
+    and p_job.row_count = v_tally.inserted + v_tally.updated + v_tally.deleted
+    and p_job.row_count = case p_job.targets[1].stated
+      when '{insert}' then v_tally.inserted when '{update}' then v_tally.updated when '{delete}' then v_tally.deleted end;
+end $$;
+
 create function effect_of(p_job job) returns jsonb language plpgsql stable as $$
 declare
   v_target target := p_job.targets[1];
-  v_complete boolean := not exists (select from unnest(p_job.written) where state <> 'read');
+  v_complete boolean;
   v_cause record;
   v_write jsonb;
   v_writes jsonb[] := '{}';
@@ -105,6 +118,14 @@ declare
   v_row_count bigint := 0;
   v_effect jsonb;
 begin
+  if is_plain(p_job) then
+    return jsonb_build_object(
+      'kind', 'postgres.write', 'operation', v_target.stated[1], 'table', name_in_effect(v_target.relation),
+      'row_count', p_job.row_count, 'columns', columns_written(p_job, v_target.relation, v_target.stated[1]))
+      || '{"cascades": [], "complete": true, "warnings": []}';
+  end if;
+
+  v_complete := not exists (select from unnest(p_job.written) where state <> 'read');
   for v_cause in
     select name_in_effect(under) as name, operation, action, sum(row_count) as row_count,
            case when action is null then under end as target,
@@ -159,20 +180,23 @@ declare
   v_table written;
   v_name text;
   v_change change;
+  v_label text;
+  v_unkeyed text[];
   v_unsettled text[];
   v_known jsonb;
 begin
   foreach v_table in array p_job.written loop
     continue when v_table.private and not p_with_private;
     v_name := nullif(name_in_effect(v_table.under), name_in_effect(p_job.targets[1].relation));
+    v_label := (v_table.shape).label;
+    v_unkeyed := array(select unnest((v_table.shape).columns) except select unnest((v_table.shape).key));
     foreach v_change in array v_table.changes loop
       p_limit := p_limit - 1;
       if p_limit < 0 then return; end if;
       v_unsettled := case when p_job.keep then '{}' else v_change.deferred end;
       v_known := coalesce((v_change.before).shown, (v_change.after).shown - v_unsettled);
       return next jsonb_build_object(
-        'key', only_columns(v_known, array(select name from unnest((v_table.shape).key) name where v_known ? name)),
-        'label', cut(v_known ->> (v_table.shape).label, 80),
+        'key', v_known - v_unkeyed, 'label', cut(v_known ->> v_label, 80),
         'before', only_columns((v_change.before).shown, v_change.columns),
         'after', only_columns((v_change.after).shown, v_change.columns)
       ) || jsonb_strip_nulls(jsonb_build_object(

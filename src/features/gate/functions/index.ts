@@ -24,6 +24,7 @@ import rowChanges from "./row-changes.sql?raw";
 import rowImages from "./row-images.sql?raw";
 import schemaChanges from "./schema-changes.sql?raw";
 import settings from "./settings.sql?raw";
+import slowClocks from "./slow-clocks.sql?raw";
 import statementText from "./statement-text.sql?raw";
 import trials from "./trials.sql?raw";
 import trust from "./trust.sql?raw";
@@ -51,6 +52,7 @@ export const FUNCTIONS: readonly string[] = [
   schemaChanges,
   effects,
   leeway,
+  slowClocks,
   pins,
   firstDigests,
   knownFunctions,

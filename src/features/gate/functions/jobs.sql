@@ -179,7 +179,8 @@ end $$;
 -- While the agent's path is in force, each function and operator of ours is qualified.
 create function run_statement(p_job job, p_key text, out row_count bigint, out keys jsonb, out returned jsonb)
 language plpgsql set search_path from current set plan_cache_mode = auto set standard_conforming_strings = on
-set array_nulls = on set transform_null_equals = off set extra_float_digits = 3 set quote_all_identifiers = off as $$
+set array_nulls = on set transform_null_equals = off set extra_float_digits = 3 set quote_all_identifiers = off
+set work_mem = '256MB' as $$
 declare
   v_returning boolean := has_clause(p_job.tokens, 'returning');
   v_returns_rows boolean := v_returning or p_job.kind <> 'ddl' and not p_job.writes_itself;
@@ -197,7 +198,8 @@ declare
 begin
   perform set_config('standard_conforming_strings', null, true), set_config('array_nulls', null, true),
           set_config('transform_null_equals', null, true), set_config('extra_float_digits', null, true),
-          set_config('quote_all_identifiers', null, true), set_config('search_path', p_job.search_path, true);
+          set_config('quote_all_identifiers', null, true), set_config('work_mem', null, true),
+          set_config('search_path', p_job.search_path, true);
   if v_keyed is not null then
     begin
       open v_cursor no scroll for execute v_keyed;

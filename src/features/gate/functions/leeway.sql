@@ -76,8 +76,9 @@ end $$;
 
 create type new_value as (scope text, name text, value text, changed boolean, supplied boolean);
 
--- An unchanged value counts too: a stamp in whole seconds may happen to equal the one that it replaces.
-create function new_values(p_written written[]) returns setof new_value language plpgsql stable as $$
+-- An unchanged value counts too: a stamp in whole seconds may happen to equal the one that it replaces. p_changed are
+-- the columns that some row changed. In any other, only what could be a stamp matters.
+create function new_values(p_written written[], p_changed text[]) returns setof new_value language plpgsql stable as $$
 declare
   v_table written;
   v_shape shape;
@@ -90,9 +91,10 @@ begin
            name = any (c.columns),
            -- An update of a key can look like an insert.
            name = any (v_table.assigned) or c.operation = 'insert' and name = any (v_table.supplied)
-    from unnest(v_table.changes) c, unnest(v_shape.columns) name
+    from unnest(v_table.changes) c, jsonb_each_text((c.after).cells) v (name, cell)
     where c.operation <> 'delete' and name <> all (c.defaults) and not v_shape.generated ? name
-      and (name = any (c.columns) or octet_length((c.after).cells ->> name) < 40);
+      and (name = any (c.columns) or octet_length(cell) < 40
+           and (name = any (p_changed) or octet_length(cell) > 9 and (strpos(cell, ':') > 0 or cell ~ '[0-9]{6}')));
   end loop;
 end $$;
 
@@ -142,11 +144,15 @@ declare
   v_suspect text := concat_ws('|', '\d\d:\d\d:\d\d|\d{8}.?\d\d|current_query', to_char(now(), 'YYYY-MM-DD'),
                               pg_current_xact_id()::xid, pg_backend_pid(), inet_client_port());
   v_drawn jsonb := drawn_values(p_job.written);
+  v_changed text[] := array(
+    select distinct unnest(columns) from (
+      select distinct c.columns from unnest(p_job.written || p_again) w, unnest(w.changes) c) c);
 begin
   with seen as (
     select scope, name, value, bool_or(changed) as changed, bool_or(supplied) as supplied,
            count(*) filter (where run = 1) as first, count(*) filter (where run = 2) as second
-    from (select *, 1 as run from new_values(p_job.written) union all select *, 2 from new_values(p_again)) v
+    from (select *, 1 as run from new_values(p_job.written, v_changed)
+          union all select *, 2 from new_values(p_again, v_changed)) v
     group by 1, 2, 3
   ), suspect as (
     select *, form_of(value) as form
@@ -213,7 +219,10 @@ begin
               when bool_or(stand_in ^@ ':') then 'part' end
   into pinned, extent
   from (
-    select place, m[1] as token, coalesce(p_leeway ->> (v_slot || place || ' ' || m[1]), case
+    select place, m[1] as token, coalesce(case when p_leeway ? 'moved' then (
+      select known from unnest(period_readings(m[1])) reading,
+        jsonb_extract_path_text(p_leeway, v_slot || place || ' ' || reading) known
+      where known is not null limit 1) end, p_leeway ->> (v_slot || place || ' ' || m[1]), case
       when rule is null then null
       when rule = '"any"' then ':any'
       when rule = '"clock"' then stand_in(m[1], p_shift, true)
@@ -231,6 +240,8 @@ declare
   v_shape shape;
   v_query text := current_query();
   v_scope text;
+  v_names jsonb;
+  v_since jsonb;
   v_change change;
   v_changes change[];
   v_name text;
@@ -245,13 +256,20 @@ begin
     v_changes := '{}';
     foreach v_change in array v_table.changes loop
       v_scope := concat(v_shape.relation, ' ', v_change.operation);
-      if p_leeway ? v_scope then
+      v_names := p_leeway -> v_scope;
+      if v_names is not null then
+        v_since := p_leeway -> (v_scope || ' since');
         v_change.pinned := '{}';
         v_change.deferred := '{}';
         foreach v_name in array v_shape.columns loop
+          continue when not (v_names ? v_name or v_since ? v_name is true or v_name = any (v_change.defaults));
           if v_name = any (v_change.defaults) then
             v_change.deferred := v_change.deferred || v_name;
-          elsif p_leeway -> v_scope ? v_name then
+          elsif is_elapsed((v_change.after).shown, v_name, v_since ->> v_name) then
+            v_change.pinned := v_change.pinned || jsonb_build_object(v_name, ':elapsed');
+            v_change.deferred := v_change.deferred || v_name;
+            v_change.approximate := v_change.approximate || v_name;
+          elsif v_names ? v_name then
             v_column := v_scope || ' ' || v_name;
             v_value := comparable(v_shape, v_change.after, v_name, v_query);
             -- Most stamps are the same in every row.

@@ -64,17 +64,20 @@ return pg_catalog.timestamptz(now() + make_interval(secs => clock_shift()), p_di
 create function later_localtimestamp(p_digits integer default 6) returns timestamp stable
 return later_now(p_digits)::timestamp;
 
-create function with_later_clock(p_sql text) returns text language plpgsql immutable as $$
+-- The statement, reading the clocks whose names begin with p_clock: 'later' or 'tomorrow'.
+create function with_clock(p_sql text, p_clock text) returns text language plpgsql immutable as $$
 begin
   return (
     with pieces as (
       select piece, token_of(piece) as token, place from unnest(pieces(p_sql)) with ordinality p (piece, place)
     ), clocks as (
-      select place, format('agent_gate_internal.later_%s%s', case token when 'localtimestamp' then token else 'now' end,
+      select place, format('agent_gate_internal.%s_%s%s', p_clock,
+                           case when token in ('localtimestamp', 'current_date') then token else 'now' end,
                            case when next is distinct from '(' then '()' end) as piece
       from (select place, token, lag(token) over w as previous, lead(token) over w as next
             from pieces where token is not null window w as (order by place)) t
       where previous not in ('.', 'as') and (token in ('current_timestamp', 'localtimestamp')
+        or p_clock = 'tomorrow' and (token = 'current_date' or token = 'clock_timestamp' and next = '(')
         or token in ('now', 'transaction_timestamp', 'statement_timestamp') and next = '('))
     select string_agg(coalesce(c.piece, p.piece), '' order by place) from pieces p full join clocks c using (place));
 end $$;
@@ -108,7 +111,7 @@ declare
   v_counted oid[];
 begin
   if v_first.reply ->> 'outcome' = 'rolled_back' and cardinality((v_first.job).written) > 0 then
-    v_later.sql := with_later_clock(p_job.sql);
+    v_later.sql := with_clock(p_job.sql, 'later');
     if v_later.sql <> p_job.sql then v_shift := clock_shift(); end if;
     v_second := trial(p_agent, p_id, v_later, null);
     -- The statement may refer to the clock's column by its name.
@@ -121,7 +124,8 @@ begin
   reply := without_rows(v_second.reply);
   if reply ->> 'outcome' = 'rolled_back' then
     v_learnt := leeway_of(v_first.job, (v_second.job).written);
-    v_leeway := v_learnt.leeway || jsonb_build_object('salt', gen_random_uuid());
+    v_leeway := with_periods(p_agent, p_id, p_job, v_first.job, with_elapsed(v_first.job, v_learnt.leeway))
+      || jsonb_build_object('salt', gen_random_uuid());
     job := with_leeway(v_first.job, v_leeway, 0);
     reply := described(job)
       || jsonb_build_object('outcome', 'held', 'digest', digest_of(job), 'unconfirmed', needs_confirming(job));

@@ -26,7 +26,7 @@ end $$;
 create function paired(p_olds image[], p_news image[], p_by text[], p_columns text[])
 returns table (before image, after image) language plpgsql immutable as $$
 declare
-  v_others text[] := array(select unnest(p_columns) except select unnest(p_by));
+  v_others text[] := array(select name from unnest(p_columns) name where name <> all (p_by));
 begin
   return query
   with ranked as (
@@ -51,15 +51,12 @@ create function changes_of(p_shape shape, p_tally tally, p_olds image[], p_news 
 returns change[] language plpgsql stable as $$
 declare
   v_by text[] := coalesce(p_shape.key, p_shape.columns);
+  v_unkeyed text[] := array(select name from unnest(p_shape.columns) name where name <> all (v_by));
   v_unpaired bigint := 0;
-  v_pair record;
-  v_change change;
-  v_changes change[] := '{}';
 begin
   if cardinality(p_olds) > 0 and cardinality(p_news) > 0 then
     select count(*) into v_unpaired from (
-      select only_columns(cells, v_by) from unnest(p_news) except all
-      select only_columns(cells, v_by) from unnest(p_olds)) unpaired;
+      select cells - v_unkeyed from unnest(p_news) except all select cells - v_unkeyed from unnest(p_olds)) unpaired;
   end if;
   -- More rows look new than were inserted, so an update changed a key. Its values must not pass for defaults.
   if v_unpaired > p_tally.inserted then
@@ -67,21 +64,18 @@ begin
     if p_tally.inserted + p_tally.deleted = 0 then v_by := unchanged_columns(p_olds, p_news); end if;
   end if;
 
-  for v_pair in
-    select * from paired(p_olds, p_news, v_by, p_shape.columns)
-    order by only_columns(coalesce((before).shown, (after).shown), coalesce(p_shape.key, p_shape.columns))
-  loop
-    v_change.before := v_pair.before;
-    v_change.after := v_pair.after;
-    v_change.operation := case when (v_pair.before).place is null then 'insert'
-                               when (v_pair.after).place is null then 'delete' else 'update' end;
-    v_change.defaults := case v_change.operation when 'insert' then p_defaults else '{}' end;
-    select coalesce(array_agg(name), '{}'),
-           coalesce(array_agg(name) filter (where name = any ((v_pair.after).stamped || v_change.defaults)), '{}')
-    into v_change.columns, v_change.deferred
-    from unnest(p_shape.columns) name where (v_pair.before).cells -> name is distinct from (v_pair.after).cells -> name;
-    v_change.deferred := with_generated(p_shape, v_change.deferred);
-    v_changes := v_changes || v_change;
-  end loop;
-  return v_changes;
+  return array(
+    select row(operation, before, after, columns, defaults, case p_shape.generated when '{}' then deferred
+               else with_generated(p_shape, deferred) end, null, null, null)::change
+    from (
+      select before, after, (before).cells as old, (after).cells as new, (after).stamped,
+             case when (before).place is null then 'insert' when (after).place is null then 'delete'
+                  else 'update' end as operation,
+             case when (before).place is null then p_defaults else '{}' end as defaults
+      from paired(p_olds, p_news, v_by, p_shape.columns)
+      order by coalesce((before).shown, (after).shown) - v_unkeyed) p,
+    lateral (
+      select coalesce(array_agg(name), '{}') as columns,
+             coalesce(array_agg(name) filter (where name = any (stamped || defaults)), '{}') as deferred
+      from unnest(p_shape.columns) name where old -> name is distinct from new -> name) c);
 end $$;

@@ -113,6 +113,7 @@ create function touched_rows(p_job job, p_table written, p_source regclass, p_lo
                              out olds image[], out news image[]) language plpgsql stable as $$
 declare
   v_tally tally := p_table.tally;
+  v_stamp xid := p_job.stamp;
   v_present image[];
   v_still jsonb;
 begin
@@ -126,9 +127,9 @@ begin
     else format('%s and (t.xmin = $1 or t.ctid = any ($4)
                          or age(t.xmin) < %s and agent_gate_internal.is_open_since(t.xmin, $1))',
                 p_lookup, age(p_job.stamp)) end, array(select place from unnest(olds)));
-  news := array(select i from unnest(v_present) i where is_open_since(i.made_by, p_job.stamp));
+  news := array(select i from unnest(v_present) i where i.made_by = v_stamp or is_open_since(i.made_by, v_stamp));
   -- A row that is still there was only locked, or is another's to end. So was one whose ender has committed since.
   v_still := (select jsonb_object_agg(concat(part, place), true) from unnest(v_present));
   olds := array(select o from unnest(olds) o where v_still -> concat(o.part, o.place) is null
-                  and may_have_ended(o.ended_by, p_job.stamp, p_job.multixacts));
+                  and (o.ended_by = v_stamp or may_have_ended(o.ended_by, v_stamp, p_job.multixacts)));
 end $$;

@@ -68,7 +68,7 @@ begin
   if exists (select from pg_class where relnamespace = pg_my_temp_schema()) then
     perform refuse('ddl_scope', 'temporary objects can''t be made through the gate');
   end if;
-  written := written_since(p_before, '{}', '{pg_class, pg_attribute, pg_attrdef, pg_type, pg_constraint, pg_index,
+  written := written_in_the_end(p_job, p_before, '{pg_class, pg_attribute, pg_attrdef, pg_type, pg_constraint, pg_index,
     pg_inherits, pg_partitioned_table, pg_sequence, pg_rewrite, pg_trigger, pg_description, pg_depend, pg_shdepend,
     pg_statistic, pg_statistic_ext, pg_statistic_ext_data}');
 

@@ -116,6 +116,7 @@ declare
   v_holds boolean;
 begin
   perform set_config(key, value, true) from jsonb_each_text(p_assertion.settings - 'session_replication_role');
+  set local work_mem to default;
   set local transaction_read_only = on;
   execute v_sql into v_holds;
   raise sqlstate 'AG001';
@@ -172,6 +173,9 @@ begin
     job := v_done.job;
     if p_pinned.digest is not null and p_pinned.digest_version > 1 then
       job := with_leeway(job, (select leeway || '{}' from pins where proposal = p_proposal), 0);
+      if job.leeway ? 'periods' and digest_of(job) <> p_pinned.digest then
+        job := with_leeway(v_done.job, job.leeway || '{"moved": true}', 0);
+      end if;
     end if;
     reply := v_done.result;
     if not v_is_for_hold then reply := reply || described(job) || jsonb_build_object('digest', digest_of(job)); end if;

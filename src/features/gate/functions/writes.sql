@@ -63,7 +63,7 @@ begin
     v_keys := v_run.keys;
     -- The count of a statement that a rule replaced is the rule's.
     job.row_count := case when v_target.alias is null then 0 when p_job.writes_itself then v_run.row_count end;
-    job.written := written_since(v_before, p_job.targets);
+    job.written := written_in_the_end(p_job, v_before);
     if job.row_count < total_of(job.written[:1]) then job.own_rows := v_keys; end if;
     if job.row_count > total_of(job.written)
        and (select relkind from pg_class where oid = v_target.relation) <> 'v' then
