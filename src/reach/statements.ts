@@ -1,5 +1,8 @@
 // The SQL that reads the catalog's sources, and the SQL that checks them ahead of a statement.
+
+import { catalogQuery } from "../catalog/query.ts";
 import type { Statement } from "../db/statement.ts";
+import { arrayText } from "../sql/quote.ts";
 import { type CatalogSource, SOURCES, type SourceName } from "./sources.ts";
 
 /** For each source, the names or OIDs that it is searched for. */
@@ -7,9 +10,6 @@ export type Keys = ReadonlyMap<SourceName, ReadonlySet<string>>;
 
 /** The SQLSTATE with which a check says that the catalog is not as expected. */
 export const MISMATCH = "42704";
-
-const arrayOf = (keys: Iterable<string | number>): string =>
-  `{${[...keys].map((key) => `"${String(key).replace(/["\\]/g, "\\$&")}"`)}}`;
 
 const TO_QUALIFY = /('[^']*')|(?<=\s)([-+<>=~!|]+)(?=\s)|((?<=::)\w+|\b\w+(?=\()|\bpg_\w+)/g;
 
@@ -46,13 +46,13 @@ function lookupOf(source: CatalogSource, keys: string, params: readonly string[]
     select ${answers} as keys, ${stampOf(source)} as stamp, hashtext(${stampOf(source)}) as hash,
       ${leadsTo?.[0] ?? "false"} as "leadsOn", ${columns} ${trees ? usesOf(trees) : ""}
     ${rowsFor(source, keys)}) r`;
-  return { sql, params: key ? params : [], own: true, isPrecondition: true };
+  return { ...catalogQuery(sql, key ? params : []), isPrecondition: true };
 }
 
 /** One statement for the source itself, then one for each source that it leads to. */
 export function lookupsOf(name: SourceName, keys: Iterable<string>): Statement[] {
   const source = SOURCES[name];
-  const params = [arrayOf(keys)];
+  const params = [arrayText(keys)];
   const [test, ...next] = source.leadsTo ?? [];
   const found = `array (select x.oid::text ${rowsFor(source, "$1::text[]")} and ${test})`;
   return [lookupOf(source, "$1::text[]", params), ...next.map((each) => lookupOf(SOURCES[each], found, params))];
@@ -80,7 +80,7 @@ export function checkOf(keys: Keys, hashes: readonly number[]): Statement {
   const sql = checks.get(`${names} ${expectsRows}`) ?? checkSql(names, expectsRows);
   checks.set(`${names} ${expectsRows}`, sql);
   const expected = `${hashes.length} ${expectsRows ? hashes.reduce((sum, hash) => sum + hash) : ""}`;
-  const searched = names.filter((name) => SOURCES[name].key).map((name) => arrayOf(keys.get(name) ?? []));
+  const searched = names.filter((name) => SOURCES[name].key).map((name) => arrayText(keys.get(name) ?? []));
   return { sql, params: [expected, ...searched], isPrecondition: true, silent: true };
 }
 
@@ -100,5 +100,5 @@ const WAIT = qualified("select from unnest($1::regclass[]) r where pg_relation_i
 
 /** Waits, as the statement itself would, for DDL that holds a lock on these. The check must see the outcome. */
 export function waitFor(relations: Iterable<number>): Statement {
-  return { sql: WAIT, params: [arrayOf(relations)], isPrecondition: true, silent: true };
+  return { sql: WAIT, params: [arrayText(relations)], isPrecondition: true, silent: true };
 }
