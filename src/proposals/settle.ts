@@ -19,11 +19,20 @@ export interface Settling {
 /** The commits of other databases are left for a command on theirs. */
 export async function settle(store: Store, context: Context, settling: Settling): Promise<void> {
   if (context.session.transaction) return;
+  const asked = new Set<string>();
   for (const claim of await store.claims.unsettled()) {
     await settleOne(store, claim, context, settling).catch((error) => {
       // Another apply's trouble is no reason to refuse this request.
       if (claim.commit.claimed === settling.claimed) throw error;
     });
+    asked.add(claim.receipt);
+  }
+  // A rival may have taken the next claim meanwhile.
+  while (settling.claimed && asked.size > 0) {
+    const claim = await store.claims.standing(settling.claimed);
+    if (!claim?.commit || asked.has(claim.receipt) || (await store.has("receipt", claim.receipt))) return;
+    await settleOne(store, { ...claim, commit: claim.commit }, context, settling);
+    asked.add(claim.receipt);
   }
 }
 

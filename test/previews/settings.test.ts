@@ -70,6 +70,14 @@ describe("under unusual settings", () => {
     await shop.agrees("insert into shown select '2024-03-05', ratio from source", { undoes: false });
   });
 
+  test("a trigger reads its own arrays and XML as the session does", async () => {
+    await shop.db.client.query(`create table parsed (id int, note text, label text);
+      create function parse() returns trigger language plpgsql as $$ begin
+        new.label := concat(current_setting('array_nulls'), ' ', current_setting('xmloption')); return new; end $$;
+      create trigger parse before insert on parsed for each row execute function parse()`);
+    await shop.agrees("insert into parsed values (1, null), (2, 'NULL')");
+  });
+
   test("a string that the server would read otherwise is refused", async () => {
     expect(await shop.preview("update item set note = 'a\\nb'")).toMatchObject(failure("unsupported_statement"));
   });

@@ -195,3 +195,10 @@ test("the period of a row with a history is a stamp", async () => {
   expect(undone.effect.warnings).toContainEqual({ code: "not_restored", message: expect.stringContaining("valid") });
   expect(await shop.db.value("select cents from prices")).toBe(5);
 });
+
+test("a materialized view that a trigger refreshed is named in the refusal", async () => {
+  await run(`create materialized view secrets as select id, pw from users; create unique index on secrets (id);
+    ${trigger("refreshed", "after update on users", "refresh materialized view concurrently secrets; return null")}`);
+  const refusal = { ...failure("unsupported_statement"), error: expect.stringContaining("public.secrets") };
+  expect(await shop.undo(await shop.write("update users set pw = 'x' where id = 1"))).toMatchObject(refusal);
+});

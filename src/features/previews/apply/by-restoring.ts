@@ -7,8 +7,10 @@ import type { WritePlan } from "../changes/write-plan.ts";
 import { groupedBy } from "../grouped.ts";
 import { TALLY } from "../observe/counters.ts";
 import type { Observation, WriteObserver } from "../observe/observer.ts";
+import { EXACT_INPUT, setLocally } from "../queries/settings.ts";
 import { cannotUndo } from "../refusals.ts";
 import { reportedName } from "../tables/table.ts";
+import { sessionInputFor } from "./input-settings.ts";
 import { type Circumstances, type Method, SETTLE_AND_COUNT, type Written } from "./method.ts";
 import { Remainder } from "./remainder.ts";
 import { RowWrites } from "./writes.ts";
@@ -60,9 +62,16 @@ async function writeSome(
   const together = steps.length > 1 ? [[...left]] : [];
   const apart = steps.flatMap((step) => (step.length > 1 ? step.map((delta) => [delta]) : []));
   for (const deltas of [...steps, ...together, ...apart]) {
-    const write = new RowWrites(deltas, "nothing").statement;
+    const write = { ...new RowWrites(deltas, "nothing").statement, bindsNullElements: true };
     try {
-      const [, , , tally] = await observer.tx.send([SAVEPOINT, write, ...SETTLE_AND_COUNT, RELEASE]);
+      const [, , , , tally] = await observer.tx.send([
+        SAVEPOINT,
+        sessionInputFor(deltas),
+        write,
+        ...SETTLE_AND_COUNT,
+        setLocally(EXACT_INPUT),
+        RELEASE,
+      ]);
       return { deltas, tally };
     } catch (error) {
       if (!(error instanceof SqlError && BY_ORDER.test(error.fields.sqlstate))) throw error;

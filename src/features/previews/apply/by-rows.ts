@@ -2,9 +2,10 @@
 import { type Reply, rowsOf, type Statement } from "../../../db/statement.ts";
 import { countRows } from "../changes/delta.ts";
 import { firesTriggers, type WritePlan } from "../changes/write-plan.ts";
-import { setLocally } from "../queries/settings.ts";
+import { EXACT_INPUT, setLocally } from "../queries/settings.ts";
 import { countsAreAsPlanned } from "../verify/counts.ts";
 import { RowsMissed } from "./attempts.ts";
+import { sessionInputFor } from "./input-settings.ts";
 import { type Circumstances, type Method, SETTLE_AND_COUNT } from "./method.ts";
 import { PredictedRecord } from "./record.ts";
 import { RowWrites } from "./writes.ts";
@@ -20,17 +21,17 @@ export function byRows(plan: WritePlan, { isRehearsal }: Circumstances): Method 
   const writes = new RowWrites(own, mustObserve ? "places" : "receipts");
   const record = new PredictedRecord(plan);
   // Where no trigger could notice, the floats that the write returns get all their digits.
-  const digits = mustObserve ? [] : [setLocally({ extra_float_digits: "3" })];
+  const settings = mustObserve ? sessionInputFor(own) : setLocally({ extra_float_digits: "3" });
   return {
     statements: [
-      ...digits,
-      writes.statement,
+      settings,
+      { ...writes.statement, bindsNullElements: mustObserve },
       ...SETTLE_AND_COUNT,
       DATE_STYLE,
-      ...(mustObserve ? [] : record.statements),
+      ...(mustObserve ? [setLocally(EXACT_INPUT)] : record.statements),
     ],
     async finish(replies, observer) {
-      const [wrote, , tally, style, ...digests] = replies.slice(digits.length);
+      const [, wrote, , tally, style, ...digests] = replies;
       const written = writes.read(wrote as Reply);
       const missed = countRows(own) - written.length;
       if (plan.predictable && missed > 0) throw new RowsMissed(missed);

@@ -6,7 +6,14 @@ import { ident } from "../../../sql/quote.ts";
 import { type AnyDelta, leaving } from "../changes/delta.ts";
 import type { Pinned, WritePlan } from "../changes/write-plan.ts";
 import { type RowLock, select } from "../queries/builder.ts";
-import { allRows, attachedRows, locators, matchesUnchangedRow, versions } from "../queries/row-identity.ts";
+import {
+  allRows,
+  attachedRows,
+  excludingChildren,
+  locators,
+  matchesUnchangedRow,
+  versions,
+} from "../queries/row-identity.ts";
 import { rowSet } from "../queries/row-set.ts";
 import { type Bindings, bound, compare, shown } from "../queries/sql-text.ts";
 import { hiddenRows, raise, raiseForRows, stateChanged } from "../refusals.ts";
@@ -40,13 +47,13 @@ export function rowPins(plan: WritePlan, locks: boolean): Statement[] {
 function rowsUnchanged(delta: AnyDelta, lock?: RowLock): Statement {
   const { table } = delta;
   const key = table.key.map(({ column }, at) => `v.afpsql_k${at} as ${ident(column)}`);
-  const unchanged = select({
-    from: `${allRows(table)} t`,
-    where: [matchesUnchangedRow(table, "t", "v")],
-    fenced: true,
-    lock,
-  });
   return own((bindings) => {
+    const unchanged = select({
+      from: `${allRows(table)} t`,
+      where: [matchesUnchangedRow(table, "t", "v"), ...excludingChildren(bindings, table, "t", locators(delta))],
+      fenced: true,
+      lock,
+    });
     const changed = select({
       outputs: key.length > 0 ? key : { ctid: "v.afpsql_ctid" },
       from: `${rowSet(bindings, [...locators(delta), versions(delta)])} v`,

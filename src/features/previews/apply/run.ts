@@ -22,6 +22,7 @@ import { type Attempt, Retry, SERIALIZATION_FAILURE } from "./attempts.ts";
 import { byRestoring } from "./by-restoring.ts";
 import { byRows } from "./by-rows.ts";
 import { byStatement } from "./by-statement.ts";
+import { STASH_SESSION_INPUT } from "./input-settings.ts";
 import { FIRE_DEFERRED, type Method } from "./method.ts";
 import { lockedFirst, rowPins, tablesUnchanged } from "./pins.ts";
 import { type Recorded, recordedFrom } from "./record.ts";
@@ -96,6 +97,7 @@ async function write(tx: TransactionScope, { plan, guard, sameDatabase }: Run, a
   const method: Method = METHODS[plan.method](plan, { isRehearsal: guard.access === "rehearse", mayRetry });
   const pins = [
     sameDatabase,
+    STASH_SESSION_INPUT,
     adopting(plan.server),
     tablesUnchanged(plan),
     ...(attempt.pinsFirst ? rowPins(plan, attempt.locks) : []),

@@ -3,7 +3,7 @@
 import { qualified } from "../../../sql/quote.ts";
 import { type AnyDelta, type GeneratedKey, newValue, type Reader } from "../changes/delta.ts";
 import { type ColumnValues, deleteFrom, insertInto, type SelectList, select, update } from "../queries/builder.ts";
-import { allRows, locators, matchesUnchangedRow, versions } from "../queries/row-identity.ts";
+import { allRows, excludingChildren, locators, matchesUnchangedRow, versions } from "../queries/row-identity.ts";
 import { builtIn, type RowSetColumn, rowSet, rowSetColumns } from "../queries/row-set.ts";
 import { type Bindings, infix } from "../queries/sql-text.ts";
 import { columnOf } from "../tables/table.ts";
@@ -36,7 +36,7 @@ export function writeDelta(delta: AnyDelta, enclosing: Enclosing): string {
   const matched = {
     table: `${allRows(table)} t`,
     from: `${rowSet(bindings, [...locators(delta), versions(delta), ...inputs], { oneByOne: true })} v`,
-    where: [matchesUnchangedRow(table, "t", "v")],
+    where: [matchesUnchangedRow(table, "t", "v"), ...excludingChildren(bindings, table, "t", locators(delta))],
     returning,
   };
   if (operation === "delete") return deleteFrom(matched);

@@ -26,6 +26,28 @@ export function matchesRow(table: Relation, stored: string, wanted: string): str
   return allOf(table.inherited ? [...key, leaf] : key);
 }
 
+const CHILD_BOUND_TYPE = /^(timestamp(tz)?|date|int[248])$/;
+/** The planner proves nothing from a longer list. */
+const MAX_BOUNDS = 100;
+
+/**
+ * Conditions by which the planner leaves out the children of a table that hold none of the rows. `keys` has the columns
+ * of its key. Without them, a write to one row of a hypertable decompresses every chunk.
+ */
+export function excludingChildren(
+  bindings: Bindings,
+  table: Relation,
+  stored: string,
+  keys: readonly RowSetColumn[],
+): string[] {
+  return (table.inherited ? table.key : []).flatMap(({ column }, at) => {
+    const { type, cells } = keys[at] as RowSetColumn;
+    const values = [...new Set(cells)];
+    if (type.schema !== "pg_catalog" || !CHILD_BOUND_TYPE.test(type.name) || values.length > MAX_BOUNDS) return [];
+    return equal(`${stored}.${ident(column)}`, `any(${bindings.typedArray(values, type)})`);
+  });
+}
+
 export const allRows = (table: Relation): string => (table.inherited ? qualified(table) : ownRows(table));
 
 /** Without a key a row is found by its place, which holds only as long as the table's file does. */

@@ -2,7 +2,7 @@
 // so it runs under the session's search path and settings. Every function, operator and type of ours names its schema.
 import type { Statement, TextParam } from "../../../db/statement.ts";
 import { Failure } from "../../../protocol/errors.ts";
-import { arrayText, ident, literal } from "../../../sql/quote.ts";
+import { arrayText, ident, literal, qualified } from "../../../sql/quote.ts";
 
 /** A value as its type's output function writes it, which loses nothing. */
 export type Cell = string | null;
@@ -77,6 +77,11 @@ export class Bindings {
 
   array(cells: readonly Cell[]): string {
     return `${this.text(arrayText(cells))}[]`;
+  }
+
+  /** Unlike a cast of `array`, it is a constant to the planner. */
+  typedArray(cells: readonly Cell[], type: Name): string {
+    return `$${this.#params.push(arrayText(cells))}::${qualified(type)}[]`;
   }
 
   statement(sql: string): Statement {

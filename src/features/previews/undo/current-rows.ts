@@ -3,7 +3,7 @@ import type { Reply, Statement } from "../../../db/statement.ts";
 import { ident } from "../../../sql/quote.ts";
 import { ALL_ROWS, allRowsOf, type OutputsFor } from "../queries/all-rows.ts";
 import { select } from "../queries/builder.ts";
-import { allRows, digestOf, matchesRow, versionOf } from "../queries/row-identity.ts";
+import { allRows, digestOf, excludingChildren, matchesRow, versionOf } from "../queries/row-identity.ts";
 import { builtIn, type RowSetColumn, rowSet } from "../queries/row-set.ts";
 import { bound, type Cell, cellArray } from "../queries/sql-text.ts";
 import { columnOf, identityColumns } from "../tables/table.ts";
@@ -28,6 +28,7 @@ interface Lookup {
   readonly wanted: string;
   /** The table's rows, as `t`. */
   readonly stored: string;
+  readonly bounds: readonly string[];
   readonly outputs: OutputsFor<StoredRow>;
   /** True of a stored row that nothing has written since the apply. */
   readonly isUntouched: string;
@@ -37,9 +38,11 @@ interface Lookup {
 export function findCurrentRows(reversal: Reversal, xid: string): Statement {
   const { table, kept } = reversal.inverse;
   const statement = bound((bindings) => {
+    const columns = receiptColumns(reversal);
     const lookup: Lookup = {
-      wanted: `${rowSet(bindings, receiptColumns(reversal))} v`,
+      wanted: `${rowSet(bindings, columns)} v`,
       stored: `${allRows(table)} t`,
+      bounds: excludingChildren(bindings, table, "t", columns),
       outputs: {
         leaf: "t.tableoid::text",
         ctid: "t.ctid::text",
@@ -76,9 +79,10 @@ function receiptColumns({ change: { rows }, inverse: { table } }: Reversal): Row
 }
 
 /** A row that was written again still counts if it holds the same values, in a table that wasn't altered. */
-function byKey({ change, inverse: { table } }: Reversal, { wanted, stored, outputs, isUntouched }: Lookup): string {
+function byKey({ change, inverse: { table } }: Reversal, lookup: Lookup): string {
+  const { wanted, stored, bounds, outputs, isUntouched } = lookup;
   const holdsSame = change.table.shape === table.shape ? `${digestOf(change.table, "t")} = v.afpsql_digest` : "false";
-  const where = [matchesRow(table, "t", "v"), `(${isUntouched} or ${holdsSame})`];
+  const where = [matchesRow(table, "t", "v"), ...bounds, `(${isUntouched} or ${holdsSame})`];
   const found = select({ outputs, from: stored, where, fenced: true });
   return select({ outputs: ['v.afpsql_n as "position"', "found.*"], from: `${wanted}, lateral (${found}) found` });
 }

@@ -27,6 +27,7 @@ export function intactTable(change: Applied, catalog: Catalog): TableInfo {
   if (!table || !hasSameKey || !change.kept.every(isIntact)) {
     throw changedSince(`${shown(change.table)} was altered or dropped after the apply`);
   }
+  if (table.kind === "m") throw cannotUndo(`a trigger refreshed the materialized view ${shown(table)}`);
   if (table.secured && change.operation !== "delete") throw hiddenRows(shown(table));
   return table;
 }
