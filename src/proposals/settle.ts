@@ -9,7 +9,7 @@ import type { OpenClaim } from "./store/claims.ts";
 import type { ReceiptRecord } from "./store/format.ts";
 import { targetOf } from "./target.ts";
 
-export interface Settling {
+interface Settling {
   /** Only the commit that holds this is waited for. */
   readonly claimed?: string;
   /** Is asked where the server can't say whether the transaction's id was that of the apply. */
