@@ -245,7 +245,7 @@ end $$;
 -- The keys of a reply that say what a run did. Its rows are those that the agent may read.
 create function described(p_job job) returns jsonb language plpgsql stable as $$
 declare
-  v_reply jsonb := jsonb_build_object('effect', effect_of(p_job), 'rows_written', total_of(p_job.written));
+  v_reply jsonb := jsonb_build_object('effect', effect_of(p_job), 'rows_written', p_job.rows_written);
 begin
   if p_job.kind = 'ddl' and cardinality(p_job.written) = 0 then return v_reply; end if;
   return v_reply || jsonb_build_object(

@@ -179,7 +179,7 @@ begin
     end if;
     reply := v_done.result;
     if not v_is_for_hold then reply := reply || described(job) || jsonb_build_object('digest', digest_of(job)); end if;
-    v_rows := total_of(job.written);
+    v_rows := job.rows_written;
     if v_rows > p_agent.max_rows then
       perform refuse('row_limit', 'this writes %s rows, cascades and triggers included, and the limit is %s',
                      v_rows::text, p_agent.max_rows::text);

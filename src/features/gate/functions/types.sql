@@ -102,6 +102,7 @@ create type job as (
   -- The locators of the statement's own rows, where others were written to its table too.
   own_rows jsonb,
   written written[],
+  rows_written bigint,
   -- What a schema change did to the catalog.
   ddl_effect jsonb,
   -- What may differ from the run that was approved.

@@ -36,7 +36,7 @@ end $$;
 
 create function is_read_back(p_job job) returns boolean language plpgsql immutable as $$
 begin
-  return total_of(p_job.written) <= least(p_job.max_rows, case when not p_job.pin then 10000 end);
+  return p_job.rows_written <= least(p_job.max_rows, case when not p_job.pin then 10000 end);
 end $$;
 
 -- STABLE on purpose: see the functions that find row images.
@@ -73,6 +73,7 @@ begin
   end if;
 
   job.written := array(select introduced(job, w, v_shape) from unnest(job.written) w);
+  job.rows_written := total_of(job.written);
   if is_read_back(job) then job.written := read_back(job, v_keys, false); end if;
 end $$;
 
@@ -90,5 +91,5 @@ begin
   if exists (select from unnest(job.written) where state = 'unreadable') then
     job.written := read_back(job, null, true);
   end if;
-  if total_of(job.written) > 1 then job.written := with_actions(job); end if;
+  if job.rows_written > 1 and not is_plain(job) then job.written := with_actions(job); end if;
 end $$;
