@@ -10,7 +10,7 @@ import { asFailure, closedEarly, connectFailed, notPostgres, refusal } from "./f
 import type { AuthRules } from "./libpq/security.ts";
 import type { Endpoint, Link, LinkListener } from "./target.ts";
 
-interface Login extends Partial<Pick<Link, "settings" | "openAnother">> {
+interface Login extends Partial<Pick<Link, "settings" | "openAnother" | "takesWholeRoundTrips">> {
   readonly endpoint: Endpoint;
   /** The fields of the start-up message: user, database and any settings. */
   readonly startup: { readonly user: string; readonly [name: string]: string };
@@ -123,6 +123,10 @@ class StreamLink implements Link {
     return (this.stream as Socket).localPort;
   }
 
+  get takesWholeRoundTrips(): boolean | undefined {
+    return this.login.takesWholeRoundTrips;
+  }
+
   listen(listener: LinkListener): void {
     this.#listener = listener;
     if (this.#partial.length > 0) listener.data(this.#partial);
@@ -135,6 +139,18 @@ class StreamLink implements Link {
 
   write(bytes: Buffer): void {
     this.stream.write(bytes);
+  }
+
+  drained(): Promise<void> {
+    const { stream } = this;
+    return new Promise((resolve) => {
+      const done = (): void => {
+        stream.off("drain", done).off("close", done);
+        resolve();
+      };
+      if (stream.writableNeedDrain) stream.on("drain", done).on("close", done);
+      else resolve();
+    });
   }
 
   pause(): void {

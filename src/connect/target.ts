@@ -58,6 +58,8 @@ export interface Link {
   readonly settings: Readonly<Record<string, string>>;
   /** Logs in once more at the address that answered. Absent where there is no server, as in the demo. */
   readonly openAnother?: (signal: AbortSignal) => Promise<Link>;
+  /** The backend can't wait for more of a round trip that it has begun, as in the demo. */
+  readonly takesWholeRoundTrips?: boolean;
   /** The settings that the server reported during start-up, such as server_version and DateStyle. */
   readonly parameters: ReadonlyMap<string, string>;
   /** The client that authenticated. After `listen` it sees only the bytes given to `forward`. */
@@ -66,6 +68,8 @@ export interface Link {
   listen(listener: LinkListener): void;
   forward(bytes: Buffer): void;
   write(bytes: Buffer): void;
+  /** Resolves once there is room for more writes, or the link has ended. */
+  drained(): Promise<void>;
   pause(): void;
   resume(): void;
   /** Sends a cancel request over the same transport and TLS, and resolves once the other end has hung up. */

@@ -4,6 +4,7 @@ import { Parser } from "pg-protocol/dist/parser.js";
 import type { Link } from "../connect/target.ts";
 import { Backend } from "./backend.ts";
 import type { ConnectionHandle, Owner } from "./connection-handle.ts";
+import type { CopyFeed } from "./copy-feed.ts";
 import { Framer, HEADER_BYTES } from "./framer.ts";
 import { Printing } from "./printing.ts";
 import type { Flow } from "./result.ts";
@@ -22,6 +23,9 @@ const NO_DATA = 0x6e;
 const PORTAL_SUSPENDED = 0x73;
 const PARAMETER_DESCRIPTION = 0x74;
 const PARAMETER_STATUS = 0x53;
+const COPY_IN_RESPONSE = 0x47;
+const COPY_OUT_RESPONSE = 0x48;
+const COPY_DATA = 0x64;
 const READY_FOR_QUERY = 0x5a;
 
 const QUEUED_MS = 2000;
@@ -29,6 +33,7 @@ const QUEUED_MS = 2000;
 interface InFlight {
   readonly trip: RoundTrip;
   readonly watchdog: Watchdog;
+  readonly feed?: CopyFeed;
   readonly settle: () => void;
 }
 
@@ -72,6 +77,7 @@ export class Connection implements Flow, ConnectionHandle {
 
   /** The round trip itself, with nothing added for a proxy's sake. */
   async exchange(trip: RoundTrip, timeoutMs: number, signal?: AbortSignal): Promise<RoundTrip> {
+    const copying = trip.copiesIn ? await import("./copy-feed.ts") : undefined;
     if (this.strayCancelUntil > 0) await this.#outwaitCancel(trip);
     trip.serverEncoding = this.parameters.get("server_encoding");
     this.printing.isCurrent = false;
@@ -80,12 +86,14 @@ export class Connection implements Flow, ConnectionHandle {
     if (trip.lost || trip.error) return trip;
 
     this.#owesSync = trip.holdsBackend || this.owner.isStatementMode === true;
-    this.link.write(trip.bytes(this.#owesSync ? serialize.flush() : serialize.sync()));
-    const watchdog = new Watchdog(trip, this, timeoutMs);
+    const last = this.#owesSync ? serialize.flush() : serialize.sync();
+    const feed = copying && new copying.CopyFeed(trip, this.link, last);
+    if (!feed) this.link.write(trip.bytes(last));
+    const watchdog = new Watchdog(trip, this, timeoutMs, feed && (() => feed.interrupt()));
     signal?.addEventListener("abort", watchdog.interrupt);
     if (signal?.aborted) watchdog.interrupt();
     await new Promise<void>((settle) => {
-      this.#current = { trip, watchdog, settle };
+      this.#current = { trip, watchdog, feed, settle };
     });
     signal?.removeEventListener("abort", watchdog.interrupt);
     if (watchdog.paused) this.link.resume();
@@ -160,6 +168,7 @@ export class Connection implements Flow, ConnectionHandle {
     } catch (error) {
       this.close(error as Error);
     }
+    this.#current?.feed?.heard();
     const trip = this.#current?.trip.answered;
     if (this.#owesSync && (trip?.error || trip?.isComplete)) {
       this.#owesSync = false;
@@ -174,6 +183,7 @@ export class Connection implements Flow, ConnectionHandle {
     const body = start + HEADER_BYTES;
     const trip = this.#current?.trip.answered;
     if (type === DATA_ROW && trip) trip.receiver?.row(source, body, end, this);
+    else if (type === COPY_DATA && trip) trip.receiver?.copyData(source, body, end, this);
     else if (type === PARAMETER_STATUS) this.#parser.parse(source.subarray(start, end), this.#noteParameter);
     else if (!trip) this.link.forward(source.subarray(start, end));
     else if (type === PARSE_COMPLETE || type === BIND_COMPLETE) return;
@@ -181,12 +191,19 @@ export class Connection implements Flow, ConnectionHandle {
     else if (type === EMPTY_QUERY || type === PORTAL_SUSPENDED) trip.complete("");
     else if (type === NO_DATA) trip.described();
     else if (type === PARAMETER_DESCRIPTION) describeParameters(trip, source, body, end);
+    else if (type === COPY_OUT_RESPONSE) trip.receiver?.beginCopy();
+    else if (type === COPY_IN_RESPONSE) this.#beginCopyIn(trip);
     else if (type === READY_FOR_QUERY) {
       this.status = String.fromCharCode(source[body] as number) as Connection["status"];
       if (this.#sequel && this.#current) this.#current = { ...this.#current, trip: this.#sequel };
       else this.#settle();
       this.#sequel = undefined;
     } else this.#parser.parse(source.subarray(start, end), (message) => trip.receive(message));
+  }
+
+  #beginCopyIn({ step }: RoundTrip): void {
+    if (step?.result?.statement.copyFrom) this.#current?.feed?.begin();
+    else this.close(new Error("the server asked for COPY data, and there is none"));
   }
 
   readonly #noteParameter = (message: BackendMessage): void => {

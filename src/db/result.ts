@@ -29,6 +29,8 @@ export interface Flow {
 export const EVERY_ROW: RowsWanted = { rows: "objects", numbers: "exact", maxRows: Infinity, maxBytes: Infinity };
 const NO_ROWS = new RawJson("[]");
 const STOP_AFTER_CAP_MS = 250;
+const COPY_LINE: FieldDescription = { name: "line", dataTypeID: 25, dataTypeModifier: -1 };
+const NEWLINE = 0x0a;
 
 /** Gathers what the server says of one statement, and applies the caps to its rows. */
 export class ResultBuilder {
@@ -98,13 +100,34 @@ export class ResultBuilder {
   row(source: Buffer, start: number, end: number, flow: Flow): void {
     this.hasRows = true;
     const { sink } = this.#wanted;
-    if (this.#cappedBy) this.#discard(flow);
-    else if (this.#failure) return;
+    if (this.#cappedBy || this.#failure) this.#discard(flow);
     else {
       try {
         if (sink) this.#stream(sink, source, start, end, flow);
         else if (this.#encoder) this.#keep(this.#encoder, source, start);
         else this.#wait(source.subarray(start, end));
+      } catch (error) {
+        this.#failure = error;
+      }
+    }
+  }
+
+  /** After a CopyOutResponse. */
+  beginCopy(): void {
+    if (!this.statement.copyTo) this.describe([COPY_LINE]);
+  }
+
+  /** As `row`, for the body of a CopyData. */
+  copyData(source: Buffer, start: number, end: number, flow: Flow): void {
+    const { copyTo } = this.statement;
+    if (!copyTo) {
+      const row = rowOfOneValue(source.subarray(start, source[end - 1] === NEWLINE ? end - 1 : end));
+      this.row(row, 0, row.length, flow);
+    } else if (this.#failure) this.#discard(flow);
+    else {
+      try {
+        const drained = copyTo.write(source, start, end);
+        if (drained) flow.holdUntil(drained);
       } catch (error) {
         this.#failure = error;
       }
@@ -205,6 +228,12 @@ export class ResultBuilder {
     this.stopping = true;
     flow.stop();
   }
+}
+
+function rowOfOneValue(value: Buffer): Buffer {
+  const head = Buffer.from([0, 1, 0, 0, 0, 0]);
+  head.writeInt32BE(value.length, 2);
+  return Buffer.concat([head, value]);
 }
 
 /** A repeated name gets the first suffix that no other column has. */

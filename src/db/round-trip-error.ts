@@ -1,5 +1,5 @@
 import { DatabaseError } from "pg-protocol";
-import { cancelled, Failure, SqlError } from "../protocol/errors.ts";
+import { asKnownError, cancelled, Failure, SqlError } from "../protocol/errors.ts";
 import type { ResultBuilder } from "./result.ts";
 import type { RoundTrip } from "./round-trip.ts";
 
@@ -62,6 +62,7 @@ export function roundTripError(
 ): Failure | SqlError {
   const { error } = trip;
   if (trip.isBlockRefused && !error) return new StatementMode(trip.trailer !== undefined);
+  if (trip.sourceError && !signal?.aborted && error?.code === QUERY_CANCELED) return asKnownError(trip.sourceError);
   if (trip.lost || !error) return connectionLost(trip, true);
   if (error.code === QUERY_CANCELED && signal?.aborted) return cancelled();
 

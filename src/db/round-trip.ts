@@ -23,6 +23,10 @@ export class RoundTrip {
   isBlockRefused = false;
   /** Its Sync waits for the outcome, so that a pooler neither drops an error nor takes the backend back after one. */
   holdsBackend = false;
+  /** A COPY's data has not ended, so what follows it has not been sent. */
+  isPartlySent = false;
+  /** What the source of a COPY's data threw. */
+  sourceError: unknown;
   serverEncoding: string | undefined;
   /** Where notices go: those of a COMMIT belong to the statement before it. */
   #notices: Notice[] = [];
@@ -66,6 +70,10 @@ export class RoundTrip {
     if (!result?.isDescribed || this.lost) return undefined;
     const isAtCheck = result.statement.checksDigits && this.#partTags.length === 0 && this.error?.code === INVALID_TEXT;
     return isAtCheck || (result.isMisshapen && this.error?.code === PROTOCOL_VIOLATION) ? result : undefined;
+  }
+
+  get copiesIn(): boolean {
+    return this.steps.some((step) => step.result?.statement.copyFrom);
   }
 
   get notices(): readonly Notice[] {

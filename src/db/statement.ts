@@ -32,6 +32,18 @@ export interface RowSink {
   end(): number;
 }
 
+/**
+ * The data of a COPY FROM STDIN, in chunks that may end anywhere; 64 KB is a good size. It is read as fast as the server
+ * takes it, and is left early if the statement fails. What it throws fails the statement.
+ */
+export type CopySource = () => AsyncIterable<Buffer | string> | Iterable<Buffer | string>;
+
+/** Takes the bytes of a COPY TO STDOUT, a row at a time. What it throws fails the statement. */
+export interface CopySink {
+  /** A returned promise holds the server back until it settles. */
+  write(source: Buffer, start: number, end: number): Promise<void> | undefined;
+}
+
 export interface Statement {
   readonly sql: string;
   readonly params?: readonly TextParam[];
@@ -67,6 +79,10 @@ export interface Statement {
   /** Prepares and describes the statement without running it. */
   readonly describeOnly?: boolean;
   readonly rows?: RowsWanted;
+  /** For COPY FROM STDIN, which can be neither `own` nor `exact`. */
+  readonly copyFrom?: CopySource;
+  /** For COPY TO STDOUT. Without it, each line of the data comes as a row of one text column. */
+  readonly copyTo?: CopySink;
   /** For a statement that returns no rows: hears of it as soon as it is done, even if one sent with it fails. */
   readonly onDone?: (reply: Reply) => void;
   /** Notices that come during or after it belong to the statement before. */

@@ -116,7 +116,10 @@ export class GuardedScope implements TransactionScope {
     for (const step of [check, ticket, ending]) if (step) steps.push(step);
 
     this.#opened = !isApart;
-    if (runs && (guard.access !== "read" || statements.some(({ rows, onDone }) => rows?.sink || onDone)))
+    if (
+      runs &&
+      (guard.access !== "read" || statements.some(({ rows, copyTo, onDone }) => rows?.sink || copyTo || onDone))
+    )
       this.mayRepeat = false;
     this.finished = isLast;
     const timeoutMs = guard.setsTimeout ? 0 : guard.statementTimeoutMs * Math.max(own.length, 1);

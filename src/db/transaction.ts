@@ -33,7 +33,7 @@ export class Transaction {
     if (trip.isComplete) return;
     // An error on an earlier step made the server skip the COMMIT. Class 08 is a pooler's guess, not the server's word.
     const failedEarlier = trip.error && !trip.error.code?.startsWith("08") && trip.step !== trip.steps.at(-1);
-    if (failedEarlier) throw connectionLost(trip, true);
+    if (failedEarlier || trip.isPartlySent) throw connectionLost(trip, true);
     let left_out: readonly LeftOut[] | undefined;
     const onLeftOut = (parts: readonly LeftOut[]): void => {
       left_out = parts;

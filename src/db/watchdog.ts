@@ -25,6 +25,7 @@ export class Watchdog {
     readonly trip: RoundTrip,
     readonly connection: ConnectionHandle,
     timeoutMs: number,
+    readonly onInterrupt?: () => void,
   ) {
     if (timeoutMs === 0) return;
     this.#afterSilence(Math.min(timeoutMs + GRACE_MS, MAX_SETTING), () => {
@@ -39,6 +40,7 @@ export class Watchdog {
 
   readonly interrupt = (): void => {
     if (this.#cancellation) return;
+    this.onInterrupt?.();
     this.#afterSilence(CANCEL_MS, () => void this.#giveUp());
     this.#cancellation = import("./cancellation.ts").then(({ Cancellation }) =>
       this.#isOver ? undefined : new Cancellation(this.connection, this.trip),

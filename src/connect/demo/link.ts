@@ -104,5 +104,6 @@ export async function openLink(
     socket.destroy();
     throw signal.aborted ? cancelled() : error;
   }
-  return handshake(socket, { endpoint, startup: { user: endpoint.user }, cancel: () => socket.cancel() });
+  const startup = { user: endpoint.user };
+  return handshake(socket, { endpoint, startup, takesWholeRoundTrips: true, cancel: () => socket.cancel() });
 }
