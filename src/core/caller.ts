@@ -11,6 +11,8 @@ export interface Caller {
   name(): string;
   /** The caller's environment variables. */
   readonly env: Readonly<Record<string, string | undefined>>;
+  /** Where the files that it names may be. `folder` is a real path. Without this, it can name none. */
+  readonly files?: "anywhere" | { readonly folder: string };
   /** Every write permission is refused, as by afpsql-readonly. */
   readonly readOnly?: boolean;
   /** Nothing may outlast a request, since the operator's role and limits are the session's. */

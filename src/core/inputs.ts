@@ -48,6 +48,8 @@ export interface Input {
   readonly inline?: string;
   /** A server takes it from its own flags, for every call, and never from a caller. */
   readonly operator?: true;
+  /** It holds a path, for `core/files.ts`. A model has it only where the operator has named a folder for files. */
+  readonly namesFile?: true;
   /** The front ends that leave it out. */
   readonly omit?: readonly FrontEnd[];
 }

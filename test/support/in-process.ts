@@ -8,7 +8,7 @@ import { cleanEnv, home } from "./afpsql.ts";
 /** A session in the test's own process. `send` runs a command, such as "gate status", and resolves with all its frames. */
 export function openQueue(dsn) {
   const origin = {
-    caller: { frontEnd: "pipe", name: () => "tester", env: cleanEnv() },
+    caller: { frontEnd: "pipe", files: "anywhere", name: () => "tester", env: cleanEnv() },
     store: async () => new FolderStore(home),
   };
   const queue = new SessionQueue("default", { dsn_secret: dsn }, { origin });

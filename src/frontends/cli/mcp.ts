@@ -1,6 +1,6 @@
 import type { OptionValues, Command as Program } from "commander";
 import { isOn } from "../../core/command.ts";
-import type { Inputs } from "../../core/inputs.ts";
+import type { Input, Inputs } from "../../core/inputs.ts";
 import { COMMANDS } from "../../features/commands.ts";
 import { Failure } from "../../protocol/errors.ts";
 import type { Cli } from "./cli.ts";
@@ -15,6 +15,13 @@ const OPERATOR_INPUTS: Inputs = Object.fromEntries(
     .filter(([, input]) => input.operator),
 );
 
+const FILES: Input = {
+  kind: "text",
+  least: 1,
+  placeholder: "folder",
+  help: "the one folder in which the model may read and create files",
+};
+
 export function addMcpCommand(program: Program, cli: Cli): void {
   const command = program
     .command("mcp")
@@ -28,7 +35,8 @@ export function addMcpCommand(program: Program, cli: Cli): void {
       ),
     )
     .action(() => runMcp(command.optsWithGlobals(), cli));
-  for (const [name, input] of Object.entries(OPERATOR_INPUTS)) addOnce(command, optionFor(name, input));
+  for (const [name, input] of Object.entries({ ...OPERATOR_INPUTS, files: FILES }))
+    addOnce(command, optionFor(name, input));
 }
 
 async function runMcp(values: OptionValues, cli: Cli): Promise<void> {
@@ -38,6 +46,6 @@ async function runMcp(values: OptionValues, cli: Cli): Promise<void> {
   const profiles = [...new Set(cli.profiles)];
   const connections =
     profiles.length > 1 ? profiles.map((profile) => ({ ...cli.connection, profile })) : [cli.connection];
-  const operator = { options: cli.defaults, inputs: typedValues(OPERATOR_INPUTS, values) };
+  const operator = { options: cli.defaults, inputs: typedValues(OPERATOR_INPUTS, values), files: values.files };
   await (await import("../mcp/serve.ts")).serveMcp(connections, operator, cli);
 }

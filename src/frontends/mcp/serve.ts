@@ -1,10 +1,12 @@
+import { realpathSync, statSync } from "node:fs";
 import { serveStdio } from "@modelcontextprotocol/server/stdio";
+import { fileFailure } from "../../core/files.ts";
 import type { Host } from "../../core/session-queue.ts";
 import { COMMANDS } from "../../features/commands.ts";
 import type { ConnectionFlags } from "../../protocol/connection-flags.ts";
 import { createServer } from "./server.ts";
 import { DataSource, type OperatorSettings } from "./source.ts";
-import { FOR_MODEL } from "./spelling.ts";
+import { modelSpelling } from "./spelling.ts";
 import { ExactStdioTransport } from "./transport.ts";
 
 interface McpProcess extends Host {
@@ -22,7 +24,8 @@ export async function serveMcp(
   const caller = {
     ...origin.caller,
     frontEnd: "mcp",
-    spelling: FOR_MODEL,
+    spelling: modelSpelling(given.files !== undefined),
+    files: given.files === undefined ? undefined : { folder: realFolder(given.files) },
     stateless: true,
     terminal: undefined,
   } as const;
@@ -41,6 +44,15 @@ export async function serveMcp(
   closing.abort();
   await handle.close();
   await Promise.all(sources.map((source) => source.queue.close()));
+}
+
+function realFolder(path: string): string {
+  try {
+    if (!statSync(path).isDirectory()) throw new Error("it is not a folder");
+    return realpathSync(path);
+  } catch (error) {
+    throw fileFailure(`use ${path} for files`, error);
+  }
 }
 
 /** Whether the operator gave a policy. One that doesn't load is refused now, rather than at the first write. */

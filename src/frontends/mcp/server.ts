@@ -79,7 +79,8 @@ function withAdvice(frame: Frame, tool: Tool, source: DataSource): Frame {
 function listed(tool: Tool, sources: readonly DataSource[]): ListedTool[] {
   const names = sources.filter((source) => source.offers(tool)).map(({ name }) => name);
   if (names.length === 0) return [];
-  const input = sources.length > 1 ? tool.input.extend({ profile: z.enum(names) }) : tool.input;
+  const own = tool.inputWith(sources.some((source) => source.hasFolder));
+  const input = sources.length > 1 ? own.extend({ profile: z.enum(names) }) : own;
   const { name, declaration, annotations } = tool;
   return [
     { name, description: declaration.description, inputSchema: portableSchema(input), annotations } as ListedTool,

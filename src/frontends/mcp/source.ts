@@ -13,11 +13,14 @@ import type { Tool } from "./tools.ts";
 /** Leaves room in a reply of 32 KB for the columns and the note of what was cut. */
 const ROW_BYTES = 30_000;
 const UNANSWERED: readonly ErrorCode[] = ["connect_failed", "connection_lost", "cancelled"];
+const NO_FOLDER = "the operator has named no folder for files";
 
 /** What the operator fixes at start-up. No tool has an argument for any of it. */
 export interface OperatorSettings {
   readonly options: Partial<Options>;
   readonly inputs: Values;
+  /** The folder in which a model may name files. */
+  readonly files?: string;
   /** Among the inputs is a policy. */
   readonly hasPolicy?: boolean;
 }
@@ -53,6 +56,10 @@ export class DataSource {
     if (guard.access === "write") this.writePermission = permission;
   }
 
+  get hasFolder(): boolean {
+    return this.operator.files !== undefined;
+  }
+
   offers(tool: Tool): boolean {
     return this.#mayRun(tool) && (!tool.declaration.probe || this.#probed.get(tool) === true);
   }
@@ -71,7 +78,8 @@ export class DataSource {
   call(tool: Tool, given: Fields, call: Call, form?: Caller["form"]): Promise<Frame> {
     const [reader, fields] = tool.chosen(given);
     const { command } = reader;
-    const refusal = this.#refusalOf(command);
+    const namesFile = tool.fileArguments.some((name) => name in given);
+    const refusal = namesFile && !this.hasFolder ? NO_FOLDER : this.#refusalOf(command);
     if (refusal) throw new Failure("invalid_request", refusal);
     const { origin } = this.host;
     const request = reader.request(
@@ -91,7 +99,9 @@ export class DataSource {
     return !commands.some((command) => isBarred(command) || this.#refusalOf(command));
   }
 
-  #refusalOf({ permission, underPolicy }: Command): string | undefined {
+  #refusalOf({ permission, underPolicy, inputs = {} }: Command): string | undefined {
+    if (!this.hasFolder && Object.values(inputs).some(({ namesFile, required }) => namesFile && required))
+      return NO_FOLDER;
     if (permission !== "required") return undefined;
     if (!this.writePermission) return "the operator has given no write permission here";
     const hasPolicy = this.operator.hasPolicy || this.#profile.hasPolicy;

@@ -1,11 +1,14 @@
 import type { Spelling } from "../../protocol/hint.ts";
 import { TOOLS } from "./tools.ts";
 
-const ARGUMENTS = new Set(TOOLS.flatMap(({ input }) => Object.keys(input.shape)));
-
 /** A model has its tools' arguments, and neither flags nor a shell. */
-export const FOR_MODEL: Spelling = {
-  flag: (name) => (ARGUMENTS.has(name) ? name : undefined),
-  hasShell: false,
-  otherwise: "Only the operator can change this.",
-};
+export function modelSpelling(hasFolder: boolean): Spelling {
+  const names = new Set(TOOLS.flatMap((tool) => Object.keys(tool.inputWith(hasFolder).shape)));
+  return {
+    flag: (name) => (names.has(name) ? name : undefined),
+    hasShell: false,
+    otherwise: "Only the operator can change this.",
+  };
+}
+
+export const FOR_MODEL = modelSpelling(false);

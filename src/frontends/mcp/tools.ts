@@ -13,6 +13,8 @@ export class Tool {
   readonly annotations: ToolAnnotations;
   /** Every argument of any of its commands. The command that is chosen checks its own. */
   readonly input: z.ZodObject;
+  /** The arguments that exist only where the operator has named a folder for files. */
+  readonly fileArguments: readonly string[];
 
   /** `guests` are commands that are an argument of this tool, by that argument. */
   constructor(
@@ -43,6 +45,17 @@ export class Tool {
       ...[...guests].map(([argument, guest]) => [argument, guest.fields[0]?.schema.optional()]),
     ]);
     this.input = z.strictObject(shape);
+    this.fileArguments = this.commands.flatMap(({ inputs = {} }) =>
+      Object.keys(inputs).filter((name) => inputs[name]?.namesFile && name in shape),
+    );
+  }
+
+  /** Its arguments on a server that has, or lacks, a folder for files. */
+  inputWith(hasFolder: boolean): z.ZodObject {
+    const offered = Object.entries(this.input.shape).filter(
+      ([name]) => hasFolder || !this.fileArguments.includes(name),
+    );
+    return z.strictObject(Object.fromEntries(offered));
   }
 
   /** The command that the arguments choose, and the fields for it. */
