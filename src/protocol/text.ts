@@ -2,16 +2,24 @@ import { createReadStream, readFileSync, statSync } from "node:fs";
 import { Failure } from "./errors.ts";
 import { MAX_FILE_BYTES, tooLarge } from "./limits.ts";
 
-const utf8 = new TextDecoder("utf-8", { fatal: true });
+const UTF8 = new TextDecoder("utf-8", { fatal: true });
+const UTF16_MARKS: Readonly<Record<string, string>> = { fffe: "utf-16le", feff: "utf-16be" };
 
-/** UTF-8 as text, without a byte order mark. `what` names the input in the error. */
-export function decodeText(bytes: Uint8Array, what: string): string {
+/** The UTF-16 that a file's byte order mark names, as Windows' tools write it. */
+const markedEncoding = (start: Buffer): string | undefined => UTF16_MARKS[start.toString("hex", 0, 2)];
+
+/** The text, without a byte order mark. `what` names the input in the error. */
+export function decodeText(bytes: Uint8Array, what: string, encoding?: string): string {
+  const decoder = encoding ? new TextDecoder(encoding, { fatal: true }) : UTF8;
   try {
-    return utf8.decode(bytes);
+    return decoder.decode(bytes);
   } catch {
-    throw new Failure("invalid_request", `${what} is not valid UTF-8`, { hint: "Save it with the UTF-8 encoding." });
+    const hint = "Save it with the UTF-8 encoding.";
+    throw new Failure("invalid_request", `${what} is not valid ${decoder.encoding.toUpperCase()}`, { hint });
   }
 }
+
+const decodeFile = (bytes: Buffer, what: string): string => decodeText(bytes, what, markedEncoding(bytes));
 
 /** Reads a source to its end, and gives up as soon as it passes the size limit. */
 export async function readText(source: AsyncIterable<Buffer>, what: string): Promise<string> {
@@ -27,7 +35,7 @@ export async function readText(source: AsyncIterable<Buffer>, what: string): Pro
     throw new Failure("invalid_request", `cannot read ${what}: ${(error as Error).message}`);
   }
   if (size > MAX_FILE_BYTES) throw tooLarge(what, MAX_FILE_BYTES);
-  return decodeText(Buffer.concat(chunks), what);
+  return decodeFile(Buffer.concat(chunks), what);
 }
 
 export async function readTextFile(path: string, what: string = path): Promise<string> {
@@ -45,5 +53,5 @@ export function readTextFileSync(path: string): string {
     throw new Failure("invalid_request", `cannot read ${path}: ${(error as Error).message}`);
   }
   if (!bytes) throw tooLarge(path, MAX_FILE_BYTES);
-  return decodeText(bytes, path);
+  return decodeFile(bytes, path);
 }
