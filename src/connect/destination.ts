@@ -8,7 +8,8 @@ import {
   given,
   patched,
 } from "../protocol/connection-flags.ts";
-import { advice, flag } from "../protocol/hint.ts";
+import { Failure } from "../protocol/errors.ts";
+import { advice, commandLine, flag, sentences } from "../protocol/hint.ts";
 import { badSetting } from "./failures.ts";
 import {
   type Environment,
@@ -123,6 +124,19 @@ async function boundBy(first: string, destination: Destination, env: NodeJS.Proc
   return ceiling === "read" || policy ? { ...destination, ceiling: "read" } : destination;
 }
 
+/** DATABASE_URL is often the application's own login to production, so it is only ever used when asked for. */
+function mentioningUrl(target: Target, env: NodeJS.ProcessEnv): Target {
+  const hint = env.DATABASE_URL
+    ? advice`DATABASE_URL is set, but is not used unless you add ${flag("dsn_secret_env", "DATABASE_URL")} or run ${commandLine("init")}.`
+    : advice`If your project has a DATABASE_URL in a .env file, run ${commandLine("init")}.`;
+  const open: Target["open"] = (...given) =>
+    target.open(...given).catch((error) => {
+      const isUnreachable = error instanceof Failure && error.code === "connect_failed";
+      throw isUnreachable ? error.with({ hint: sentences(error.fields.hint, hint) }) : error;
+    });
+  return { ...target, open };
+}
+
 /** Applies flags, then the profile, then AFPSQL_*, then PG*. It opens no connection. */
 export async function resolveDestination(
   { startedUnder, isRequested, ...named }: SessionFlags,
@@ -143,7 +157,8 @@ export async function resolveDestination(
   const profile = flags.profile ?? startedUnder ?? variables.profile;
   if (profile === undefined) {
     if (isReadOnly) (await import("./transports/programs.ts")).refusePrograms({ ...variables, ...flags });
-    return targetsOf(flags, variables, { all: env, libpq: env });
+    const destination = await targetsOf(flags, variables, { all: env, libpq: env });
+    return given(chooser).length > 0 ? destination : { ...destination, target: mentioningUrl(destination.target, env) };
   }
   const destination = await profileDestination(profile, flags, env);
   return startedUnder && startedUnder !== profile ? boundBy(startedUnder, destination, env) : destination;

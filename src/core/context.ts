@@ -3,12 +3,15 @@ import type { Session } from "../db/session.ts";
 import type { Guard } from "../db/statement.ts";
 import type { Emit } from "../output/emitter.ts";
 import type { Log } from "../output/log.ts";
+import type { ConnectionFlags } from "../protocol/connection-flags.ts";
 import { Failure } from "../protocol/errors.ts";
 import { type Access, type Options, type Permission, permissionFor } from "../protocol/options.ts";
 import type { Origin } from "./request.ts";
 
 /** What a command that uses no database knows besides its inputs. */
 export interface LocalContext extends Origin {
+  /** The connection flags, as they were given. */
+  readonly flags: ConnectionFlags;
   readonly signal?: AbortSignal;
   /** Writes a frame ahead of the terminal one. */
   readonly emit: Emit;

@@ -24,6 +24,10 @@ export const OPTION_GROUPS = {
     lock_timeout_ms: limit("lock_timeout_ms", 0, "time to wait for a lock; 0 is no limit"),
   },
   Output: {
+    brief: {
+      kind: "flag",
+      help: "replies for a model: about 30 KB, rows as arrays, compact plans (or AFPSQL_BRIEF=1)",
+    },
     rows: {
       kind: "choice",
       choices: ROW_SHAPES,

@@ -4,6 +4,7 @@ import { EVERY_ROW } from "../db/result.ts";
 import type { Column, Reply, RowsWanted, Statement } from "../db/statement.ts";
 import { JsonBatches } from "../db/values/json-batches.ts";
 import type { ColumnInfo, Location, ResultEndFrame, ResultFrame } from "../protocol/frames.ts";
+import { advice, anyOf, flag, type Hint, sentences, spell } from "../protocol/hint.ts";
 import { RawJson } from "../protocol/raw-json.ts";
 import type { Traits } from "../sql/classify.ts";
 import type { Context } from "./context.ts";
@@ -60,7 +61,7 @@ function completion(reply: Reply): Pick<ResultFrame, "command_tag" | "rows_affec
 }
 
 /** For a statement sent with `inlineRows`. */
-export function resultFrame(reply: Reply, { options }: Context): ResultFrame {
+export function resultFrame(reply: Reply, { options, caller }: Context): ResultFrame {
   const { command_tag, trace, ...rest } = completion(reply);
   const frame: ResultFrame = {
     code: "result",
@@ -78,14 +79,17 @@ export function resultFrame(reply: Reply, { options }: Context): ResultFrame {
     truncated_at_rows: reply.cappedBy === "rows" ? options.inline_max_rows : undefined,
     truncated_at_bytes: reply.cappedBy === "bytes" ? options.inline_max_bytes : undefined,
     stopped: reply.stopped || undefined,
-    hint: options.brief ? howToGetMore(reply.rowCount) : undefined,
+    hint: spell(howToGetMore(reply.rowCount), caller.spelling),
   };
 }
 
-function howToGetMore(rowCount: number): string {
-  if (rowCount === 0)
-    return "The first row alone is too large. Select fewer columns, or read a long value in parts with substr.";
-  return `Only the first ${rowCount} rows fit. Filter, aggregate, or page with ORDER BY and OFFSET.`;
+function howToGetMore(rowCount: number): Hint {
+  return sentences(
+    rowCount === 0
+      ? "The first row alone is too large. Select fewer columns, or read a long value in parts with substr."
+      : `Only the first ${rowCount} rows fit. Filter, aggregate, or page with ORDER BY and OFFSET.`,
+    advice`For every row, add ${anyOf(flag("out", "FILE"), flag("stream_rows"))}.`,
+  );
 }
 
 /** For a statement sent with `rowsWanted`. One that returns no rows has no stream, and gives a plain `result`. */

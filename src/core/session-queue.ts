@@ -1,12 +1,13 @@
 import { resolveDestination } from "../connect/destination.ts";
 import type { Destination } from "../connect/target.ts";
 import { Session } from "../db/session.ts";
+import { cutsFirst, fitted } from "../output/brief.ts";
 import type { Emit } from "../output/emitter.ts";
 import type { Log } from "../output/log.ts";
 import type { ConnectionFlags } from "../protocol/connection-flags.ts";
 import { asKnownError, cancelled, errorFrame, type Failure } from "../protocol/errors.ts";
 import type { Frame } from "../protocol/frames.ts";
-import { DEFAULT_OPTIONS, type Options, overlay } from "../protocol/options.ts";
+import { BRIEF_OPTIONS, DEFAULT_OPTIONS, type Options, overlay } from "../protocol/options.ts";
 import { accessOf, requirePermission } from "./access.ts";
 import type { Command } from "./command.ts";
 import type { Context, LocalContext } from "./context.ts";
@@ -73,11 +74,16 @@ export class SessionQueue {
   }
 
   /** Resolves with the terminal frame, and never rejects. */
-  run(request: Request, call: Call = {}): Promise<Frame> {
+  run(request: Request, given: Call = {}): Promise<Frame> {
+    const { brief, inline_max_bytes = 0 } = { ...given.defaults, ...request.options };
+    const shaped = (frame: Frame): Frame =>
+      brief ? fitted(cutsFirst(frame), inline_max_bytes).frame : cutsFirst(frame);
+    const { emit } = given;
+    const call = { ...given, emit: emit && ((frame, source) => emit(shaped(frame), source)) } satisfies Call;
     return new Promise((resolve) => {
       const end = (frame: Frame): void => {
         logOutcome(this.host.log, frame, this.name, call.id);
-        resolve(frame);
+        resolve(shaped(frame));
       };
       // Only a queued request can be cancelled here. Once it has started, the server's answer decides.
       const cancel = (): void => end(errorFrame(cancelled()));
@@ -144,10 +150,11 @@ export class SessionQueue {
   async #execute(request: Request, call: Call): Promise<Frame> {
     const { command, inputs, caller, store } = request;
     const { signal, emit = ignore } = call;
+    const flags = this.#flags;
     try {
       if (call.refusal) throw call.refusal;
       const execute = executors.get(command) ?? (await loadExecutor(command));
-      if (command.local) return await execute(inputs, { caller, store, signal, emit });
+      if (command.local) return await execute(inputs, { caller, store, signal, emit, flags });
       const opened = this.#opened ?? (await this.#open());
       const { name: sessionName, host } = this;
       const context: Context = {
@@ -155,6 +162,7 @@ export class SessionQueue {
         store,
         signal,
         emit,
+        flags,
         sessionName,
         log: host.log,
         ...this.#termsOf(opened, request, call),
@@ -174,7 +182,7 @@ export class SessionQueue {
   ): Opened & SessionTerms & Pick<Context, "chosen" | "isPermissionAsked"> {
     const { session, destination } = opened;
     const chosen = overlay<Partial<Options>>({}, destination.limits, call.defaults, request.options);
-    const options = { ...DEFAULT_OPTIONS, ...this.host.builtIn, ...chosen };
+    const options = { ...DEFAULT_OPTIONS, ...this.host.builtIn, ...(chosen.brief && BRIEF_OPTIONS), ...chosen };
     const access = accessOf(request, call.defaults?.permission, session, destination);
     const guard = {
       access: call.readsOnly ? "read" : access,

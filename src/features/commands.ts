@@ -1,9 +1,11 @@
 // Every command. The front ends offer these and know nothing else of the features.
+
 import type { Command } from "../core/command.ts";
 import { SESSION_COMMANDS } from "../core/session-commands.ts";
 import { dryRun } from "./dry-run/commands.ts";
 import { explain, explainAnalyze } from "./explain/commands.ts";
 import { GATE_COMMANDS } from "./gate/commands.ts";
+import { init } from "./init/commands.ts";
 import { INSPECT_COMMANDS } from "./inspect/commands.ts";
 import { INSTALL_COMMANDS } from "./install/commands.ts";
 import { PREVIEW_COMMANDS } from "./previews/commands.ts";
@@ -21,6 +23,7 @@ const DECLARED = [
   ...INSPECT_COMMANDS,
   ...PREVIEW_COMMANDS,
   ...GATE_COMMANDS,
+  init,
   ...INSTALL_COMMANDS,
   ...SESSION_COMMANDS,
   psqlScript,

@@ -70,4 +70,4 @@ export function fieldsFor(input: string, declared: Input, frontEnd: FrontEnd): I
 
 export const OPTIONS_SHAPE = Object.fromEntries(
   Object.entries(OPTION_INPUTS).map(([name, input]) => [name, schemaOf(input, "pipe").optional()]),
-) as { readonly [Name in Exclude<keyof Options, "brief">]-?: z.ZodOptional<z.ZodType<Options[Name]>> };
+) as { readonly [Name in keyof Options]-?: z.ZodOptional<z.ZodType<Options[Name]>> };

@@ -25,6 +25,7 @@ export class Failure extends Error {
   }
 }
 
+export const READ_ONLY_TRANSACTION = "25006";
 export const INSUFFICIENT_PRIVILEGE = "42501";
 
 export type SqlErrorFields = Omit<SqlErrorFrame, "code">;

@@ -58,3 +58,10 @@ export function overlay<T extends object>(base: T, ...layers: readonly (Partial<
   }
   return merged;
 }
+
+/** What `brief` changes, unless someone chose otherwise. The size leaves room in 32 KB for all but the rows. */
+export const BRIEF_OPTIONS = {
+  brief: true,
+  rows: "arrays",
+  inline_max_bytes: 30_000,
+} as const satisfies Partial<Options>;

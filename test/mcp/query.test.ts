@@ -58,9 +58,9 @@ test("checks, explains and inspects", async () => {
   const write = "delete from items where id = $1";
   expect(await mcp.query(write, { params: [1], dry_run: true })).toMatchObject({ code: "dry_run", checked: "plan" });
   const plan = await mcp.query(write, { params: [1], explain: true, dry_run: null });
-  expect(plan.rows[0][0][0].Plan.Operation).toBe("Delete");
+  expect(plan.rows[0][0]).toMatch(/^0 Delete on items/);
   const measured = await mcp.query("select count(*) from items", { explain_analyze: true });
-  expect(measured.rows[0][0][0]).toHaveProperty("Execution Time");
+  expect(measured.rows.at(-1)[0]).toMatch(/^total [\d.]+ ms$/);
   expect((await mcp.query("select 1", { explain: true, dry_run: true })).error).toMatch(/only one/);
   expect(await mcp.text("inspect", { action: "schema" })).toContain("items");
   expect((await mcp.call("inspect", { action: "table", name: "items" })).rows.map(([name]) => name)).toEqual([

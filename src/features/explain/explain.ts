@@ -18,8 +18,10 @@ import { measuredFindings } from "./measured.ts";
 import { type ExplainOutput, stepsOf } from "./nodes.ts";
 import { isSuspectScan, scanFindings } from "./scans.ts";
 import { type PlanTable, readTables, tablesByName } from "./tables.ts";
+import { compactTree, type Explained } from "./tree.ts";
 
 const MAX_FINDINGS = 20;
+const TOO_LARGE = "The plan is too large to show whole; the findings cover all of it. Explain a part of the query.";
 
 export const runExplain = (inputs: SqlInputs, context: Context): Promise<PlanFrame> =>
   planOf(oneStatement(inputs), false, context);
@@ -53,7 +55,9 @@ async function planOf({ sql, params }: SqlInput, analyze: boolean, context: Cont
   const [row] = JSON.parse(frame.rows.toString()) as [Record<string, unknown[]>];
   // A rule can turn a statement into none, or into several, of which the first is judged.
   const plan = Object.values(row)[0]?.[0] as ExplainOutput | undefined;
-  return { ...capped(frame, context), ...(plan?.Plan ? await findingsOf(plan, statement, context) : { findings: [] }) };
+  const found = plan?.Plan ? await findingsOf(plan, statement, context) : { findings: [] };
+  if (!context.options.brief) return { ...capped(frame, context), ...found };
+  return { code: "result", ...found, ...asTree(frame, (Object.values(row)[0] ?? []) as Explained, context) };
 }
 
 async function findingsOf(
@@ -84,17 +88,38 @@ async function tablesNamed(
   }
 }
 
+/** A row for each node, as many as fit. */
+function asTree({ notices }: ResultFrame, explained: Explained, { options }: Context): Omit<ResultFrame, "code"> {
+  const lines = compactTree(explained).map((line) =>
+    JSON.stringify(options.rows === "arrays" ? [line] : { plan: line }),
+  );
+  let room = options.inline_max_bytes;
+  const rows = lines.filter((line) => {
+    room -= Buffer.byteLength(line) + 1;
+    return room >= 0;
+  });
+  const cut =
+    rows.length < lines.length &&
+    ({ truncated: true, truncated_at_bytes: options.inline_max_bytes, hint: TOO_LARGE } as const);
+  const columns = [{ name: "plan", type: "text" }];
+  return {
+    ...cut,
+    command_tag: `ROWS ${rows.length}`,
+    columns,
+    rows: new RawJson(`[${rows}]`),
+    row_count: rows.length,
+    notices,
+  };
+}
+
 function capped(frame: ResultFrame, { options }: Context): ResultFrame {
   const limit = options.inline_max_bytes;
   if ((frame.trace?.payload_bytes ?? 0) <= limit) return frame;
-  const hint = options.brief
-    ? "The plan is too large to show; the findings cover all of it. Explain a part of the query."
-    : undefined;
   const empty = {
     command_tag: "ROWS 0",
     rows: new RawJson("[]"),
     row_count: 0,
     trace: { row_count: 0, payload_bytes: 0 },
   };
-  return { ...frame, ...empty, truncated: true, truncated_at_bytes: limit, hint };
+  return { ...frame, ...empty, truncated: true, truncated_at_bytes: limit, hint: TOO_LARGE };
 }

@@ -12,7 +12,7 @@ export interface PlanFinding {
   readonly candidate_index?: string;
 }
 
-/** `rows[0]["QUERY PLAN"]` is PostgreSQL's JSON plan. */
+/** `rows[0]["QUERY PLAN"]` is PostgreSQL's JSON plan. A brief one has a row of text for each node instead. */
 export interface PlanFrame extends ResultFrame {
   readonly findings: readonly PlanFinding[];
   readonly left_out?: readonly LeftOut[];

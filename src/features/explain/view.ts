@@ -3,28 +3,13 @@ import type { Style } from "../../output/table/style.ts";
 import { printable } from "../../output/terminal.ts";
 import type { View } from "../../output/view.ts";
 import type { PlanFinding, PlanFrame } from "./frames.ts";
-
-interface PlanNode {
-  readonly Plans?: readonly PlanNode[];
-  readonly [property: string]: unknown;
-}
-
-type Explained = readonly { readonly Plan?: PlanNode; readonly [property: string]: unknown }[];
-
-const CONDITIONS = [
-  "Index Cond",
-  "Recheck Cond",
-  "Hash Cond",
-  "Merge Cond",
-  "Join Filter",
-  "Filter",
-  "Sort Key",
-  "Group Key",
-];
+import { CONDITIONS, type Explained, type LooseNode, nodeTitle } from "./tree.ts";
 
 export const planView: View = {
   table(frame, style) {
     if (frame.code !== "result" || !("findings" in frame)) return undefined;
+    // A brief plan is a tree already.
+    if (frame.columns[0]?.type === "text") return undefined;
     const tree = planLines(frame as PlanFrame, style);
     return tree && [...tree, ...noticeLines(frame.notices, style)];
   },
@@ -37,11 +22,11 @@ function planLines(frame: PlanFrame, { paint }: Style): string[] | undefined {
   const lines: string[] = [];
   let count = 0;
 
-  const draw = (node: PlanNode, branch: string, indent: string): void => {
+  const draw = (node: LooseNode, branch: string, indent: string): void => {
     const index = count++;
     const findings = frame.findings.filter((finding) => finding.node === index);
     const children = node.Plans ?? [];
-    const title = printable(titleOf(node));
+    const title = printable(nodeTitle(node));
     const marked = findings.length > 0 ? paint.red(`${title} ◀`) : paint.bold(title);
     lines.push(`${paint.dim(branch)}${marked} ${paint.dim(printable(figuresOf(node)))}`);
 
@@ -62,17 +47,7 @@ function planLines(frame: PlanFrame, { paint }: Style): string[] | undefined {
   return lines;
 }
 
-function titleOf(node: PlanNode): string {
-  const part = (lead: string, name: string): string => (name in node ? `${lead}${node[name]}` : "");
-  const kind = node["Node Type"] === "ModifyTable" ? node.Operation : node["Node Type"];
-  const join = "Join Type" in node && node["Join Type"] !== "Inner" ? ` (${node["Join Type"]})` : "";
-  const source = node["Relation Name"] ?? node["CTE Name"] ?? node["Function Name"] ?? node.Alias;
-  const on = source === undefined ? "" : ` on ${source}${node.Alias === source ? "" : part(" ", "Alias")}`;
-  const subplan = "Subplan Name" in node ? `${node["Subplan Name"]}: ` : "";
-  return `${subplan}${node["Parallel Aware"] ? "Parallel " : ""}${kind}${join}${part(" using ", "Index Name")}${on}`;
-}
-
-function figuresOf(node: PlanNode): string {
+function figuresOf(node: LooseNode): string {
   const estimate = `cost ${node["Total Cost"]}, estimated rows ${node["Plan Rows"]}`;
   const loops = node["Actual Loops"];
   if (loops === undefined) return `(${estimate})`;

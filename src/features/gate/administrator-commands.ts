@@ -64,20 +64,30 @@ export const ADMINISTRATOR_COMMANDS = [
     { ...writing("uninstall", "remove the gate and its agents"), inputs: UNINSTALL_INPUTS },
     async () => (await executors()).uninstall,
   ),
-  configuring(
-    "register_agent",
-    "put a login behind the gate",
-    "support --role support_bot --requires-approval",
+  defineCommand(
     {
-      name,
-      ...BUDGET,
-      role: { ...text("the agent's login"), placeholder: "role" },
-      description: { kind: "text", help: "shown to approvers" },
-      max_rows: { kind: "count", help: "rows in one change, cascades included (default: 1000)" },
-      allow_ddl: { kind: "flag", help: "allow CREATE TABLE, ALTER TABLE, CREATE INDEX and COMMENT" },
-      requires_approval: { kind: "flag", help: "hold every change until it is approved" },
+      ...writing(
+        "register_agent",
+        "put a login behind the gate",
+        "support --role support_bot --grant 'select, update on orders' --requires-approval",
+      ),
+      inputs: {
+        name,
+        ...BUDGET,
+        role: { ...text("the agent's login"), placeholder: "role" },
+        description: { kind: "text", help: "shown to approvers" },
+        max_rows: { kind: "count", help: "rows in one change, cascades included (default: 1000)" },
+        allow_ddl: { kind: "flag", help: "allow CREATE TABLE, ALTER TABLE, CREATE INDEX and COMMENT" },
+        requires_approval: { kind: "flag", help: "hold every change until it is approved" },
+        grant: {
+          kind: "list",
+          placeholder: "privileges",
+          help: "as in GRANT, such as 'select, insert on orders'; sequences follow (repeats)",
+        },
+      },
+      positional: ["name"],
     },
-    ["name"],
+    async () => (await import("./grants.ts")).registerAgent,
   ),
   configuring("unregister_agent", "take an agent's access away", "support", { name }, ["name"]),
   configuring(

@@ -41,18 +41,18 @@ export async function proposalState({ proposal }: ProposalInputs, context: Conte
 export async function propose(inputs: ProposeInputs, context: Context): Promise<GateFrame<Trial>> {
   const gate = gateOf(context);
   const reply = await gate.write("propose", await proposalOf(inputs, context));
-  return gateFrame("propose", accepted(await confirmed(gate, reply)));
+  return trialFrame("propose", await confirmed(gate, reply), context);
 }
 
 export async function dryRunProposal({ proposal }: ProposalInputs, context: Context): Promise<GateFrame<Trial>> {
-  return gateFrame("dry_run", accepted(await gateOf(context).write("dry_run", { proposal })));
+  return trialFrame("dry_run", await gateOf(context).write("dry_run", { proposal }), context);
 }
 
 export async function commitProposal(inputs: ProposalInputs & WaitInputs, context: Context): Promise<GateFrame<Trial>> {
   checkCommit(inputs, context);
   const gate = gateOf(context);
   const reply = await gate.write("commit", { proposal: inputs.proposal });
-  return gateFrame("commit", accepted(await afterWaiting(gate, await confirmed(gate, reply), inputs)));
+  return trialFrame("commit", await afterWaiting(gate, await confirmed(gate, reply), inputs), context);
 }
 
 export async function proposeAndCommit(
@@ -62,7 +62,12 @@ export async function proposeAndCommit(
   checkCommit(inputs, context);
   const gate = gateOf(context);
   const reply = await gate.write("propose_and_commit", await proposalOf(inputs, context));
-  return gateFrame("propose_and_commit", accepted(await afterWaiting(gate, await confirmed(gate, reply), inputs)));
+  return trialFrame("propose_and_commit", await afterWaiting(gate, await confirmed(gate, reply), inputs), context);
+}
+
+function trialFrame(action: string, reply: Trial, { options }: Context): GateFrame<Trial> {
+  const failed = reply.checks?.filter(({ passed }) => !passed);
+  return gateFrame(action, accepted(options.brief ? { ...reply, checks: failed?.length ? failed : undefined } : reply));
 }
 
 async function proposalOf(inputs: ProposeInputs, { session, guard }: Context): Promise<GateArguments> {

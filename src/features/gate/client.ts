@@ -1,7 +1,7 @@
 import type { Context } from "../../core/context.ts";
 import { hasNullElements, textParams } from "../../db/params.ts";
 import type { Session } from "../../db/session.ts";
-import { type Guard, rowsOf, type TextParam } from "../../db/statement.ts";
+import { type Guard, rowsOf, type TextParam, type TransactionScope } from "../../db/statement.ts";
 import { COMMON_TYPES, type PgType } from "../../db/values/types.ts";
 import { Failure } from "../../protocol/errors.ts";
 import type { Json } from "../../protocol/json.ts";
@@ -50,6 +50,9 @@ interface Writes extends SettingReplies {
   readonly hold: Judgement;
 }
 
+/** More to do in the transaction of a write. */
+type BeforeCommit<Reply> = (tx: TransactionScope, reply: Reply) => Promise<void>;
+
 /** The only kind of array that the gate's functions take. */
 const TEXT_ARRAY = COMMON_TYPES.get(1009) as PgType;
 
@@ -80,13 +83,17 @@ export class GateClient {
   }
 
   /** Calls a function and commits, whatever it answers: a refusal belongs in the record too. */
-  write<Name extends keyof Writes>(name: Name, args: GateArguments): Promise<Writes[Name]> {
+  write<Name extends keyof Writes>(
+    name: Name,
+    args: GateArguments,
+    then?: BeforeCommit<Writes[Name]>,
+  ): Promise<Writes[Name]> {
     if (this.session.transaction?.access === "read") {
       throw new Failure("invalid_request", `gate ${name} writes to the record, and the open transaction is read-only`, {
         hint: "Send rollback first.",
       });
     }
-    return this.#call("write", name, args);
+    return this.#call("write", name, args, undefined, then);
   }
 
   /** Runs our own statements in one transaction. */
@@ -108,6 +115,7 @@ export class GateClient {
     name: string,
     args: GateArguments,
     checks = [CHECK_VERSION],
+    then?: BeforeCommit<Reply>,
   ): Promise<Reply> {
     const given = Object.entries(args).filter(([, value]) => value !== undefined);
     const list = given.map(([argument], index) => `${argument} => $${index + 1}`).join(", ");
@@ -120,13 +128,14 @@ export class GateClient {
       bindsNullElements: hasNullElements(given.map(([, value]) => value as Json)),
     };
     // A write's COMMIT goes in a round trip of its own, so that its fate can be learned if the connection drops.
-    const replies = await this.refusing(
-      this.session.transact(this.#guardFor(access), (tx) =>
-        tx[access === "read" ? "finish" : "send"]([...checks, statement]),
-      ),
-    );
-    const reply = replies[checks.length] as (typeof replies)[number];
-    return parseReply(String(rowsOf<{ reply: string }>(reply)[0]?.reply), this.numbers) as Reply;
+    const work = async (tx: TransactionScope): Promise<Reply> => {
+      const replies = await this.refusing(tx[access === "read" ? "finish" : "send"]([...checks, statement]));
+      const text = rowsOf<{ reply: string }>(replies[checks.length] as (typeof replies)[number])[0]?.reply;
+      const reply = parseReply(String(text), this.numbers) as Reply;
+      await then?.(tx, reply);
+      return reply;
+    };
+    return this.session.transact(this.#guardFor(access), work);
   }
 
   #guardFor(access: Guard["access"]): Guard {

@@ -27,15 +27,11 @@ export async function whatWasCut(
   noun = "rows",
 ): Promise<Hint | undefined> {
   if (!reply.cappedBy) return undefined;
-  if (context.options.brief) {
-    const narrowers = takes.filter((name) => name === "like" || name === "schema");
-    return `Not all of it fits. ${narrowers.length > 0 ? `Narrow it with ${narrowers.join(" or ")}.` : "Query pg_catalog for the rest."}`;
-  }
   const [total] = query.isEager ? [reply] : await lookUp<{ count: number }>(context, countOf(query));
   const narrowing = [
-    takes.includes("like") && flag("like", "PATTERN"),
-    takes.includes("term") && "more words",
     takes.includes("schema") && !takes.includes("name") && !takes.includes("from") && flag("schema", "NAME"),
+    takes.includes("term") && "more words",
+    takes.includes("like") && flag("like", "PATTERN"),
   ].filter(Boolean);
   return sentences(
     `These are the first ${reply.rowCount} of ${total?.count} ${noun}.`,

@@ -15,26 +15,40 @@ export function onlyOwnOptions(command: Command, args: readonly string[]): boole
   return true;
 }
 
-/** Moves the subcommand's words to the front, so that its own options may come before it too. */
-export function commandsFirst(program: Command, args: readonly string[]): string[] {
+interface SortedArguments {
+  /** The subcommand that is named, or the program itself. */
+  readonly command: Command;
+  readonly words: readonly string[];
+  /** All but the words, in order. */
+  readonly rest: readonly string[];
+  /** Those of the rest that are neither an option nor its value. */
+  readonly operands: readonly string[];
+}
+
+export function operandsOf(program: Command, args: readonly string[]): SortedArguments {
   const takesValue = new Set(optionsUnder(program).flatMap((option) => (option.required ? [option.long] : [])));
-  const words: string[] = [];
-  const rest: string[] = [];
+  const [words, rest, operands]: [string[], string[], string[]] = [[], [], []];
   let command = program;
   for (let index = 0; index < args.length; index++) {
     const arg = args[index] as string;
-    const subcommand = command.commands.find((each) => each.name() === arg);
+    const subcommand = operands.length === 0 && command.commands.find((each) => each.name() === arg);
     if (subcommand) {
       words.push(arg);
       command = subcommand;
-    } else if (arg === "--" || !arg.startsWith("-")) {
-      return [...words, ...rest, ...args.slice(index)];
+    } else if (arg === "--") {
+      return {
+        command,
+        words,
+        rest: [...rest, ...args.slice(index)],
+        operands: [...operands, ...args.slice(index + 1)],
+      };
     } else {
       rest.push(arg);
-      if (takesValue.has(arg) && index + 1 < args.length) rest.push(args[++index] as string);
+      if (!arg.startsWith("-")) operands.push(arg);
+      else if (takesValue.has(arg) && index + 1 < args.length) rest.push(args[++index] as string);
     }
   }
-  return [...words, ...rest];
+  return { command, words, rest, operands };
 }
 
 /** Commander quotes what it was given, which may be a misplaced secret: only plain names are repeated. */
@@ -46,8 +60,7 @@ export function usageError(error: CommanderError): Failure {
     .replace(/^unknown command '[\s\S]*[^\w-][\s\S]*'$/, "unknown command")
     .replace(/argument '[\s\S]*[^\w.-][\s\S]*' is invalid/, "argument is invalid")
     .replace(/^(too many arguments[^:]*):[\s\S]*/, "$1.");
-  const isMissingCommand = error.code === "commander.help";
-  return new Failure("invalid_request", isMissingCommand ? "a subcommand is missing" : message, {
+  return new Failure("invalid_request", message, {
     hint: suggestion?.[1] ?? "Add --help to see what the command takes.",
   });
 }

@@ -11,7 +11,10 @@ export const LAUNCH_WORDS = {
     ...new Set([...SUBCOMMANDS.map((command) => wordsOf(command).split(" ")[0]), "psql"]),
     ...MODES.map(({ name }) => flagOf(name)),
   ],
-  query: Object.entries(DEFAULT_COMMAND.inputs ?? {})
-    .flatMap(([name, { or }]) => (or ? [or, name] : []))
-    .map((name) => flagOf(name)),
+  query: [
+    ...Object.entries(DEFAULT_COMMAND.inputs ?? {})
+      .flatMap(([name, { or }]) => (or ? [or, name] : []))
+      .map((name) => flagOf(name)),
+    DEFAULT_COMMAND.name,
+  ],
 };

@@ -1,6 +1,6 @@
 import { CommanderError } from "commander";
 import { errorFrame } from "../../protocol/errors.ts";
-import { commandsFirst, onlyOwnOptions, usageError } from "./argv.ts";
+import { onlyOwnOptions, operandsOf, usageError } from "./argv.ts";
 import { Cli } from "./cli.ts";
 import { buildProgram } from "./program.ts";
 
@@ -21,17 +21,18 @@ async function runCommand(args: readonly string[], cli: Cli): Promise<void> {
   const program = buildProgram(cli);
   // A plain query starts sooner without them.
   if (!onlyOwnOptions(program, args)) (await import("./subcommands.ts")).addSubcommands(program, cli);
-  const ordered = commandsFirst(program, args);
+  // With its words in front, a subcommand's own options may come before it too.
+  const { words, rest } = operandsOf(program, args);
   // Before parsing, since a usage error is no JSON-RPC either.
-  if (ordered[0] === "mcp") cli.reserveStdout();
+  if (words[0] === "mcp") cli.reserveStdout();
   try {
-    await program.parseAsync(ordered, { from: "user" });
+    await program.parseAsync([...words, ...rest], { from: "user" });
   } catch (error) {
     if (!(error instanceof CommanderError)) throw error;
     // Commander also throws after it has printed help or the version.
     if (error.exitCode === 0) return;
     await cli.useFormat(program.opts().output);
-    throw usageError(error);
+    throw (await import("./slips.ts")).explainSlip(program, args, error.code) ?? usageError(error);
   }
 }
 

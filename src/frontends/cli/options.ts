@@ -22,4 +22,7 @@ export const sharedOptions: readonly Option[] = [
   ...OWN.map((option) => option.helpGroup("Output:")),
 ];
 
-export const requestOptionsOf = (values: OptionValues): Partial<Options> => typedValues(OPTION_INPUTS, values);
+export const requestOptionsOf = (values: OptionValues): Partial<Options> => ({
+  ...(/^(1|true|yes|on)$/i.test(process.env.AFPSQL_BRIEF ?? "") && values.mode !== "psql" && { brief: true }),
+  ...typedValues(OPTION_INPUTS, values),
+});

@@ -43,7 +43,7 @@ export function addOnce(program: Program, option: Option): void {
 export const givenTwice = (flag?: string): Failure =>
   new Failure("invalid_request", `${flag} was given more than once`);
 
-async function runRoot(values: OptionValues, cli: Cli): Promise<void> {
+export async function runRoot(values: OptionValues, cli: Cli): Promise<void> {
   if (cli.profiles.length > 1) throw givenTwice("--profile");
   if (values.mode === "pipe") {
     refuseUnused(values, {}, "pipe mode, which reads requests from stdin");

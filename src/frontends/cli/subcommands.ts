@@ -6,12 +6,13 @@ import type { Cli } from "./cli.ts";
 import { examples } from "./examples.ts";
 import { argumentFor, optionFor, typedValues } from "./flags.ts";
 import { addMcpCommand } from "./mcp.ts";
-import { addOnce, givenTwice, refuseUnused } from "./program.ts";
-import { ROOT_INPUTS, SUBCOMMANDS } from "./root.ts";
+import { addOnce, givenTwice, refuseUnused, runRoot } from "./program.ts";
+import { DEFAULT_COMMAND, ROOT_INPUTS, SUBCOMMANDS } from "./root.ts";
 
 const dashed = (name: string): string => name.replaceAll("_", "-");
 
 export function addSubcommands(program: Program, cli: Cli): void {
+  addDefaultCommand(program, cli);
   for (const command of SUBCOMMANDS) {
     const parent = command.group ? groupCommand(program, command.group) : program;
     if (command.heading) parent.commandsGroup(`${command.heading}:`);
@@ -23,6 +24,21 @@ export function addSubcommands(program: Program, cli: Cli): void {
     if (chosen === root || mode === "cli") return;
     throw new Failure("invalid_request", `--mode ${mode} can't be used with the ${chosen.name()} command`);
   });
+}
+
+/** The default command by its name, with its SQL as an argument. */
+function addDefaultCommand(program: Program, cli: Cli): void {
+  const { name, summary } = DEFAULT_COMMAND;
+  program
+    .command(name)
+    .description(`${summary}, as afpsql does without a command`)
+    .argument("[sql]", "the same as --sql")
+    .addHelpText("after", examples(`afpsql ${name} 'select count(*) from orders'`))
+    .action((sql?: string) => {
+      const values = program.opts();
+      if (sql !== undefined && values.sql !== undefined) throw givenTwice("the SQL");
+      return runRoot({ ...values, sql: sql ?? values.sql }, cli);
+    });
 }
 
 function groupCommand(program: Program, { name, summary, examples: lines }: Group): Program {

@@ -1,14 +1,7 @@
 import type { CallToolResult } from "@modelcontextprotocol/server";
+import { BRIEF_BYTES, fitted } from "../../output/brief.ts";
 import { type Frame, isError } from "../../protocol/frames.ts";
-import { encodeJson, parseJson } from "../../protocol/json.ts";
-import { isObject } from "../validate.ts";
-
-const REPLY_BYTES = 32_768;
-/** What a reply may hold beside its rows. */
-const MARGIN_BYTES = 2768;
-/** Neither a string nor a list is cut below this, however large the reply stays. */
-const LEAST_ITEMS = 4;
-const CHARACTERS_AN_ITEM = 32;
+import { encodeJson } from "../../protocol/json.ts";
 
 const forModel = (frame: Frame): Frame => ({ ...frame, trace: undefined });
 
@@ -25,7 +18,7 @@ export class EarlierFrames {
     const shown = forModel(frame);
     this.hasError ||= isError(frame);
     this.#bytes[kind] += Buffer.byteLength(encodeJson(shown));
-    if (this.#bytes[kind] <= REPLY_BYTES / 3) this.#kept.push(shown);
+    if (this.#bytes[kind] <= BRIEF_BYTES / 3) this.#kept.push(shown);
     else this.#leftOut++;
   };
 
@@ -42,44 +35,6 @@ export function replyOf(
   earlier?: EarlierFrames,
 ): CallToolResult {
   const ignored_arguments = ignored.length > 0 ? ignored : undefined;
-  const text = fitted(
-    { ...forModel(frame), ignored_arguments, ...earlier?.fields } as Frame,
-    Math.max(REPLY_BYTES, rowBytes + MARGIN_BYTES),
-  );
+  const { text } = fitted({ ...forModel(frame), ignored_arguments, ...earlier?.fields } as Frame, rowBytes);
   return { content: [{ type: "text", text }], isError: isError(frame) || earlier?.hasError === true };
-}
-
-/**
- * The caps bound only rows, and a message, a notice or a diff can be of any size. Long strings and lists are cut until
- * the frame fits, and `cut` names them. A result's rows and columns stay whole, so that no value in them is altered.
- */
-function fitted(frame: Frame, budget: number): string {
-  let text = encodeJson(frame);
-  if (Buffer.byteLength(text) <= budget) return text;
-  const { rows, columns, ...others } = frame as Frame & { readonly rows?: unknown; readonly columns?: unknown };
-  const isResult = frame.code === "result";
-  const cuttable = parseJson(encodeJson(isResult ? others : frame));
-  for (let items = 1024; items >= LEAST_ITEMS && Buffer.byteLength(text) > budget; items /= 2) {
-    const cut = new Set<string>();
-    const kept = shortened(cuttable, items, "", cut) as object;
-    if (cut.size > 0) text = encodeJson({ ...(isResult && frame), ...kept, cut: [...cut] });
-  }
-  return text;
-}
-
-function shortened(value: unknown, items: number, path: string, cut: Set<string>): unknown {
-  const characters = items * CHARACTERS_AN_ITEM;
-  if (typeof value === "string" && value.length > characters) {
-    cut.add(path);
-    return `${value.slice(0, characters).toWellFormed()}… (${value.length - characters} more characters)`;
-  }
-  if (Array.isArray(value)) {
-    if (value.length > items) cut.add(path);
-    return value.slice(0, items).map((item) => shortened(item, items, path, cut));
-  }
-  if (!isObject(value)) return value;
-  const members = Object.entries(value);
-  return Object.fromEntries(
-    members.map(([key, member]) => [key, shortened(member, items, `${path}${path && "."}${key}`, cut)]),
-  );
 }

@@ -6,12 +6,10 @@ import type { ConnectionFlags } from "../../protocol/connection-flags.ts";
 import type { ErrorCode } from "../../protocol/error-code.ts";
 import { Failure } from "../../protocol/errors.ts";
 import type { Frame } from "../../protocol/frames.ts";
-import type { Options, Permission } from "../../protocol/options.ts";
+import { BRIEF_OPTIONS, type Options, type Permission } from "../../protocol/options.ts";
 import type { Fields } from "../validate.ts";
 import type { Tool } from "./tools.ts";
 
-/** Leaves room in a reply of 32 KB for the columns and the note of what was cut. */
-const ROW_BYTES = 30_000;
 const UNANSWERED: readonly ErrorCode[] = ["connect_failed", "connection_lost", "cancelled"];
 const NO_FOLDER = "the operator has named no folder for files";
 
@@ -30,7 +28,7 @@ export class DataSource {
   /** The operator's permission, if this database takes it and it is for writing. */
   writePermission: Permission | undefined;
   /** The size that the rows of a reply may have. */
-  rowBytes = ROW_BYTES;
+  rowBytes: number = BRIEF_OPTIONS.inline_max_bytes;
   readonly queue: SessionQueue;
   readonly #defaults: Partial<Options>;
   /** For each tool with a probe, whether it succeeded. Absent until the database has answered. */
@@ -43,8 +41,7 @@ export class DataSource {
     readonly operator: OperatorSettings,
     readonly host: Host,
   ) {
-    const builtIn = { rows: "arrays", inline_max_bytes: ROW_BYTES, brief: true } as const;
-    this.queue = new SessionQueue(name, flags, { ...host, builtIn });
+    this.queue = new SessionQueue(name, flags, { ...host, builtIn: BRIEF_OPTIONS });
     this.#defaults = { ...operator.options, permission: undefined };
   }
 

@@ -1,0 +1,127 @@
+import { basename } from "node:path";
+import { resolveDestination } from "../../connect/destination.ts";
+import { sealedEnvironment } from "../../connect/profiles.ts";
+import { profilesPath } from "../../connect/profiles-path.ts";
+import type { Terminal } from "../../core/caller.ts";
+import type { LocalContext } from "../../core/context.ts";
+import { Session } from "../../db/session.ts";
+import { rowsOf } from "../../db/statement.ts";
+import { printable } from "../../output/terminal.ts";
+import { asKnownError, Failure } from "../../protocol/errors.ts";
+import { advice, commandLine, flag, sentences, spell } from "../../protocol/hint.ts";
+import { DEFAULT_OPTIONS } from "../../protocol/options.ts";
+import { manageSkill } from "../install/skill.ts";
+import { type InstalledAgent, installedAgents } from "./agents.ts";
+import { findUrl, projectFolder, type UrlSource } from "./database-url.ts";
+import type { InitFrame, SetUpStep } from "./frames.ts";
+import { planEntry } from "./settings-file.ts";
+
+type Facts = Pick<InitFrame, "database" | "user" | "server_version" | "tables">;
+
+/** `plan` gives the way to write the file, or undefined if it is in order, and throws if it can't be written. */
+interface Offer extends Omit<SetUpStep, "state"> {
+  plan(): Promise<(() => unknown) | undefined>;
+}
+
+const FACTS = `select current_database()::text as database, current_user::text as user, current_setting('server_version') as server_version,
+  (select count(*)::int from pg_class c join pg_namespace n on n.oid = relnamespace
+    where relkind in ('r', 'p') and not relispartition and nspname !~ '^pg_|^information_schema$') as tables`;
+
+export async function runInit({ yes }: { readonly yes?: boolean }, context: LocalContext): Promise<InitFrame> {
+  const { caller, flags } = context;
+  if (caller.readOnly) throw new Failure("invalid_request", "afpsql-readonly can't write a profile");
+  const project = projectFolder();
+  const profile =
+    flags.profile ??
+    (basename(project)
+      .toLowerCase()
+      .replace(/[^a-z0-9_]+/g, "-")
+      .replace(/^-|-$/g, "") ||
+      "project");
+  const source = await findUrl(flags, caller.env);
+  const facts = await tested(source, context);
+  const steps = [await saveProfile(profile, source, caller.env)];
+
+  const offers = installedAgents(profile, project, caller.env).flatMap((agent) => offersFor(agent, caller.env));
+  const distinct = offers.filter((offer, index) => offers.findIndex(({ path }) => path === offer.path) === index);
+  const takeAll = async (person?: Terminal): Promise<void> => {
+    person?.say(
+      printable(`The profile "${profile}" reads ${facts.database}. It is in ${steps[0]?.path}.`).concat("\n"),
+    );
+    for (const offer of distinct) steps.push(await take(offer, yes, person));
+  };
+  await (caller.terminal && !yes ? caller.terminal(takeAll) : takeAll());
+
+  const hint = sentences(
+    advice`Next: ${commandLine(`--profile ${profile} inspect schema`)}.`,
+    steps.some(({ state }) => state === "offered") &&
+      advice`To take what is offered, run init again with ${flag("yes")}.`,
+  );
+  return { code: "init", source: Object.values(source).join(), ...facts, profile, steps, hint: spell(hint) };
+}
+
+async function tested(source: UrlSource, { caller, signal }: LocalContext): Promise<Facts> {
+  // As a profile would, it takes nothing from AFPSQL_* and no address from PG*.
+  const env = Object.fromEntries(Object.entries(caller.env).filter(([name]) => !/^(PG|AFPSQL_)/.test(name)));
+  const session = new Session(
+    (await resolveDestination(source, { ...env, ...sealedEnvironment(caller.env) })).target,
+    true,
+  );
+  const { statement_timeout_ms: statementTimeoutMs, lock_timeout_ms: lockTimeoutMs } = DEFAULT_OPTIONS;
+  try {
+    const [reply] = await session.run({ access: "read", statementTimeoutMs, lockTimeoutMs, signal }, [
+      { sql: FACTS, own: true },
+    ]);
+    return rowsOf<Facts>(reply)[0] as Facts;
+  } finally {
+    await session.close();
+  }
+}
+
+async function saveProfile(name: string, source: UrlSource, env: NodeJS.ProcessEnv): Promise<SetUpStep> {
+  const path = profilesPath(env);
+  const entry = {
+    path,
+    section: "profiles",
+    name,
+    value: { ...source, max_permission: "read" },
+    preamble: "version = 1\n",
+  };
+  try {
+    const write = await planEntry(entry);
+    write?.();
+    return { what: "profile", path, state: write ? "written" : "unchanged" };
+  } catch (error) {
+    const hint = advice`Nothing was changed. For another name, add ${flag("profile", "NAME")}.`;
+    throw new Failure("invalid_request", asKnownError(error).message, { hint });
+  }
+}
+
+function offersFor({ name: agent, skills, mcp }: InstalledAgent, env: NodeJS.ProcessEnv): Offer[] {
+  const which = { agent: skills, scope: "personal" } as const;
+  const skill = manageSkill("status", which, env).targets.map(
+    ({ skill_path: path, current }): Offer => ({
+      what: "skill",
+      agent,
+      path,
+      plan: async () => (current ? undefined : () => manageSkill("install", which, env)),
+    }),
+  );
+  return [...skill, { what: "mcp", agent, path: mcp.path, plan: () => planEntry(mcp) }];
+}
+
+async function take({ plan, ...step }: Offer, yes: boolean | undefined, person?: Terminal): Promise<SetUpStep> {
+  try {
+    const write = await plan();
+    if (!write) return { ...step, state: "unchanged" };
+    if (!yes && !person) return { ...step, state: "offered" };
+    const question = printable(
+      `Add the ${step.what === "mcp" ? "MCP server" : "skill"} for ${step.agent}, in ${step.path}? [y/N] `,
+    );
+    if (!yes && !/^y(es)?$/i.test((await person?.ask(question)) ?? "")) return { ...step, state: "declined" };
+    write();
+    return { ...step, state: "written" };
+  } catch (error) {
+    return { ...step, state: "left_alone", reason: asKnownError(error).message };
+  }
+}

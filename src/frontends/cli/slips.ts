@@ -1,0 +1,95 @@
+// The right command for the mistakes that people and models often make. No argument is repeated: it may be a secret.
+import type { Command as Program } from "commander";
+import { nearest } from "../../catalog/nearest.ts";
+import { Failure } from "../../protocol/errors.ts";
+import { operandsOf } from "./argv.ts";
+
+const PSQL_FLAGS: Readonly<Record<string, string>> = {
+  "-c": "--sql SQL",
+  "--command": "--sql SQL",
+  "-f": "--sql-file FILE",
+  "--file": "--sql-file FILE",
+  "-h": "--host HOST, or afpsql --help",
+  "-p": "--port PORT",
+  "-U": "--user ROLE",
+  "--username": "--user ROLE",
+  "-d": "--dbname NAME",
+  "-l": "inspect databases",
+  "-o": "--sql SQL --out FILE",
+  "--csv": "--sql SQL --output csv",
+};
+
+const LOOKS_LIKE_SQL =
+  /^\s*(\(|--|\/\*|(select|with|insert|update|delete|merge|table|values|show|explain|create|alter|drop)\b)|\S\s+\S/i;
+
+const slip = (message: string, hint: string): Failure => new Failure("invalid_request", message, { hint });
+
+const pathOf = (command: Program): string =>
+  command.parent ? `${pathOf(command.parent)} ${command.name()}` : "afpsql";
+const everyCommand = (command: Program): Program[] => command.commands.flatMap((each) => [each, ...everyCommand(each)]);
+
+/** `code` is commander's for the error. Undefined if its own words say enough. */
+export function explainSlip(program: Program, args: readonly string[], code: string): Failure | undefined {
+  const { command, operands } = operandsOf(program, args);
+  if (code === "commander.unknownOption") {
+    const typed = args
+      .map((arg) => /^(--[a-z]+(?==|$)|-[a-zA-Z])/.exec(arg)?.[0] ?? "")
+      .find((name) => name in PSQL_FLAGS);
+    return typed
+      ? slip(`unknown option '${typed}'`, `Use afpsql ${PSQL_FLAGS[typed]}. For psql's own flags, add --mode psql.`)
+      : undefined;
+  }
+  if (code === "commander.help") return slip("a subcommand is missing", oneOf(command));
+  if (code !== "commander.excessArguments" && code !== "commander.unknownCommand") return undefined;
+  const stray = operands[command.registeredArguments.length] ?? "";
+  return strayArgument(command, stray, args, program);
+}
+
+function strayArgument(
+  command: Program,
+  stray: string,
+  args: readonly string[],
+  program: Program,
+): Failure | undefined {
+  const path = pathOf(command);
+  if (args[args.indexOf(stray) - 2] === "--sql-file") {
+    return slip("--sql-file takes one file", "Repeat the flag: afpsql --dry-run --sql-file A.sql --sql-file B.sql");
+  }
+  if (args.includes("--sql") || (command.registeredArguments[0]?.name() === "sql" && stray)) {
+    return slip(
+      "the SQL must be one argument",
+      `Quote it: ${path} ${args.includes("--sql") ? "--sql " : ""}'select 1'`,
+    );
+  }
+  if (/^\w[\w+]*:\/\/|^(host|dbname|user)=/.test(stray)) {
+    return slip(
+      "a connection string was given without its flag",
+      "Keep it in a variable, and use afpsql --dsn-secret-env NAME.",
+    );
+  }
+  if (/\.sql$/i.test(stray)) return slip("a file was given without its flag", `Use ${path} --sql-file FILE.`);
+  const isGroup = command !== program && command.commands.length > 0;
+  if (
+    !isGroup &&
+    LOOKS_LIKE_SQL.test(stray) &&
+    (command === program ? !/^table$/i.test(stray) : command.registeredArguments.length === 0)
+  ) {
+    return slip(
+      "SQL was given without its flag",
+      `Use ${path} --sql 'SQL'${command === program ? ", or afpsql query 'SQL'" : ""}.`,
+    );
+  }
+  if (command.commands.length === 0) return undefined;
+
+  const candidates = everyCommand(program).map((each) => ({
+    name: each.name(),
+    text: pathOf(each),
+    is_near: each.parent === command,
+  }));
+  const meant = /^[\w-]{1,40}$/.test(stray) ? nearest(stray, candidates) : undefined;
+  const hint = meant?.length ? `Did you mean ${meant.slice(0, 3).join(" or ")}?` : oneOf(command);
+  return slip(meant ? `unknown command '${stray}'` : "unknown command", hint);
+}
+
+const oneOf = (command: Program): string =>
+  `Use ${pathOf(command)} with one of: ${command.commands.map((each) => each.name()).join(", ")}.`;
