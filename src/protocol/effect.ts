@@ -39,11 +39,13 @@ export interface Effect {
   readonly table: string;
   readonly row_count: number;
   readonly columns: readonly string[];
+  /** How many of `row_count` were only counted, since the role can't read them. */
+  readonly unseen?: number;
   readonly cascades: readonly Cascade[];
   readonly warnings: readonly Warning[];
   /** It lists every row that the write changes. Absent in what 0.7 stored. */
   readonly complete?: boolean;
-  /** Present when `operation` doesn't say it all: for an upsert, a MERGE, or writes in a WITH clause. */
+  /** Present when `operation` doesn't say it all: for an upsert, a MERGE, writes in a WITH clause, or several statements. */
   readonly writes?: readonly Write[];
 }
 

@@ -62,7 +62,7 @@ export function usePreviews(setup = "", { settings = {}, encoding = undefined } 
             ...Object.keys(settings).map((name) => `set local ${name} to default`),
           ].join(";"),
         );
-        return { count: command === "SELECT" ? undefined : rowCount, tables: await shop.dump() };
+        return { count: /^(SELECT|CALL)$/.test(command) ? undefined : rowCount, tables: await shop.dump() };
       } catch (error) {
         return { error };
       } finally {
@@ -71,10 +71,15 @@ export function usePreviews(setup = "", { settings = {}, encoding = undefined } 
     },
 
     /** Holds a statement to the oracle, and returns the preview's frame. `undoes` is false where triggers leave marks. */
-    async agrees(sql, { params = [], undoes = true } = {}) {
+    async agrees(sql, { params = [], undoes = true, isScript = false, rehearse = false } = {}) {
       const original = await shop.dump();
       const real = await shop.really(sql, params);
-      const frame = await shop.preview(sql, { params });
+      const frame = await shop.send({
+        code: "preview",
+        [isScript ? "script" : "sql"]: sql,
+        params,
+        ...(rehearse && { rehearse, permission: "write" }),
+      });
       expect(await shop.dump()).toEqual(original);
       if (real.error) {
         const { code: sqlstate, message } = real.error;

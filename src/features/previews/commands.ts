@@ -10,6 +10,7 @@ const preview = defineCommand(
     summary: "show the exact rows that a write would change, without writing",
     examples: [
       "afpsql preview --sql 'update orders set note = $1 where id = $2' --param urgent --param 7",
+      "afpsql preview --sql-file merge-customers.sql",
       "afpsql preview --sql 'delete from orders where id = 7' --rehearse --permission write",
     ],
     inputs: PREVIEW_INPUTS,

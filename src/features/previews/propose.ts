@@ -1,5 +1,4 @@
 import { type Context, requireWrite } from "../../core/context.ts";
-import { oneStatement } from "../../core/sql-inputs.ts";
 import type { Store } from "../../core/store.ts";
 import type { ProposalFrame } from "../../proposals/frames.ts";
 import { proposalFrame } from "../../proposals/proposal.ts";
@@ -11,20 +10,15 @@ import { targetOf } from "../../proposals/target.ts";
 import type { Warning } from "../../protocol/effect.ts";
 import { Failure } from "../../protocol/errors.ts";
 import { encodeJson } from "../../protocol/json.ts";
-import { withSuggestions } from "../query/suggestions.ts";
 import { fateByRows } from "./apply/fate-by-rows.ts";
-import { type Rehearsed, rehearsePlan } from "./apply/rehearse.ts";
-import { loadedChange, storedStep } from "./changes/stored-rows.ts";
+import { rehearsed } from "./apply/rehearse.ts";
+import { assessChange } from "./change-sets/assess-change.ts";
+import { loadedChange, storedSteps } from "./changes/stored-rows.ts";
 import type { PreviewInputs, UndoInputs } from "./inputs.ts";
-import type { Assessment, Reading } from "./predict/assess.ts";
-import { preview } from "./predict/preview.ts";
+import { type Assessment, readingOf } from "./predict/assess.ts";
 import { sameDatabase } from "./same-database.ts";
 import { relocated } from "./undo/moved.ts";
 import { previewUndo } from "./undo/undo.ts";
-
-function readingOf({ session, readSession, guard, options }: Context): Reading {
-  return { session: readSession ?? session, guard, numbers: options.numbers };
-}
 
 export async function proposeWrite(inputs: PreviewInputs, context: Context): Promise<ProposalFrame> {
   if (inputs.rehearse) requireWrite(context, "a rehearsal");
@@ -35,19 +29,8 @@ export async function proposeWrite(inputs: PreviewInputs, context: Context): Pro
   }
   const store = await context.store();
   await settle(store, context, { fateByRows });
-  const statement = oneStatement(inputs);
-  const maxRows = inputs.max_rows;
-  const assessment = await preview(statement, { ...readingOf(context), maxRows, isApart: !!context.readSession }).catch(
-    async (error) => Promise.reject(await withSuggestions(error, statement.sql, context)),
-  );
-  if (!inputs.rehearse) return propose(store, assessment, inputs, context);
-  const { rehearsal, ...seen } = await rehearsed(assessment, context);
-  return { ...(await propose(store, seen, inputs, context)), rehearsal };
-}
-
-function rehearsed(predicted: Assessment, { session, guard, options }: Context): Promise<Rehearsed> {
-  const identify = sameDatabase({ server: predicted.plan.server }, {}, "proposal");
-  return rehearsePlan(predicted, { session, guard, sameDatabase: identify, numbers: options.numbers });
+  const { rehearsal, ...assessment } = await assessChange(inputs, context);
+  return { ...(await propose(store, assessment, inputs, context)), rehearsal };
 }
 
 export async function proposeUndo(inputs: UndoInputs, context: Context): Promise<ProposalFrame> {
@@ -91,7 +74,7 @@ async function propose(
     server: readSession ? { ...plan.server, instance: undefined } : plan.server,
     effect: plan.server.cluster === null ? { ...effect, warnings: [...effect.warnings, UNIDENTIFIED] } : effect,
     detail: encodeJson(detail),
-    steps: [storedStep(plan)],
+    steps: storedSteps(plan),
     undoes,
   };
   if (inputs.out !== undefined) writeCopy(store, "proposal", proposal, inputs.out);

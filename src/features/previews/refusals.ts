@@ -1,5 +1,6 @@
 import type { ErrorCode } from "../../protocol/error-code.ts";
 import { Failure, SqlError } from "../../protocol/errors.ts";
+import { advice, firstOf, flag } from "../../protocol/hint.ts";
 import { parseJson } from "../../protocol/json.ts";
 import { literal } from "../../sql/quote.ts";
 import { asText, infix, type Name, shown } from "./queries/sql-text.ts";
@@ -70,3 +71,15 @@ export const hiddenRows = (table: string): Failure =>
   new Failure("unsupported_statement", `row-level security on ${table} could hide affected rows`, {
     hint: "Use a role that it doesn't apply to: the table's owner, or one with BYPASSRLS.",
   });
+
+export function tooManyRows(count: number | undefined, maxRows: number): Failure {
+  const message = `the statement would change ${count ? `${count} rows, ` : ""}more than the limit of ${maxRows}`;
+  return new Failure("too_many_rows", message, {
+    row_count: count,
+    max_rows: maxRows,
+    hint: firstOf(
+      advice`Narrow the statement, or raise ${flag("max_rows")}.`,
+      "Check the WHERE clause. Only the operator can raise the limit.",
+    ),
+  });
+}

@@ -14,6 +14,7 @@ const flag = z.boolean();
 const count = z.int().nonnegative();
 const moment = z.iso.datetime();
 const operation = z.enum(OPERATIONS);
+const statementOperation = z.enum([...OPERATIONS, "upsert", "merge"]);
 const referentialAction = z.enum(["cascade", "set null", "set default"]);
 
 /** One value for each row, or a single one for all. Checked in place: a copy of 100,000 rows would cost their memory. */
@@ -76,13 +77,18 @@ const foreignKey = record({ name: text, child: keySide, parent: keySide, operato
 const parameterized = { sql: text, params: list(text.nullable()), paramTypes: list(count) };
 
 /** An undo has no SQL, and format 1 kept none. */
-const statement = record({ ...parameterized, settings: z.record(text, text), rowCountSql: text.optional() }).optional();
+const statement = record({
+  ...parameterized,
+  settings: z.record(text, text),
+  rowCountSql: text.optional(),
+  writes: list(record({ table: text, operation: statementOperation, columns: texts, isView: flag })).optional(),
+}).optional();
 
 /** One statement of a proposal, with the rows that it will write. */
 const step = record({
   statement,
   recheck: record(parameterized).optional(),
-  method: z.enum(["rows", "statement", "restore"]),
+  method: z.enum(["rows", "statement", "restore", "observed"]),
   batches: list(plannedRows),
   stamps: list(texts),
   rehearsed: list(plannedRows).optional(),
@@ -97,9 +103,10 @@ const step = record({
 
 const effect = record({
   kind: z.literal("postgres.write"),
-  operation: z.enum([...OPERATIONS, "upsert", "merge"]),
+  operation: statementOperation,
   table: text,
   row_count: count,
+  unseen: count.optional(),
   columns: texts,
   cascades: list(
     record({

@@ -1,7 +1,7 @@
 // Applies a plan by writing its rows with their previewed values.
 import { type Reply, rowsOf, type Statement } from "../../../db/statement.ts";
-import { countRows } from "../changes/delta.ts";
-import { firesTriggers, type WritePlan } from "../changes/write-plan.ts";
+import { type AnyDelta, countRows } from "../changes/delta.ts";
+import { firesTriggers, planSteps, type WritePlan } from "../changes/write-plan.ts";
 import { EXACT_INPUT, setLocally } from "../queries/settings.ts";
 import { countsAreAsPlanned } from "../verify/counts.ts";
 import { RowsMissed } from "./attempts.ts";
@@ -16,23 +16,24 @@ const DATE_STYLE: Statement = {
 };
 
 export function byRows(plan: WritePlan, { isRehearsal }: Circumstances): Method {
-  const own = plan.deltas.filter(({ cascade }) => !cascade);
+  const ownOf = ({ deltas }: WritePlan): AnyDelta[] => deltas.filter(({ cascade }) => !cascade);
+  const own = ownOf(plan);
   const mustObserve = isRehearsal || plan.rehearsed !== undefined || firesTriggers(plan);
-  const writes = new RowWrites(own, mustObserve ? "places" : "receipts");
+  const steps = planSteps(plan).map((step) => new RowWrites(ownOf(step), mustObserve ? "places" : "receipts"));
   const record = new PredictedRecord(plan);
   // Where no trigger could notice, the floats that the write returns get all their digits.
   const settings = mustObserve ? sessionInputFor(own) : setLocally({ extra_float_digits: "3" });
   return {
     statements: [
       settings,
-      { ...writes.statement, bindsNullElements: mustObserve },
+      ...steps.map(({ statement }) => ({ ...statement, bindsNullElements: mustObserve })),
       ...SETTLE_AND_COUNT,
       DATE_STYLE,
       ...(mustObserve ? [setLocally(EXACT_INPUT)] : record.statements),
     ],
     async finish(replies, observer) {
-      const [, wrote, , tally, style, ...digests] = replies;
-      const written = writes.read(wrote as Reply);
+      const [, tally, style, ...digests] = replies.slice(1 + steps.length);
+      const written = steps.flatMap((writes, at) => writes.read(replies[1 + at] as Reply));
       const missed = countRows(own) - written.length;
       if (plan.predictable && missed > 0) throw new RowsMissed(missed);
       const count = written.filter(({ delta }) => delta.origin === 0).length;

@@ -1,5 +1,7 @@
 // Builds a proposal from runs of a plan that are rolled back, so that it shows what triggers and rules really do.
+
 import { setTimeout as sleep } from "node:timers/promises";
+import type { Context } from "../../../core/context.ts";
 import { Session } from "../../../db/session.ts";
 import { type Reply, rowsOf, type TransactionScope } from "../../../db/statement.ts";
 import type { Rehearsal } from "../../../proposals/frames.ts";
@@ -11,6 +13,7 @@ import { distinct } from "../changes/effect.ts";
 import { groupedBy } from "../grouped.ts";
 import type { Assessment } from "../predict/assess.ts";
 import type { Cell } from "../queries/sql-text.ts";
+import { sameDatabase } from "../same-database.ts";
 import { reportedName } from "../tables/table.ts";
 import type { Actual } from "../verify/actual.ts";
 import { actualEffect } from "../verify/actual-effect.ts";
@@ -30,9 +33,23 @@ export interface EarlierRun {
   readonly endedAt: number;
 }
 
-type Rehearsing = Omit<Run, "plan"> & { readonly numbers: Numbers };
+interface Rehearsing extends Omit<Run, "plan"> {
+  readonly numbers: Numbers;
+  /** Throws for a run of which no proposal is to be made. */
+  readonly admit?: (actual: Actual) => void;
+}
 
 const CLOCK_TICK_MS = 1010;
+
+/** For a plan that has just been made. */
+export function rehearsed(
+  predicted: Assessment,
+  { session, guard, options }: Context,
+  admit?: Rehearsing["admit"],
+): Promise<Rehearsed> {
+  const identify = sameDatabase({ server: predicted.plan.server }, {}, "proposal");
+  return rehearsePlan(predicted, { session, guard, sameDatabase: identify, numbers: options.numbers, admit });
+}
 
 /** One run is enough if it goes as predicted. Otherwise a second shows which values are settled only by the apply. */
 export async function rehearsePlan(predicted: Assessment, how: Rehearsing, earlier?: EarlierRun): Promise<Rehearsed> {
@@ -58,6 +75,7 @@ async function rehearseOnce(predicted: Assessment, how: Rehearsing, earlier?: Ea
   const { guard, numbers } = how;
   const conclude = async (outcome: Outcome, tx: TransactionScope): Promise<Rehearsed | EarlierRun> => {
     const actual = outcome.actual as Actual;
+    how.admit?.(actual);
     if (!earlier && !actual.isAsPredicted) return { actual, endedAt: performance.now() };
     const effect = actualEffect(predicted.effect, actual, outcome.warnings);
     const deltas = withMarks((earlier?.actual ?? actual).deltas, actual.deltas);
@@ -68,7 +86,9 @@ async function rehearseOnce(predicted: Assessment, how: Rehearsing, earlier?: Ea
     const warnings = distinct([...effect.warnings, ...counterWarnings(deltas)]);
     return { effect: { ...effect, warnings }, detail, plan: { ...predicted.plan, rehearsed: deltas }, rehearsal };
   };
-  const run: Run = { ...how, guard: { ...guard, access: "rehearse" }, plan: predicted.plan };
+  // The first run's rows tell the second where to look.
+  const plan = { ...predicted.plan, rehearsed: earlier?.actual.deltas ?? predicted.plan.rehearsed };
+  const run: Run = { ...how, guard: { ...guard, access: "rehearse" }, plan };
   const result = await withAttempts(run.plan, (attempt) => runPlan(run, attempt, conclude));
   return "actual" in result ? rehearsePlan(predicted, how, result) : result;
 }

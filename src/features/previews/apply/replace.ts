@@ -7,7 +7,7 @@ import type { ProposalRecord } from "../../../proposals/store/format.ts";
 import { newId } from "../../../proposals/store/records.ts";
 import { encodeJson } from "../../../protocol/json.ts";
 import { DEFAULT_TTL_MS } from "../../../protocol/limits.ts";
-import { storedStep } from "../changes/stored-rows.ts";
+import { storedSteps } from "../changes/stored-rows.ts";
 import { type EarlierRun, rehearsePlan } from "./rehearse.ts";
 import type { Run } from "./run.ts";
 
@@ -34,7 +34,7 @@ export async function replacementFor(
     expires_at: new Date(Math.max(Date.parse(original.expires_at), Date.now() + DEFAULT_TTL_MS)).toISOString(),
     effect: seen.effect,
     detail: encodeJson(seen.detail),
-    steps: [storedStep(seen.plan)],
+    steps: storedSteps(seen.plan),
   };
   await store.put("proposal", replacement);
   return replacement;

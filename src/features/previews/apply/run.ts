@@ -8,7 +8,7 @@ import type { Identity } from "../../../proposals/identity.ts";
 import type { Warning } from "../../../protocol/effect.ts";
 import { INSUFFICIENT_PRIVILEGE, SqlError } from "../../../protocol/errors.ts";
 import type { Isolation } from "../../../protocol/options.ts";
-import type { WritePlan } from "../changes/write-plan.ts";
+import { planSteps, type WritePlan } from "../changes/write-plan.ts";
 import { groupedBy } from "../grouped.ts";
 import type { Baseline } from "../observe/counters.ts";
 import { BEGIN_OBSERVING, WriteObserver } from "../observe/observer.ts";
@@ -17,8 +17,10 @@ import { adopting } from "../queries/server.ts";
 import { setLocally } from "../queries/settings.ts";
 import { ofRecheck, recheckStatements } from "../recheck/recheck.ts";
 import { decodeRaised, stateChanged, unsupported } from "../refusals.ts";
-import { type Actual, actualOf, deltaOf } from "../verify/actual.ts";
+import { type Actual, actualOf, deltaOf, mainRowCount } from "../verify/actual.ts";
+import { unpredictedActual } from "../verify/unpredicted.ts";
 import { type Attempt, Retry, SERIALIZATION_FAILURE } from "./attempts.ts";
+import { byObserving, StepFailure } from "./by-observing.ts";
 import { byRestoring } from "./by-restoring.ts";
 import { byRows } from "./by-rows.ts";
 import { byStatement } from "./by-statement.ts";
@@ -53,7 +55,7 @@ export interface Outcome extends Recorded {
 const MAX_RACES = 3;
 const READ_ONLY_TRANSACTION = "25006";
 const CONSTRAINT_VIOLATIONS = ["23001", "23503", "23505", "23P01"];
-const METHODS = { rows: byRows, statement: byStatement, restore: byRestoring };
+const METHODS = { rows: byRows, statement: byStatement, restore: byRestoring, observed: byObserving };
 
 // With only nested loops left, rows are written in the order in which they are listed.
 const IN_ORDER = setLocally({ enable_hashjoin: "off", enable_mergejoin: "off" });
@@ -86,7 +88,7 @@ export function runPlan<T>(run: Run, attempt: Attempt, conclude: Conclude<T>): P
 
 /** Triggers that lock a row and then read others count on READ COMMITTED, so it is left only where it must be. */
 function isolationOf(plan: WritePlan, { locks, needsSnapshot }: Attempt): Isolation {
-  if (plan.recheck) return "serializable";
+  if (plan.method === "observed" || planSteps(plan).some(({ recheck }) => recheck)) return "serializable";
   // What a rule wrote in place of a row doesn't show which row that was, so the statement must see what was counted.
   const isHidden = plan.method === "statement" && plan.rewritten;
   return !locks || needsSnapshot || isHidden ? "repeatable read" : "read committed";
@@ -120,15 +122,15 @@ async function write(tx: TransactionScope, { plan, guard, sameDatabase }: Run, a
   }
 
   const ticket = only<Ticket>(replies[opening.indexOf(TICKET)]);
-  const actual = written.observation && actualOf(plan, written.observation);
+  const actual =
+    written.observation && (plan.method === "observed" ? unpredictedActual : actualOf)(plan, written.observation);
   const recorded = actual ? recordedFrom(actual) : (written.recorded as Recorded);
-  const main = actual?.deltas.filter(({ origin }) => origin === 0) ?? [];
   return {
     ...recorded,
     xid: String(BigInt.asUintN(32, BigInt(ticket.xid))),
     ticket,
     identity: only<Identity>(replies[0]),
-    count: written.count ?? main.reduce((sum, { rows }) => sum + rows.length, 0),
+    count: written.count ?? (actual ? mainRowCount(actual) : 0),
     actual,
     warnings: written.warnings ?? [],
   };
@@ -147,6 +149,7 @@ function explained(error: unknown, plan: WritePlan): unknown {
   const { sqlstate, message, detail, constraint = "" } = error.fields;
   const wasChecked = plan.predictable && plan.checked && !plan.uncheckedConstraints.includes(constraint);
   const hasChanged = sqlstate === SERIALIZATION_FAILURE || (wasChecked && CONSTRAINT_VIOLATIONS.includes(sqlstate));
+  if (!hasChanged && error instanceof StepFailure) return error;
   if (!hasChanged) return error.with({ position: undefined });
   return stateChanged(`the data has changed since the preview: ${message}`).with({ sqlstate, detail });
 }

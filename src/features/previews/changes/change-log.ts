@@ -11,19 +11,31 @@ export class ChangeLog<T extends Relation = TableInfo> {
   readonly deltas: TableDelta<T>[];
   readonly #histories = new Map<string, LoggedRow<T>[]>();
   #indexed = 0;
+  #hasCascades: boolean;
 
-  constructor(deltas: readonly TableDelta<T>[]) {
+  /** `earlier` is what other statements have written before. Only the rows' histories include it. */
+  constructor(
+    deltas: readonly TableDelta<T>[],
+    readonly earlier: readonly TableDelta<T>[] = [],
+  ) {
     this.deltas = [...deltas];
+    this.#hasCascades = deltas.some(({ cascade }) => cascade);
   }
 
   add(delta: TableDelta<T>): void {
     this.deltas.push(delta);
+    this.#hasCascades ||= delta.cascade !== undefined;
+  }
+
+  isEarlier(delta: TableDelta<T> | undefined): boolean {
+    return delta !== undefined && this.earlier.includes(delta);
   }
 
   /** Built on first use, since most writes never look a row up. */
   get #index(): ReadonlyMap<string, LoggedRow<T>[]> {
-    while (this.#indexed < this.deltas.length) {
-      const delta = this.deltas[this.#indexed++] as TableDelta<T>;
+    const { earlier, deltas } = this;
+    for (; this.#indexed < earlier.length + deltas.length; this.#indexed++) {
+      const delta = (earlier[this.#indexed] ?? deltas[this.#indexed - earlier.length]) as TableDelta<T>;
       for (const row of delta.operation === "insert" ? [] : delta.rows) {
         const id = idOf(row);
         this.#histories.set(id, [...(this.#histories.get(id) ?? []), { delta, row }]);
@@ -42,7 +54,7 @@ export class ChangeLog<T extends Relation = TableInfo> {
   }
 
   isLast(row: DeltaRow): boolean {
-    return row.leaf === null || !this.deltas.at(-1)?.cascade || this.history(idOf(row)).at(-1)?.row === row;
+    return row.leaf === null || !this.#hasCascades || this.history(idOf(row)).at(-1)?.row === row;
   }
 
   /** The deltas with each row only in its last state. */

@@ -1,6 +1,6 @@
 // The bounded view of a write's rows that a person reviews.
 import { type Reply, rowsOf, type Statement } from "../../../db/statement.ts";
-import type { Detail, DetailRow, RowValues } from "../../../protocol/effect.ts";
+import type { Detail, DetailRow, Effect, RowValues } from "../../../protocol/effect.ts";
 import { encodeJson, type Json, numbersAsStrings, parseJson } from "../../../protocol/json.ts";
 import type { RowStyle } from "../../../protocol/options.ts";
 import { literal } from "../../../sql/quote.ts";
@@ -103,6 +103,21 @@ export function detailOf(
   const all = texts.slice(0, MAX_DETAIL_ROWS).map((row) => detailRow(row, main, numbers));
   const rows = fitting(all, MAX_DETAIL_BYTES);
   return { rows, truncated: rows.length < total, derived_sql: sql && clip(sql, MAX_SQL_LENGTH) };
+}
+
+/** The details of several statements as one, for a change whose main table is `main`. */
+export function joinedDetail(
+  parts: readonly { readonly effect: Effect; readonly detail: Detail }[],
+  main: string,
+): Detail {
+  const all = parts.flatMap(({ effect, detail }) =>
+    detail.rows.map((row) => {
+      const table = row.table ?? effect.table;
+      return { ...row, table: table === main ? undefined : table };
+    }),
+  );
+  const rows = fitting(all.slice(0, MAX_DETAIL_ROWS), MAX_DETAIL_BYTES);
+  return { rows, truncated: rows.length < all.length || parts.some(({ detail }) => detail.truncated) };
 }
 
 interface Sample {

@@ -4,7 +4,7 @@ import type { ProposalRecord, StoredBatch, StoredChange, StoredStep } from "../.
 import type { Applied, AppliedRow } from "../apply/record.ts";
 import type { Cell } from "../queries/sql-text.ts";
 import type { AnyDelta, DeltaRow } from "./delta.ts";
-import type { WritePlan } from "./write-plan.ts";
+import { joinedPlan, planSteps, type WritePlan } from "./write-plan.ts";
 
 type Column = readonly Cell[];
 
@@ -39,7 +39,16 @@ function withOwnNames<T extends StoredNames>({ reach, handovers, ...rest }: T): 
   return { ...rest, cascade: reach, generatedKeys: handovers };
 }
 
-export function storedStep({ server: _, deltas, rehearsed, attached, ...plan }: WritePlan): StoredStep {
+/** What a rehearsal wrote is kept with the first step. */
+export function storedSteps(plan: WritePlan): ProposalRecord["steps"] {
+  const [first, ...others] = planSteps(plan);
+  return [storedStep({ ...(first as WritePlan), rehearsed: plan.rehearsed }), ...others.map(storedStep)];
+}
+
+export const loadedPlan = ({ server, steps }: ProposalRecord): WritePlan =>
+  joinedPlan(steps.map((step) => loadedStep(step, server)));
+
+function storedStep({ server: _, deltas, rehearsed, attached, ...plan }: WritePlan): StoredStep {
   return {
     ...plan,
     batches: deltas.map(storedDelta),
@@ -48,7 +57,7 @@ export function storedStep({ server: _, deltas, rehearsed, attached, ...plan }: 
   };
 }
 
-export function loadedPlan({ server, steps: [{ batches, rehearsed, attached, ...step }] }: ProposalRecord): WritePlan {
+function loadedStep({ batches, rehearsed, attached, ...step }: StoredStep, server: WritePlan["server"]): WritePlan {
   return {
     ...step,
     server,

@@ -1,6 +1,6 @@
 // What an apply needs of a preview.
 import type { TextParam } from "../../../db/statement.ts";
-import type { Warning } from "../../../protocol/effect.ts";
+import type { Effect, Warning } from "../../../protocol/effect.ts";
 import type { Attachment } from "../predict/cascades.ts";
 import type { SourceServer } from "../queries/server.ts";
 import type { SessionSettings } from "../queries/settings.ts";
@@ -27,7 +27,14 @@ export interface Recheck {
   readonly paramTypes: readonly number[];
 }
 
+/** A write as its statement names it. */
+export interface NamedWrite extends Pick<Effect, "table" | "operation" | "columns"> {
+  readonly isView: boolean;
+}
+
 export interface WritePlan {
+  /** For several statements, the plan of each. The other fields then stand for all of them together. */
+  readonly steps?: readonly WritePlan[];
   /** The statement as it was given. An undo has none. */
   readonly statement?: {
     readonly sql: string;
@@ -37,9 +44,14 @@ export interface WritePlan {
     readonly settings: SessionSettings;
     /** A read with the same parameters that gives the `count` of its rows. Without one, only a rehearsal bounds them. */
     readonly rowCountSql?: string;
+    /** For the method "observed". */
+    readonly writes?: readonly NamedWrite[];
   };
-  /** How it is applied: by writing its rows, by running its statement, or by the steps of an undo under triggers. */
-  readonly method: "rows" | "statement" | "restore";
+  /**
+   * How it is applied: by writing its rows, by running its statement, or by the steps of an undo under triggers. An
+   * "observed" one runs its statements too, but has no `deltas`, since only a rehearsal has seen its rows.
+   */
+  readonly method: "rows" | "statement" | "restore" | "observed";
   /** Every row that a rehearsal wrote, triggers' rows included, if that was not as predicted. */
   readonly rehearsed?: readonly ShownDelta[];
   /** For an undo: the rows that triggers only appended to each table, by the values of their identity columns. */
@@ -61,6 +73,28 @@ export interface WritePlan {
   /** Whether every constraint was checked, and those that weren't because they cover a deferred value. */
   readonly checked: boolean;
   readonly uncheckedConstraints: readonly string[];
+}
+
+export const planSteps = (plan: WritePlan): readonly WritePlan[] => plan.steps ?? [plan];
+
+/** The steps have one method, and no row is in two of them. */
+export function joinedPlan(steps: readonly WritePlan[]): WritePlan {
+  const first = steps[0] as WritePlan;
+  if (steps.length === 1) return first;
+  const deltas = steps.flatMap((step) => step.deltas);
+  return {
+    ...first,
+    steps,
+    deltas,
+    stamps: steps.flatMap(({ stamps }) => stamps),
+    attached: steps.flatMap((step) =>
+      step.attached.map((pinned) => ({ ...pinned, delta: deltas.indexOf(step.deltas[pinned.delta] as AnyDelta) })),
+    ),
+    predictable: steps.every(({ predictable }) => predictable),
+    ordered: steps.some(({ ordered }) => ordered),
+    checked: steps.every(({ checked }) => checked),
+    uncheckedConstraints: steps.flatMap(({ uncheckedConstraints }) => uncheckedConstraints),
+  };
 }
 
 export const firesTriggers = ({ predictable, stamps }: WritePlan): boolean =>

@@ -35,7 +35,7 @@ import { type Meanwhile, meanwhile } from "./versions.ts";
 export const BEGIN_OBSERVING = [BASELINE, KEEP_SNAPSHOT] as const;
 
 /** Rows that were counted, but that the role can't read or that weren't found in time. */
-interface Unseen {
+export interface Unseen {
   readonly table: string;
   readonly operation: Operation;
   readonly count: number;
@@ -44,6 +44,8 @@ interface Unseen {
 export interface Observation {
   readonly changes: readonly RowChange[];
   readonly unseen: readonly Unseen[];
+  /** The definitions of the tables whose rows were read. */
+  readonly tables?: readonly TableInfo[];
   /** Clauses that name what was written without a count. */
   readonly uncounted: readonly string[];
   /** The tables of extensions in which rows were changed or removed that the plan doesn't list. */
@@ -151,6 +153,7 @@ export class WriteObserver {
     return {
       changes: results.flatMap(({ changes }) => changes),
       unseen: unseenOf(results),
+      tables: [...this.#tables.values()],
       uncounted: [...new Set([...otherStorage(tallies), ...ddl, ...uncountable])],
       managed: results.flatMap(({ name, search, changes }) => {
         const isUnplanned =

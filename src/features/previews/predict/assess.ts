@@ -1,5 +1,6 @@
 // From a write's own rows to a proposal's content. A statement and an undo both end here.
 
+import type { Context } from "../../../core/context.ts";
 import type { Session } from "../../../db/session.ts";
 import type { Guard, TransactionScope } from "../../../db/statement.ts";
 import type { Detail, Effect, Warning } from "../../../protocol/effect.ts";
@@ -31,6 +32,10 @@ export interface Reading {
   readonly numbers: Numbers;
 }
 
+export function readingOf({ session, readSession, guard, options }: Context): Reading {
+  return { session: readSession ?? session, guard, numbers: options.numbers };
+}
+
 export interface Prediction {
   readonly server: SourceServer;
   readonly operation: Effect["operation"];
@@ -40,6 +45,8 @@ export interface Prediction {
   readonly warnings: readonly Warning[];
   readonly derivedSql?: string;
   readonly recheck?: PipelinedQuery<Recheck>;
+  /** Later statements come before the commit. */
+  readonly isFollowed?: boolean;
 }
 
 const PREVIEW: Wording = {
@@ -62,7 +69,7 @@ export async function assess({ tx }: Catalog, prediction: Prediction, numbers: N
   const sample = sampleOf(own);
   const checks = [...sample.statements, ...constraints.statements];
   const replies = await tx.finish([...checks, ...(prediction.recheck?.statements ?? [])]);
-  const constraintWarnings = constraints.verdict(replies.slice(sample.statements.length));
+  const constraintWarnings = constraints.verdict(replies.slice(sample.statements.length), prediction.isFollowed);
   const effect = effectOf(log, prediction.operation, [...prediction.warnings, ...constraintWarnings]);
   const detail = detailOf(sample.read(replies), countRows(own), effect.table, numbers, prediction.derivedSql);
   const recheck = prediction.recheck?.answer(replies.slice(checks.length));

@@ -101,7 +101,7 @@ export async function followCascades(
     if (edges.length === 0) break;
 
     const reads = edges.map((edge) => childrenOf(edge, catalog, ceiling + 1));
-    const rivals = edges.flatMap((edge) => movedOnto(edge, log));
+    const rivals = edges.flatMap((edge) => movedOnto(edge, log.deltas));
     const changes = reads.flatMap(({ derivation }) => derivation.drafts.flatMap(({ variants }) => variants));
     const statements = [...reads.map(({ statement }) => statement), ...rivals];
     const replies = await catalog.sendAndLoad(statements, cascadeTargets(changes));
@@ -190,8 +190,8 @@ function childrenOf(
 }
 
 /** Looks for rows that the statement itself has just pointed at the keys being given up. The database shows none. */
-function movedOnto({ parents, key }: Edge, log: ChangeLog): Statement[] {
-  return log.deltas.flatMap((delta) => {
+export function movedOnto({ parents, key }: Edge, deltas: readonly TableDelta[]): Statement[] {
+  return deltas.flatMap((delta) => {
     if (delta.cascade || delta.operation === "delete") return [];
     const differs = differsIn(delta, key.child.columns);
     const rows = delta.rows.filter((row) => key.child.leaves.includes(row.into as string) && differs(row));

@@ -1,13 +1,11 @@
 // Finds out, by reading only, exactly what a statement would change.
 
+import type { Node } from "libpg-query";
 import { textParams } from "../../../db/params.ts";
 import { wrongParamCount } from "../../../db/round-trip-error.ts";
-import { type Reply, rowsOf, type Statement } from "../../../db/statement.ts";
-import type { Effect } from "../../../protocol/effect.ts";
-import { Failure, SqlError } from "../../../protocol/errors.ts";
-import { advice, firstOf, flag } from "../../../protocol/hint.ts";
+import { type Reply, rowsOf, type Statement, type TransactionScope } from "../../../db/statement.ts";
+import { SqlError } from "../../../protocol/errors.ts";
 import type { SqlInput } from "../../../protocol/sql-source.ts";
-import { parseOne } from "../../../sql/classify.ts";
 import { as } from "../../../sql/parser.ts";
 import { ChangeLog } from "../changes/change-log.ts";
 import { countRows, idOf, type TableDelta } from "../changes/delta.ts";
@@ -16,7 +14,7 @@ import { BEGIN_READING, type SourceServer } from "../queries/server.ts";
 import { EXACT_INPUT, SESSION_SETTINGS, type SessionSettings, setLocally } from "../queries/settings.ts";
 import { shown } from "../queries/sql-text.ts";
 import { type FinishRecheck, mayComeFromRecheck, prepareRecheck, Unrepeatable } from "../recheck/prepare.ts";
-import { hiddenRows, unsupported } from "../refusals.ts";
+import { hiddenRows, tooManyRows, unsupported } from "../refusals.ts";
 import { Catalog, tablesStatement } from "../tables/catalog.ts";
 import { Routines } from "../tables/routines.ts";
 import type { TableInfo } from "../tables/table.ts";
@@ -25,32 +23,69 @@ import { cascadeTargets, followCascades } from "./cascades.ts";
 import { Derivation } from "./derive/derivation.ts";
 import { derive } from "./derive/derive.ts";
 import { callsOf } from "./statement/calls.ts";
-import { hasJoin, readWrites, tableName, type WriteClause, type WriteStatement } from "./statement/writes.ts";
+import {
+  hasJoin,
+  readWrites,
+  tableName,
+  type WriteClause,
+  type WriteStatement,
+  writeOperation,
+} from "./statement/writes.ts";
 
-interface Previewing extends Reading {
+export interface Previewing extends Reading {
   readonly maxRows: number;
   /** The apply will run on another connection, perhaps as another role. */
   readonly isApart: boolean;
 }
 
+/** The earlier statements of a change set. Each `admit` throws if the next one depends on what they write. */
+export interface Preceding {
+  readonly deltas: readonly TableDelta[];
+  readonly isLast: boolean;
+  admitStatement(catalog: Catalog, statement: WriteStatement, tables: readonly TableInfo[]): Promise<void>;
+  admitRows(catalog: Catalog, log: ChangeLog): Promise<void>;
+}
+
+export interface Predicted extends Assessment {
+  readonly log: ChangeLog;
+}
+
+type Parsed = SqlInput & { readonly node: Node };
+
 const KINDS: Readonly<Record<string, string>> = { v: "a view", m: "a materialized view", f: "a foreign table" };
 const COUNTING_MS = 1000;
 
-export async function preview(input: SqlInput, how: Previewing): Promise<Assessment> {
-  const statement = await readWrites(input.sql, await parseOne(input.sql));
-  return predict(input, statement, how, false).catch((error) =>
-    error instanceof Unrepeatable ? predict(input, statement, how, true) : Promise.reject(error),
+export async function preview(input: Parsed, how: Previewing): Promise<Assessment> {
+  const statement = await readWrites(input.sql, input.node);
+  const attempt = (isUnrepeatable: boolean): Promise<Predicted> =>
+    inSnapshot(how, predictor(input, statement, how, isUnrepeatable));
+  const { log: _, ...assessment } = await attempt(false).catch((error) =>
+    error instanceof Unrepeatable ? attempt(true) : Promise.reject(error),
+  );
+  return assessment;
+}
+
+export async function previewAfter(
+  preceding: Preceding,
+  input: Parsed,
+  tx: TransactionScope,
+  how: Previewing,
+): Promise<Predicted> {
+  const work = predictor(input, await readWrites(input.sql, input.node), how, false, preceding);
+  return work(tx).catch((error) =>
+    Promise.reject(error instanceof Unrepeatable ? unsupported("the statement gives another result each time") : error),
   );
 }
 
-function predict(
+function predictor(
   { sql, params = [] }: SqlInput,
   statement: WriteStatement,
   how: Previewing,
   isUnrepeatable: boolean,
-): Promise<Assessment> {
+  preceding?: Preceding,
+): (tx: TransactionScope) => Promise<Predicted> {
   const calls = callsOf(statement, how.isApart, Boolean(how.guard.trustedFunctions?.length));
-  return inSnapshot(how, async (tx) => {
+  return async (tx) => {
     const [described, settings, begun, functions, ...found] = await tx.send([
       { sql, describeOnly: true },
       SESSION_SETTINGS,
@@ -73,6 +108,7 @@ function predict(
     const tables = statement.writes.map((write, at) =>
       admitted(catalog.take(found[at] as Reply)[0] as TableInfo, write),
     );
+    await preceding?.admitStatement(catalog, statement, tables);
     const derivation = new Derivation(statement.recursive);
     let rechecking: PipelinedQuery<FinishRecheck> | undefined;
     try {
@@ -86,21 +122,23 @@ function predict(
         rechecking?.statements,
       );
       refuseRepeats(deltas, statement);
-      const log = new ChangeLog(deltas);
+      const log = new ChangeLog(deltas, preceding?.deltas);
       const attachments = await followCascades(catalog, log, how.maxRows, server.major);
-      const operation = operationOf(statement.writes[0] as WriteClause);
+      await preceding?.admitRows(catalog, log);
+      const isFollowed = preceding && !preceding.isLast;
+      const operation = writeOperation(statement.writes[0] as WriteClause);
       const recheck = await rechecking?.answer(replies)(deltas);
       const assessed = await assess(
         catalog,
-        { server, operation, log, attachments, probes, warnings, derivedSql, recheck },
+        { server, operation, log, attachments, probes, warnings, derivedSql, recheck, isFollowed },
         how.numbers,
       );
       const rowCountSql = assessed.plan.method === "statement" ? derivation.around(derivation.count) : undefined;
-      return { ...assessed, plan: { ...assessed.plan, statement: { ...given, rowCountSql } } };
+      return { ...assessed, log, plan: { ...assessed.plan, statement: { ...given, rowCountSql } } };
     } catch (error) {
       throw rechecking && !isUnrepeatable && mayComeFromRecheck(error) ? new Unrepeatable() : ofDerivedSql(error);
     }
-  });
+  };
 }
 
 function admitted(table: TableInfo, { node }: WriteClause): TableInfo {
@@ -113,12 +151,6 @@ function admitted(table: TableInfo, { node }: WriteClause): TableInfo {
   const insert = as("InsertStmt", node);
   if (table.secured && (!insert || insert.onConflictClause)) throw hiddenRows(shown(table));
   return table;
-}
-
-function operationOf({ node }: WriteClause): Effect["operation"] {
-  const insert = as("InsertStmt", node);
-  if (insert) return insert.onConflictClause?.action === "ONCONFLICT_UPDATE" ? "upsert" : "insert";
-  return as("UpdateStmt", node) ? "update" : as("DeleteStmt", node) ? "delete" : "merge";
 }
 
 async function readRows(
@@ -149,15 +181,7 @@ async function readRows(
       ([, counted]) => rowsOf<{ count: number }>(counted)[0]?.count,
       (error) => (error instanceof SqlError ? undefined : Promise.reject(error)),
     );
-  const message = `the statement would change ${count ? `${count} rows, ` : ""}more than the limit of ${maxRows}`;
-  throw new Failure("too_many_rows", message, {
-    row_count: count,
-    max_rows: maxRows,
-    hint: firstOf(
-      advice`Narrow the statement, or raise ${flag("max_rows")}.`,
-      "Check the WHERE clause. Only the operator can raise the limit.",
-    ),
-  });
+  throw tooManyRows(count, maxRows);
 }
 
 /** PostgreSQL changes a row once in a statement. Where it would pick one of several changes, nobody can say which. */

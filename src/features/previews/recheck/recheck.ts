@@ -1,7 +1,7 @@
 // The apply's check that a statement which read other rows would still write what was previewed.
 import type { Statement } from "../../../db/statement.ts";
 import { INSUFFICIENT_PRIVILEGE, SqlError } from "../../../protocol/errors.ts";
-import type { WritePlan } from "../changes/write-plan.ts";
+import { planSteps, type WritePlan } from "../changes/write-plan.ts";
 import { type SessionSettings, setLocally } from "../queries/settings.ts";
 import { decodeRaised, stateChanged } from "../refusals.ts";
 
@@ -28,8 +28,10 @@ export function asPreviewed(read: Statement, settings: SessionSettings): Stateme
  * What to send before the writes. The transaction must be SERIALIZABLE: that keeps two applies from both passing when
  * each writes what the other has read.
  */
-export const recheckStatements = ({ recheck, statement }: WritePlan): Statement[] =>
-  recheck && statement ? asPreviewed(recheck, statement.settings) : [];
+export const recheckStatements = (plan: WritePlan): Statement[] =>
+  planSteps(plan).flatMap(({ recheck, statement }) =>
+    recheck && statement ? asPreviewed(recheck, statement.settings) : [],
+  );
 
 /** Cardinality, data, constraints of domains, names that are gone, and exceptions that a function raises. */
 export const isFaultOfRead = ({ fields: { sqlstate } }: SqlError): boolean =>

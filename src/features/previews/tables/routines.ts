@@ -102,6 +102,15 @@ export class Routines {
     return (this.#relations.get(name) ?? []).flatMap(dependenciesOf);
   }
 
+  /** Tells whether anything that was asked about may read a relation of this name. */
+  mayRead(relation: string): boolean {
+    const isOpaque = (each: Definition): boolean =>
+      dependenciesOf(each).includes("tables") || /_to_xml/.test(each.body ?? "");
+    return [...this.#calls.values(), ...this.#relations.values()]
+      .flat()
+      .some((each) => (each.kind === "relation" ? each.name === relation : isOpaque(each)));
+  }
+
   /** Tells whether a function of this name is volatile. With `kind`, only one of that kind counts. */
   isVolatile(call: string, kind?: Definition["kind"]): boolean {
     return (this.#calls.get(call) ?? []).some(

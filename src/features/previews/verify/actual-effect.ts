@@ -1,10 +1,10 @@
 // Sums up what an apply really wrote.
 import type { Cascade, Effect, Warning } from "../../../protocol/effect.ts";
-import { type AnyDelta, countRows } from "../changes/delta.ts";
+import type { AnyDelta } from "../changes/delta.ts";
 import { cascadesOf, columnsOf, distinct, mayNotUndo, writesOf } from "../changes/effect.ts";
 import { groupedBy } from "../grouped.ts";
 import { reportedName } from "../tables/table.ts";
-import { type Actual, type ActualDelta, isByTrigger } from "./actual.ts";
+import { type Actual, type ActualDelta, isByTrigger, mainRowCount, unseenMainRows } from "./actual.ts";
 
 /** What a preview could only guess at, and what an earlier run found. */
 const OUTDATED = ["may_fail", "row_order", "unseen", "uncounted", "extension"];
@@ -15,14 +15,20 @@ export function actualEffect(predicted: Effect, actual: Actual, warnings: readon
   const planned = actual.deltas.filter((delta) => !isByTrigger(delta)).map(withoutStamps);
   const main = planned.filter(({ origin }) => origin === 0);
   const own = planned.filter(({ origin }) => origin !== undefined);
-  const cascades = [...cascadesOf(planned.filter(({ origin }) => origin !== 0)), ...triggerCascades(actual)];
+  const cascades = [
+    ...cascadesOf(planned.filter(({ origin }) => origin !== 0)),
+    ...unseenWrites(actual),
+    ...triggerCascades(actual),
+  ];
   const effect: Effect = {
     ...predicted,
     table: main[0] ? reportedName(main[0].table) : predicted.table,
-    row_count: countRows(main),
+    row_count: mainRowCount(actual),
+    unseen: unseenMainRows(actual) || undefined,
     columns: [...new Set([...predicted.columns, ...columnsOf(main)])],
     cascades,
     writes: predicted.writes && own.length > 0 ? writesOf(own) : predicted.writes,
+    ...actual.heading,
     complete: actual.unseen.length === 0 && actual.uncounted.length === 0,
     warnings: [
       ...predicted.warnings.filter(({ code }) => !OUTDATED.includes(code)),
@@ -48,12 +54,20 @@ function withoutStamps(delta: ActualDelta): AnyDelta {
   return { ...delta, written: delta.written.filter((name) => !delta.unsettled.includes(name)) };
 }
 
+function unseenWrites({ unseen }: Actual): Cascade[] {
+  return unseen
+    .filter(({ origin }) => origin)
+    .map(({ table, operation, count }) => ({ table, action: operation, row_count: count, operation, unseen: count }));
+}
+
 function triggerCascades({ deltas, unseen }: Actual): Cascade[] {
   const parts = [
     ...deltas.filter(isByTrigger).map(({ table, operation, rows, written }) => {
       return { table: reportedName(table), operation, count: rows.length, written, unseen: 0 };
     }),
-    ...unseen.map((part) => ({ ...part, written: [], unseen: part.count })),
+    ...unseen
+      .filter(({ origin }) => origin === undefined)
+      .map((part) => ({ ...part, written: [], unseen: part.count })),
   ];
   const groups = groupedBy(parts, ({ table, operation }) => `${table} ${operation}`);
   return [...groups.keys()].sort().map((key) => {
@@ -83,6 +97,6 @@ export function lostRows(effect: Effect): string | undefined {
   const { cascades, warnings } = effect;
   if (warnings.some(({ code }) => code === "uncounted")) return "not all of its rows can be counted";
   if (warnings.some(({ code }) => code === "extension")) return "it changes rows that an extension keeps for itself";
-  const lost = cascades.find(({ table, unseen }) => unseen && !isOnlyAppended(table, effect));
+  const lost = effect.unseen ? effect : cascades.find(({ table, unseen }) => unseen && !isOnlyAppended(table, effect));
   return lost && `it changes rows of ${lost.table} that were not seen`;
 }

@@ -1,11 +1,12 @@
 // What an apply really wrote, in the form of a plan's deltas. A delta with neither `origin` nor `cascade` is a trigger's.
 
+import type { Effect } from "../../../protocol/effect.ts";
 import { ChangeLog } from "../changes/change-log.ts";
 import { labelOf } from "../changes/columns.ts";
-import { type AnyDelta, type DeltaRow, idOf, newValue } from "../changes/delta.ts";
+import { type AnyDelta, countRows, type DeltaRow, idOf, newValue } from "../changes/delta.ts";
 import type { WritePlan } from "../changes/write-plan.ts";
 import { groupedBy } from "../grouped.ts";
-import type { Observation } from "../observe/observer.ts";
+import type { Observation, Unseen } from "../observe/observer.ts";
 import { cellReader, operationOf, type RowChange } from "../observe/search.ts";
 import type { Image } from "../observe/versions.ts";
 import { columnNames, identityColumns, type Relation, reportedName } from "../tables/table.ts";
@@ -22,7 +23,11 @@ export interface ActualDelta extends AnyDelta {
   readonly unsettled: readonly string[];
 }
 
-export interface Actual extends Pick<Observation, "unseen" | "uncounted" | "managed"> {
+export interface Actual extends Pick<Observation, "uncounted" | "managed"> {
+  /** With an `origin`, they are a statement's own. */
+  readonly unseen: readonly (Unseen & Pick<AnyDelta, "origin">)[];
+  /** For a change of which nothing was predicted: what its own writes turned out to be. */
+  readonly heading?: Pick<Effect, "table" | "operation" | "columns" | "writes">;
   readonly deltas: readonly ActualDelta[];
   /** The table that the main write names. */
   readonly mainTable?: Relation;
@@ -32,6 +37,12 @@ export interface Actual extends Pick<Observation, "unseen" | "uncounted" | "mana
 
 export const isByTrigger = ({ origin, cascade }: Pick<AnyDelta, "origin" | "cascade">): boolean =>
   origin === undefined && !cascade;
+
+export const unseenMainRows = ({ unseen }: Actual): number =>
+  unseen.reduce((sum, { origin, count }) => sum + (origin === 0 ? count : 0), 0);
+
+export const mainRowCount = (actual: Actual): number =>
+  countRows(actual.deltas.filter(({ origin }) => origin === 0)) + unseenMainRows(actual);
 
 /** A row of the statement's own stays one when a cascade changes it again. */
 export function originOf(log: ChangeLog<Relation>, { origin, rows: [row] }: AnyDelta): number | undefined {
@@ -97,7 +108,7 @@ function predictionTest(delta: Planned): (row: DeltaRow, change: RowChange) => b
     });
 }
 
-function deltasOf(changes: readonly RowChange[], planned?: Planned): ActualDelta[] {
+export function deltasOf(changes: readonly RowChange[], planned?: Planned): ActualDelta[] {
   const groups = groupedBy(
     changes,
     (change) => `${change.table.oid} ${reportedName(change.table)} ${operationOf(change)}`,

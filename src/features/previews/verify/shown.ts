@@ -64,8 +64,9 @@ function hasSameRows(shown: readonly ShownDelta[], actual: readonly AnyDelta[]):
 }
 
 /** What the effect says of the rows that it doesn't hold. */
-const gapsIn = ({ cascades, warnings }: Effect): string =>
+const gapsIn = ({ table, unseen, cascades, warnings }: Effect): string =>
   JSON.stringify([
+    unseen ? `${table} ${unseen}` : null,
     cascades.flatMap(({ table, operation, unseen }) => (unseen ? `${table} ${operation} ${unseen}` : [])).sort(),
     warnings.filter(({ code }) => code === "uncounted").length,
   ]);

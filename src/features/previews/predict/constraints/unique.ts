@@ -73,11 +73,12 @@ function check(
     const last = other === null ? undefined : log.history(other).at(-1);
     return last !== undefined && reindexed(last.delta, index)(last.row);
   };
+  const hasGone = ({ other }: UniqueConflict): boolean => log.isEarlier(log.history(other ?? "").at(-1)?.delta);
   return {
     statement,
     judge(reply) {
       const collisions = rowsOf<UniqueConflict>(reply).filter((each) => each.other !== idOf(entryOf(each).row));
-      const waits = index.immediate ? collisions.filter(givesWay) : [];
+      const waits = index.immediate ? collisions.filter((each) => givesWay(each) && !hasGone(each)) : [];
       const awaited = new Map(waits.map((each) => [idOf(entryOf(each).row), each.other as string]));
       const certain = collisions.find((each) => !givesWay(each)) ?? (hasCycle(awaited) ? waits[0] : undefined);
       const found = certain ?? waits[0];

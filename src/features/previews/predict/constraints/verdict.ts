@@ -1,4 +1,5 @@
 // Decides whether a write is certain to fail, might fail, or will go through.
+
 import type { Reply, Statement } from "../../../../db/statement.ts";
 import type { Warning } from "../../../../protocol/effect.ts";
 import { SqlError } from "../../../../protocol/errors.ts";
@@ -7,6 +8,7 @@ import { outgoing } from "../../changes/columns.ts";
 import { idOf, levelOf, type TableDelta } from "../../changes/delta.ts";
 import { type SideEffects, sideEffectsOf } from "../../changes/side-effects.ts";
 import { shown } from "../../queries/sql-text.ts";
+import { unsupported } from "../../refusals.ts";
 import type { ForeignKeyInfo } from "../../tables/table.ts";
 import { type Attachment, changesChildren, edgesOf } from "../cascades.ts";
 import { AT_COMMIT, type ConstraintCheck, narrowed, type Violation } from "./check.ts";
@@ -17,7 +19,7 @@ import { uniqueChecks } from "./unique.ts";
 interface ConstraintChecks {
   readonly statements: readonly Statement[];
   /** Throws the error that the write is certain to give. */
-  verdict(replies: readonly Reply[]): Warning[];
+  verdict(replies: readonly Reply[], isFollowed?: boolean): Warning[];
 }
 
 export function constraintChecksOf(
@@ -27,6 +29,8 @@ export function constraintChecksOf(
   major: number,
 ): ConstraintChecks {
   const { outcome } = log;
+  const withEarlier = [...log.earlier, ...outcome];
+  const leaves = new Set(log.earlier.length > 0 ? outcome.flatMap(({ rows }) => rows.map(({ into }) => into)) : []);
   const newRows = [...probes, ...outcome].filter(({ operation }) => operation !== "delete");
   const unchecked: Warning[] = [];
   const ifReadable = (
@@ -46,11 +50,11 @@ export function constraintChecksOf(
   const parentChecks = (delta: TableDelta): ConstraintCheck[] =>
     outgoing(delta.table).flatMap((key) => {
       const children = seeking(delta, key);
-      return children ? ifReadable(key, key.parent, () => parentCheck(children, key, outcome)) : [];
+      return children ? ifReadable(key, key.parent, () => parentCheck(children, key, withEarlier)) : [];
     });
   const checks = [
     ...newRows.flatMap(rowRuleChecks),
-    ...uniqueChecks(log, outcome),
+    ...uniqueChecks(log, [...narrowed(log.earlier, () => (row) => leaves.has(row.into)), ...outcome]),
     ...log.deltas
       .flatMap(edgesOf)
       .filter(({ action }) => !changesChildren(action))
@@ -60,12 +64,15 @@ export function constraintChecksOf(
   ];
   return {
     statements: checks.map(({ statement }) => statement),
-    verdict(replies) {
+    verdict(replies, isFollowed) {
       const violations = [...newRows.map(outOfBounds), ...checks.map(({ judge }, at) => judge(replies[at] as Reply))]
         .filter((violation) => violation !== undefined)
         .sort((one, other) => one.phase - other.phase || one.row - other.row);
       const sideEffects = sideEffectsOf(log.deltas);
       const certain = violations.find((violation) => !violation.byOrder && !mayBePrevented(violation, sideEffects));
+      if (certain?.phase === AT_COMMIT && isFollowed) {
+        throw unsupported(`a later statement would have to put a deferred constraint right: ${certain.error.message}`);
+      }
       if (certain) throw new SqlError(certain.error);
       return [...unchecked, ...violations.map(warningOf)];
     },

@@ -1,7 +1,7 @@
 // Finds the writes in a statement: its own, and those in its WITH clause.
 import type { CommonTableExpr, DeleteStmt, InsertStmt, MergeStmt, Node, RangeVar, UpdateStmt } from "libpg-query";
-import { advice, anyOf, flag } from "../../../../protocol/hint.ts";
-import { as, kindOf, loadParser } from "../../../../sql/parser.ts";
+import type { Effect } from "../../../../protocol/effect.ts";
+import { as, loadParser } from "../../../../sql/parser.ts";
 import { ident } from "../../../../sql/quote.ts";
 import { unsupported } from "../../refusals.ts";
 import { cut, sourceText, startingAt, type TokenTrees, tokenTreesOf } from "./token-trees.ts";
@@ -52,12 +52,7 @@ export async function readWrites(sql: string, node: Node): Promise<WriteStatemen
   const head = main ? pieces.slice(0, verb) : pieces;
   const items = ctes.map((cte, at) => itemOf(cte, startingAt(head, cte.location), ctes[at + 1]?.location));
   const writes = [main, ...items.map(({ write }) => write)].filter((write) => write !== undefined);
-  if (writes.length === 0) {
-    const kind = kindOf(node).replace(/Stmt$/, "").toUpperCase();
-    throw unsupported(`only INSERT, UPDATE, DELETE and MERGE can be previewed, and this is a ${kind} statement`).with({
-      hint: advice`Use ${anyOf(flag("dry_run"), flag("rehearse"))} to try another kind of statement.`,
-    });
-  }
+  if (writes.length === 0) throw unsupported("a read can stand in for only INSERT, UPDATE, DELETE and MERGE");
   return { node, recursive: withClause?.recursive ?? false, items, main, writes };
 }
 
@@ -88,9 +83,23 @@ export const hasJoin = ({ node }: WriteClause): boolean =>
   !!(as("MergeStmt", node) ?? as("UpdateStmt", node)?.fromClause ?? as("DeleteStmt", node)?.usingClause);
 
 /** The table's name as the statement wrote it, for the server to resolve. */
-export function tableName({ relation }: WriteClause): string {
+export function tableName({ relation }: Pick<WriteClause, "relation">): string {
   return [relation.schemaname, relation.relname]
     .filter((part) => part !== undefined)
     .map(ident)
     .join(".");
+}
+
+export function writeOperation({ node }: Pick<WriteClause, "node">): Effect["operation"] {
+  const insert = as("InsertStmt", node);
+  if (insert) return insert.onConflictClause?.action === "ONCONFLICT_UPDATE" ? "upsert" : "insert";
+  return as("UpdateStmt", node) ? "update" : as("DeleteStmt", node) ? "delete" : "merge";
+}
+
+/** The writes at any depth of a statement, the main one first. */
+export function writesIn(node: Node): Pick<WriteClause, "node" | "relation">[] {
+  const fields = writeFields(node);
+  const items = (fields ?? as("SelectStmt", node))?.withClause?.ctes ?? [];
+  const inner = items.flatMap((item) => writesIn(as("CommonTableExpr", item)?.ctequery as Node));
+  return fields?.relation ? [{ node, relation: fields.relation }, ...inner] : inner;
 }

@@ -1,0 +1,53 @@
+// Chooses how to find out what a change does: by reading where that is faithful, and otherwise by running it.
+import { type Context, writePermission } from "../../../core/context.ts";
+import { asKnownError, Failure, INSUFFICIENT_PRIVILEGE, SqlError } from "../../../protocol/errors.ts";
+import { advice, firstOf, flag, type Hint, sentences } from "../../../protocol/hint.ts";
+import { type Rehearsed, rehearsed } from "../apply/rehearse.ts";
+import type { PreviewInputs } from "../inputs.ts";
+import { type Assessment, readingOf } from "../predict/assess.ts";
+import { rehearseStatements } from "../rehearsed/rehearse-statements.ts";
+import { mayWriteRows, refuseOtherKinds } from "../rehearsed/statement-kinds.ts";
+import { predictSet } from "./predict-set.ts";
+import { changeStatements } from "./statements.ts";
+
+export async function assessChange(inputs: PreviewInputs, context: Context): Promise<Assessment & Partial<Rehearsed>> {
+  const { caller, guard, session, readSession } = context;
+  const maxRows = inputs.max_rows;
+  const statements = await changeStatements(inputs, context);
+  await refuseOtherKinds(statements);
+  try {
+    const predicted = await predictSet(statements, { ...readingOf(context), maxRows, isApart: !!readSession });
+    return inputs.rehearse ? await rehearsed(predicted, context) : predicted;
+  } catch (thrown) {
+    const error = asKnownError(thrown);
+    if (!statements.some(({ node }) => mayWriteRows(node))) throw error;
+    // A model has no flag for it, so the operator's permission decides.
+    const isImplied = caller.frontEnd === "mcp" && guard.access === "write" && !session.transaction;
+    if (inputs.rehearse ? mayComeFromReading(error) : isImplied && isBeyondReading(error)) {
+      return rehearseStatements(statements, maxRows, context);
+    }
+    throw isBeyondReading(error) ? withRehearsalHint(error, context) : error;
+  }
+}
+
+/** The statements may well run, though no read can stand in for them. */
+const isBeyondReading = (error: Failure | SqlError): boolean =>
+  error instanceof Failure ? error.code === "unsupported_statement" : error.fields.sqlstate === INSUFFICIENT_PRIVILEGE;
+
+/** Connections, resources, locks and timeouts, which would stop a run too. */
+const OF_CIRCUMSTANCE = /^(08|53|55P03|57)/;
+
+/** Where a run is allowed anyway, PostgreSQL has the last word on whether the statements fail. */
+const mayComeFromReading = (error: Failure | SqlError): boolean =>
+  error instanceof Failure
+    ? isBeyondReading(error) || error.code === "state_changed"
+    : !OF_CIRCUMSTANCE.test(error.fields.sqlstate);
+
+function withRehearsalHint(error: Failure | SqlError, context: Context): Failure | SqlError {
+  if (error instanceof SqlError) return error;
+  const hint: Hint = firstOf(
+    advice`To preview it from a run that is rolled back, add ${flag("rehearse")} and the permission "${writePermission(context)}".`,
+    "It can be previewed only by a rehearsal, which needs the operator's write permission.",
+  );
+  return error.with({ hint: sentences("Nothing was written.", hint) });
+}

@@ -1,0 +1,27 @@
+// The kinds of statement that a change may hold. Any other does things that a list of rows can't show.
+import type { Node } from "libpg-query";
+import { advice, anyOf, flag } from "../../../protocol/hint.ts";
+import { as, kindOf, nodesOf } from "../../../sql/parser.ts";
+import type { ChangeStatement } from "../change-sets/statements.ts";
+import { unsupported } from "../refusals.ts";
+
+const KINDS = /^(Insert|Update|Delete|Merge|Select|Call|ConstraintsSet)Stmt$/;
+const MAY_WRITE = /^((Insert|Update|Delete|Merge|Call)Stmt|FuncCall)$/;
+
+export const mayWriteRows = (node: Node): boolean =>
+  [node, ...nodesOf(node)].some((each) => Object.keys(each).some((kind) => MAY_WRITE.test(kind)));
+
+export async function refuseOtherKinds(statements: readonly ChangeStatement[]): Promise<void> {
+  for (const { node, fail } of statements) {
+    const isInto = as("SelectStmt", node)?.intoClause !== undefined;
+    if (KINDS.test(kindOf(node)) && !isInto) continue;
+    const kind = isInto ? "SELECT INTO" : kindOf(node).replace(/Stmt$/, "").toUpperCase();
+    await fail(
+      unsupported(
+        `only INSERT, UPDATE, DELETE, MERGE and calls can be previewed, and this is a ${kind} statement`,
+      ).with({
+        hint: advice`Use ${anyOf(flag("dry_run"), flag("rehearse"))} to try another kind of statement.`,
+      }),
+    );
+  }
+}
