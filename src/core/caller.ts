@@ -2,6 +2,7 @@
 import type { BaseFrame } from "../protocol/frames.ts";
 import type { Spelling } from "../protocol/hint.ts";
 import type { FrontEnd } from "./inputs.ts";
+import type { Stdio } from "./outlet.ts";
 
 export interface Caller {
   readonly frontEnd: FrontEnd;
@@ -17,6 +18,8 @@ export interface Caller {
   readonly readOnly?: boolean;
   /** Nothing may outlast a request, since the operator's role and limits are the session's. */
   readonly stateless?: boolean;
+  /** Present for a one-shot command. */
+  readonly stdio?: Stdio;
   /** Present if a person is at a terminal. */
   readonly terminal?: <T>(talk: (terminal: Terminal) => Promise<T>) => Promise<T>;
   /** Present if the client can put a `question` frame to its person. The request then comes again, with the answer. */

@@ -6,6 +6,7 @@ import type { Log } from "../output/log.ts";
 import type { ConnectionFlags } from "../protocol/connection-flags.ts";
 import { Failure } from "../protocol/errors.ts";
 import { type Access, type Options, type Permission, permissionFor } from "../protocol/options.ts";
+import type { Outlet } from "./outlet.ts";
 import type { Origin } from "./request.ts";
 
 /** What a command that uses no database knows besides its inputs. */
@@ -28,6 +29,8 @@ export interface Context extends LocalContext {
   /** The profile's own ceiling. `destination.ceiling` is that of afpsql-readonly too. */
   readonly profileCeiling?: Access;
   readonly options: Options;
+  /** Set by an executor whose rows are not to come in frames. */
+  readonly outlet?: Outlet;
   /** The request itself names its permission, rather than taking the front end's. */
   readonly isPermissionAsked: boolean;
   /** The options that someone chose, without the built-in defaults. */

@@ -19,9 +19,11 @@ export function inlineRows({ options }: Context, mayStop = false): RowsWanted {
   return { rows, numbers, maxRows: options.inline_max_rows, maxBytes: options.inline_max_bytes, mayStop };
 }
 
-/** Inline rows, or a stream that emits `result_start` and `result_rows`, as the request asks. */
+/** Inline rows, a stream that emits `result_start` and `result_rows`, or rows for the outlet, as the request asks. */
 export function rowsWanted(context: Context, mayStop = false, location?: Location): RowsWanted {
-  const { options, emit } = context;
+  const { options, emit, outlet } = context;
+  const formatted = outlet?.rows();
+  if (formatted) return { ...EVERY_ROW, sink: formatted, mayStop };
   if (!options.stream_rows) return inlineRows(context, mayStop);
   const { rows, numbers } = options;
   const sink = new JsonBatches(
@@ -47,11 +49,11 @@ export function exactly(traits: Traits, { guard }: Context): Pick<Statement, "ex
   return { exact: true, repeatable, mayCommit: kind === "CallStmt" };
 }
 
-const WRITE_TAG = /^(INSERT|UPDATE|DELETE|MERGE|COPY) /;
+const WRITE_TAG = /^(INSERT|UPDATE|DELETE|MERGE) /;
 
 function completion(reply: Reply): Pick<ResultFrame, "command_tag" | "rows_affected" | "notices" | "trace"> {
-  // CREATE TABLE AS reports the rows that it stored as `SELECT n`.
-  const wrote = WRITE_TAG.test(reply.tag) || (!reply.columns && reply.tag.startsWith("SELECT "));
+  // CREATE TABLE AS reports the rows that it stored as `SELECT n`. A COPY that gives no rows has read them.
+  const wrote = WRITE_TAG.test(reply.tag) || (!reply.columns && /^(SELECT|COPY) /.test(reply.tag));
   return {
     command_tag: reply.columns ? `ROWS ${reply.rowCount}` : `EXECUTE ${reply.count ?? 0}`,
     rows_affected: wrote ? reply.count : undefined,
@@ -94,7 +96,7 @@ function howToGetMore(rowCount: number): Hint {
 
 /** For a statement sent with `rowsWanted`. One that returns no rows has no stream, and gives a plain `result`. */
 export function terminalFrame(reply: Reply, context: Context): ResultFrame | ResultEndFrame {
-  if (context.options.stream_rows && reply.columns) return { code: "result_end", ...completion(reply) };
+  if (reply.isStreamed) return { code: "result_end", ...completion(reply) };
   return resultFrame(reply, context);
 }
 

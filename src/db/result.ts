@@ -1,6 +1,7 @@
 import type { Notice } from "../protocol/frames.ts";
 import { RawJson } from "../protocol/raw-json.ts";
 import type { Column, Reply, RowLayout, RowSink, RowsWanted, Statement } from "./statement.ts";
+import { dataRow } from "./values/data-row.ts";
 import { RowEncoder } from "./values/row-encoder.ts";
 import { undecodable } from "./values/scalars.ts";
 import type { TypeCache } from "./values/type-cache.ts";
@@ -114,14 +115,15 @@ export class ResultBuilder {
 
   /** After a CopyOutResponse. */
   beginCopy(): void {
-    if (!this.statement.copyTo) this.describe([COPY_LINE]);
+    if (this.statement.copyTo) this.#columns = [];
+    else this.describe([COPY_LINE]);
   }
 
   /** As `row`, for the body of a CopyData. */
   copyData(source: Buffer, start: number, end: number, flow: Flow): void {
     const { copyTo } = this.statement;
     if (!copyTo) {
-      const row = rowOfOneValue(source.subarray(start, source[end - 1] === NEWLINE ? end - 1 : end));
+      const row = dataRow([source.subarray(start, source[end - 1] === NEWLINE ? end - 1 : end)]);
       this.row(row, 0, row.length, flow);
     } else if (this.#failure) this.#discard(flow);
     else {
@@ -137,15 +139,15 @@ export class ResultBuilder {
   /** Throws if a value could not be decoded. */
   reply(): Reply {
     if (this.#failure) throw this.#failure;
-    const { sink } = this.#wanted;
-    const rows =
-      sink && this.#fields
-        ? { json: NO_ROWS, rowCount: this.#streamedRows, payloadBytes: sink.end() }
-        : this.#keptRows();
+    const { copyTo } = this.statement;
+    const sink = copyTo ?? (this.#fields && this.#wanted.sink);
+    const tagCount = / (\d+)$/.exec(this.tag)?.[1];
+    // A COPY's header and trailer come as its rows do.
+    const rowCount = copyTo ? Number(tagCount) : this.#streamedRows;
+    const rows = sink ? { json: NO_ROWS, rowCount, payloadBytes: sink.end() } : this.#keptRows();
     // A held read is only run as far as the first row past its cap.
     const { mayStop = false, maxRows } = this.#wanted;
     const isCutShort = mayStop && this.tag === `FETCH ${maxRows + 1}` && this.statement.held === true;
-    const tagCount = / (\d+)$/.exec(this.tag)?.[1];
     return {
       tag: this.tag,
       count: tagCount === undefined ? undefined : Number(tagCount),
@@ -157,6 +159,7 @@ export class ResultBuilder {
       payloadBytes: rows.payloadBytes,
       cappedBy: this.#cappedBy,
       stopped: (this.stopping && this.tag === "") || isCutShort,
+      isStreamed: sink !== undefined,
       notices: this.notices,
     };
   }
@@ -228,12 +231,6 @@ export class ResultBuilder {
     this.stopping = true;
     flow.stop();
   }
-}
-
-function rowOfOneValue(value: Buffer): Buffer {
-  const head = Buffer.from([0, 1, 0, 0, 0, 0]);
-  head.writeInt32BE(value.length, 2);
-  return Buffer.concat([head, value]);
 }
 
 /** A repeated name gets the first suffix that no other column has. */

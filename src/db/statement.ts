@@ -42,6 +42,8 @@ export type CopySource = () => AsyncIterable<Buffer | string> | Iterable<Buffer 
 export interface CopySink {
   /** A returned promise holds the server back until it settles. */
   write(source: Buffer, start: number, end: number): Promise<void> | undefined;
+  /** Follows the data of a statement that succeeded. Returns its size in bytes. */
+  end(): number;
 }
 
 export interface Statement {
@@ -120,6 +122,8 @@ export interface Reply {
   readonly payloadBytes: number;
   readonly cappedBy?: "rows" | "bytes";
   readonly stopped: boolean;
+  /** Its rows went to a sink. */
+  readonly isStreamed?: boolean;
   readonly notices: readonly Notice[];
 }
 

@@ -66,8 +66,12 @@ export class Emitter {
   }
 
   write(frame: OutputFrame, source?: SqlSource): Promise<void> | undefined {
+    return this.isClosed ? undefined : this.send(this.#rendered(frame, source));
+  }
+
+  /** Writes a rendered frame, or data that stands in place of frames. */
+  send(rendered: ReturnType<Renderer>): Promise<void> | undefined {
     if (this.isClosed) return undefined;
-    const rendered = this.#rendered(frame, source);
     if (typeof rendered === "string") this.out.write(rendered);
     else {
       this.out.cork();

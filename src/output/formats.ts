@@ -18,9 +18,16 @@ const LOADERS = {
   github: async (_, views) => (await import("./github.ts")).githubRenderer(await views()),
 } satisfies Record<string, (screen: Screen, views: LoadViews) => Promise<Renderer>>;
 
-export type Format = keyof typeof LOADERS;
-export const FORMATS = Object.keys(LOADERS) as Format[];
+/** These hold only rows. The frames that are left go to stderr, as JSON. */
+const ROW_FORMATS = ["csv", "markdown", "jsonl"] as const;
+
+export type RowFormat = (typeof ROW_FORMATS)[number];
+export type Format = keyof typeof LOADERS | RowFormat;
+export const FORMATS = [...Object.keys(LOADERS), ...ROW_FORMATS] as Format[];
+
+export const isRowFormat = (format: string | undefined): format is RowFormat =>
+  ROW_FORMATS.some((each) => each === format);
 
 export function loadRenderer(format: Format, screen: Screen, views: LoadViews): Promise<Renderer> {
-  return LOADERS[format](screen, views);
+  return LOADERS[isRowFormat(format) ? "json" : format](screen, views);
 }

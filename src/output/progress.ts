@@ -21,6 +21,16 @@ export class Progress {
   note(frame: Frame): void {
     if (frame.code === "result_rows") this.#rows += frame.rows_batch_count;
     else if (frame.code !== "result_start") this.#statements++;
+    this.makeWay();
+  }
+
+  /** For rows that come in no frame: how many are done. */
+  count(rows: number): void {
+    this.#rows = rows;
+  }
+
+  /** Call it before anything else is written to stdout. */
+  makeWay(): void {
     if (this.#stdout.isFile()) return;
     this.#quietSince = clockMs();
     if (process.stdout.isTTY) this.#clear();

@@ -74,7 +74,10 @@ export class Judge {
   #judge(statement: Statement, hasSnapshot: boolean, needed?: KeySet): GuardVerdict {
     const tokens = tokensOf(textOf(statement));
     const command = tokens.find(({ kind }) => kind === "word")?.text;
-    const mentions = command === undefined || INERT.test(command) ? [] : mentionsIn(tokens, "sql");
+    const mentions =
+      command === undefined || INERT.test(command)
+        ? []
+        : mentionsIn(command === "copy" ? queryOfCopy(tokens) : tokens, "sql");
     const stage = statement.describeOnly ? "parse" : stageOf(command, tokens);
     const stopsAt = (routine: Routine): boolean => this.#isTrusted(routine) || isKnownHarmless(routine);
     const verdictOf = (isThorough: boolean): GuardVerdict => {
@@ -93,6 +96,18 @@ const textOf = ({ sql, own, unscreened }: Statement): string => (own || unscreen
 /** These hold no expression, or a read-only transaction refuses them before it looks at one. */
 const INERT = /^(set|reset|show|deallocate|close|alter|drop|comment|grant|revoke|truncate)$/;
 const MAKES_EXPLAIN_RUN = /^(analy[sz]e|execute)$/;
+
+/** A COPY of a table reaches what `TABLE name` does. The options after a query hold no expression. */
+function queryOfCopy(tokens: readonly Token[]): readonly Token[] {
+  const is = (at: number, kind: Token["kind"], text: string): boolean =>
+    tokens[at]?.kind === kind && tokens[at].text === text;
+  let start = tokens.findIndex(({ kind }) => kind === "word") + 1;
+  if (is(start, "punctuation", "(")) return tokens.slice(start);
+  if (is(start, "word", "binary")) start++;
+  let end = start + 1;
+  while (is(end, "punctuation", ".")) end += 2;
+  return [{ kind: "word", text: "table" }, ...tokens.slice(start, end)];
+}
 
 function stageOf(command: string | undefined, tokens: readonly Token[]): Stage {
   if (command === "create") return "parse";

@@ -4,9 +4,9 @@ import { advice, flag, sentences, shellOnly } from "../protocol/hint.ts";
 import { MAX_STATEMENT_BYTES, tooLarge } from "../protocol/limits.ts";
 import { assignsXid, hasNotableName, isSessionLock } from "./builtins.ts";
 import { callsIn, type FunctionCall } from "./calls.ts";
-import { holdsCursor, readRefusal } from "./guard.ts";
+import { clientCopy, holdsCursor, readRefusal } from "./guard.ts";
 import { as, kindOf, loadParser, type NodeKind, nodesOf, textOf } from "./parser.ts";
-import { breaksPin, isTrue } from "./settings.ts";
+import { breaksPin, isTrue, modeOf } from "./settings.ts";
 import { checkOperatorRuns } from "./split.ts";
 
 /** What running a statement needs to know of it. */
@@ -28,6 +28,8 @@ export interface Traits {
   /** It leaves something in the backend that outlives its transaction. */
   readonly leavesSessionState?: boolean;
   readonly assignsXid?: boolean;
+  /** Set for a COPY to or from the client. */
+  readonly copy?: { readonly direction: "in" | "out"; readonly isBinary: boolean };
 }
 
 const PLAIN_START = /^\s*(select|with|values|table|show|insert|update|delete|merge)\b/i;
@@ -74,14 +76,6 @@ function checkText(sql: string): void {
 }
 
 export function traitsOf(statement: Node): Traits {
-  const copy = as("CopyStmt", statement);
-  if (copy && copy.filename === undefined) {
-    throw new Failure("invalid_request", `COPY ${copy.is_from ? "FROM STDIN" : "TO STDOUT"} is not supported`, {
-      hint: copy.is_from
-        ? "Use INSERT with parameters, or load the data with psql."
-        : sentences("Use SELECT.", advice`For every row, add ${flag("stream_rows")}.`),
-    });
-  }
   const set = as("VariableSetStmt", statement);
   if (set && breaksPin(set)) {
     throw new Failure("invalid_request", `${set.name} cannot be changed`, {
@@ -106,7 +100,15 @@ export function traitsOf(statement: Node): Traits {
     standalone: isStandalone(statement),
     leavesSessionState: set ? !set.is_local && !setsTransaction : leavesSessionState(statement, calls),
     assignsXid: calls.some((call) => assignsXid(call.name)),
+    copy: copyOf(statement),
   };
+}
+
+function copyOf(statement: Node): Traits["copy"] {
+  const copy = clientCopy(statement);
+  return (
+    copy && { direction: copy.is_from ? "in" : "out", isBinary: modeOf(copy.options ?? [], "format") === "binary" }
+  );
 }
 
 const ALWAYS_STANDALONE: readonly NodeKind[] = [

@@ -1,5 +1,5 @@
 // The first layer of the read guard: what may not even be sent under a read permission.
-import type { ExplainStmt, Node } from "libpg-query";
+import type { CopyStmt, ExplainStmt, Node } from "libpg-query";
 import { Failure } from "../protocol/errors.ts";
 import { whyUnsafe } from "./builtins.ts";
 import { callsIn, type FunctionCall, settingOf } from "./calls.ts";
@@ -29,6 +29,12 @@ export function holdsCursor(statement: Node): boolean {
   return ((as("DeclareCursorStmt", statement)?.options ?? 0) & CURSOR_WITH_HOLD) !== 0;
 }
 
+/** A COPY to or from the client. */
+export function clientCopy(statement: Node): CopyStmt | undefined {
+  const copy = as("CopyStmt", statement);
+  return copy?.filename === undefined && !copy?.is_program ? copy : undefined;
+}
+
 /** Why a read permission doesn't cover this statement, or undefined if it may go to the server. */
 export function readRefusal(statement: Node, calls: readonly FunctionCall[] = callsIn(statement)): string | undefined {
   return kindRefusal(statement) ?? callRefusal(calls);
@@ -49,6 +55,8 @@ export function writeRefused(reason: string, writePermission: string): Failure {
 }
 
 function kindRefusal(statement: Node): string | undefined {
+  const copy = clientCopy(statement);
+  if (copy) return copy.is_from ? "COPY FROM is not a read" : undefined;
   const kind = kindOf(statement);
   if (!SENDABLE.test(kind)) {
     const name =

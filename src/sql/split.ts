@@ -1,7 +1,9 @@
 // Cuts a SQL file at its top-level semicolons without parsing it, so that time and memory stay linear and one bad
 // statement doesn't hide the rest. A wrong cut can't get past the guard: each piece is judged, and sent, on its own.
 import { Failure } from "../protocol/errors.ts";
+import { sentences, shellOnly } from "../protocol/hint.ts";
 import { MAX_NESTING } from "../protocol/limits.ts";
+import { type CopyEnd, CopyWords, copyCommand, inlineData } from "./files/copy.ts";
 import { endOfToken, matchFrom } from "./lexer.ts";
 
 export interface Place {
@@ -16,6 +18,7 @@ export interface Piece extends Place {
   readonly sql: string;
   /** Its number in the file, from 1. */
   readonly statement: number;
+  readonly copy?: CopyEnd;
 }
 
 const TOKEN =
@@ -23,35 +26,70 @@ const TOKEN =
 /** pg_dump puts these around its output, to turn off the meta-commands that we never obey. */
 const RESTRICTION = /\\(?:un)?restrict \w+(?=\s|$)/y;
 
-export function* splitStatements(text: string): Generator<Piece> {
+const COPY_COMMAND = /\\copy(?![\w$])[^\n]*/iy;
+
+/** psql's text may hold `\copy`. In a command, unlike a file, no data follows a COPY. */
+export type Reading = "file" | "psql file" | "psql command";
+
+export function* splitStatements(text: string, reading: Reading = "file"): Generator<Piece> {
   const placeOf = placeFinder(text);
   let statement = 0;
   let start = -1;
   let end = 0;
+  let next = 0;
   let nesting = new Nesting();
-  const piece = (): Piece => ({ sql: text.slice(start, end), statement: ++statement, ...placeOf(start) });
+  let words = new CopyWords();
 
-  for (let match = matchFrom(TOKEN, text, 0); match; ) {
+  /** Ends the statement, and moves past its data if it has any. */
+  const piece = (sql = text.slice(start, end), copy?: CopyEnd): Piece => {
+    const found = { sql, statement: ++statement, ...placeOf(start) };
+    const hasData = !copy && words.readsClient && reading !== "psql command";
+    [start, nesting, words] = [-1, new Nesting(), new CopyWords()];
+    if (!hasData) return copy ? { ...found, copy } : found;
+    const inline = inlineData(text, next, found.line, reading === "psql file");
+    next = inline.next;
+    return inline.data === undefined ? found : { ...found, copy: { data: inline.data } };
+  };
+
+  for (let match = matchFrom(TOKEN, text, 0); match; match = matchFrom(TOKEN, text, next)) {
     const [token] = match;
     const closed = endOfToken(text, token, match.index + token.length);
-    let next = closed ?? text.length;
+    next = closed ?? text.length;
     if (token === "\\") {
-      if (start >= 0 || !matchFrom(RESTRICTION, text, match.index))
-        throw metaCommand(text, match.index, placeOf(match.index).line);
-      next = RESTRICTION.lastIndex;
+      const command = start < 0 && reading !== "file" && matchFrom(COPY_COMMAND, text, match.index)?.[0];
+      const known = command || (start < 0 && matchFrom(RESTRICTION, text, match.index)?.[0]);
+      const { line } = placeOf(match.index);
+      if (!known) throw metaCommand(text, match.index, line);
+      next = match.index + known.length;
+      if (!command) continue;
+      [start, words] = [match.index, wordsOfCommand(command)];
+      const { sql, copy } = copyCommand(command, words, line);
+      yield piece(sql, copy);
     } else if (token === ";" && nesting.isTopLevel) {
       if (start >= 0) yield piece();
-      start = -1;
-      nesting = new Nesting();
-    } else if (closed === undefined || !(token === "/*" || token.startsWith("--"))) {
+    } else if (closed === undefined || !isComment(token)) {
       // What is left open stays in the piece, for the parser to report.
       if (start < 0) start = match.index;
       end = next;
       nesting.see(token);
+      words.see(token, match.index);
     }
-    match = matchFrom(TOKEN, text, next);
   }
-  if (start >= 0) yield piece();
+  if (start < 0) return;
+  next = text.length;
+  yield piece();
+}
+
+const isComment = (token: string): boolean => token === "/*" || token.startsWith("--");
+
+function wordsOfCommand(command: string): CopyWords {
+  const words = new CopyWords();
+  for (let match = matchFrom(TOKEN, command, 1); match; ) {
+    const [token] = match;
+    if (!isComment(token)) words.see(token, match.index);
+    match = matchFrom(TOKEN, command, endOfToken(command, token, match.index + token.length) ?? command.length);
+  }
+  return words;
 }
 
 /** The contents of each string in single quotes that has no E before it. */
@@ -139,6 +177,9 @@ function metaCommand(text: string, offset: number, line: number): Failure {
   const name = /^\\(\w*|\S?)/.exec(text.slice(offset, offset + 32))?.[0];
   return new Failure("invalid_request", `line ${line}: ${name} is a psql meta-command, not SQL`, {
     line,
-    hint: "Remove it, or run the file with psql. `afpsql inspect` replaces the \\d commands.",
+    hint:
+      name === "\\copy"
+        ? sentences("Use COPY with STDIN or STDOUT.", shellOnly("In --mode psql, \\copy works between statements."))
+        : "Remove it, or run the file with psql. `afpsql inspect` replaces the \\d commands.",
   });
 }

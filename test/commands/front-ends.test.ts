@@ -86,7 +86,7 @@ const FRONT_ENDS = {
       given[command.name] = given[command.positional[0]];
       delete given[command.positional[0]];
     } else if (tool.name !== command.name) given[command.name] = true;
-    const source = new DataSource("default", {}, { options: {}, inputs: pick(true) }, { origin });
+    const source = new DataSource("default", {}, { options: {}, inputs: pick(true), files: "." }, { origin });
     source.writePermission = "write";
     await source.call(tool, new ArgumentReader(TOOLS).read(tool, given).fields, {});
     return lastRequest();

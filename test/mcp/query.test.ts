@@ -139,7 +139,7 @@ test("no hint names a flag, which a model can't give", async () => {
     [await mcp.call("preview", { sql: "drop table items" }), /^Use dry_run to try/],
     [await mcp.call("preview", { sql: "delete from items" }), /operator/],
     [await mcp.call("inspect", { action: "schema" }), /Use schema or all_schemas/],
-    [await mcp.query("copy items to stdout", { dry_run: true }), /\w/],
+    [await mcp.query("copy binary items to stdout"), /\w/],
     [await mcp.query("select 1; select 2", { explain: true }), /\w/],
     [await mcp.query("begin", { dry_run: true }), /of its own\.$/],
     [await offline.query("select 1"), /operator/],

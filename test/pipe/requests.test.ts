@@ -43,7 +43,7 @@ test.each([
   ['{"code":"query","id":"x","sql":"select 1","session":"nope"}', "unknown session"],
   ['{"code":"query","id":"x","sql":"select \\u0000"}', "NUL"],
   ['{"code":"query","id":"x","sql":"select \'\\ud800\'"}', "surrogate"],
-  ['{"code":"query","id":"x","sql":"copy t to stdout"}', "COPY"],
+  ['{"code":"query","id":"x","sql":"copy binary t to stdout"}', "COPY"],
   ['{"code":"commit"}', "no open transaction"],
   ['{"code":"config","default_session":"nope"}', "unknown session"],
   ["[".repeat(100_000), "not valid JSON"],

@@ -52,7 +52,7 @@ test("a command line means what it means to psql", () => {
     ]),
     oneOf([
       ["-Atx"],
-      ["--csv"],
+      ["--csv", "-A"],
       ["-P", "null=-"],
       ["-R-1"],
       ["-nbEz0"],

@@ -239,8 +239,6 @@ describe("bad usage", () => {
     [["--sql", "-- nothing\n;"], "no statement"],
     [["--sql", "select 1; select 2"], "exactly one"],
     [["--sql", "begin"], "transaction control"],
-    [["--sql", "copy item to stdout"], "COPY TO STDOUT"],
-    [["--sql", "copy item from stdin", "--permission", "write"], "COPY FROM STDIN"],
     [["--sql", "set client_encoding = latin1", "--permission", "write"], "client_encoding"],
     [["--sql", "select 1", "--sql-file", "x"], "cannot be used with"],
     [["--sql", "select 1", "--batch-rows", "0"], "whole number"],

@@ -13,10 +13,16 @@ interface FloatFormat {
 const FLOAT4: FloatFormat = { bits: 24, minExponent: -149, scientificFrom: 6 };
 const FLOAT8: FloatFormat = { bits: 53, minExponent: -1074, scientificFrom: 15 };
 
-export const writeBinaryFloat: Writer = (out, source, start, end) => {
+export function binaryFloatText(source: Buffer, start: number, end: number): string {
   const isFloat4 = end - start === 4;
   const value = isFloat4 ? source.readFloatBE(start) : source.readDoubleBE(start);
-  const json = Number.isFinite(value) ? floatText(value, isFloat4 ? FLOAT4 : FLOAT8) : `"${value}"`;
+  return Number.isFinite(value) ? floatText(value, isFloat4 ? FLOAT4 : FLOAT8) : String(value);
+}
+
+export const writeBinaryFloat: Writer = (out, source, start, end) => {
+  const text = binaryFloatText(source, start, end);
+  // JSON has no number for NaN and the infinities.
+  const json = /\d$/.test(text) ? text : `"${text}"`;
   out.length += out.reserve(json.length).write(json, out.length, "latin1");
 };
 

@@ -30,7 +30,8 @@ export function codeRunBy(statement: Node, inventory: Inventory): string {
 
 /** The code of the triggers on the tables that the statement writes, and of the functions that they call. */
 export function codeTriggeredBy(statement: Node, inventory: Inventory): string {
-  const writes = hasPlan(statement) ? [...nodesOf(statement)].filter((node) => WRITES.test(kindOf(node))) : [];
+  const isWrite = (node: Node): boolean => WRITES.test(kindOf(node)) || as("CopyStmt", node)?.is_from === true;
+  const writes = hasPlan(statement) || "CopyStmt" in statement ? [...nodesOf(statement)].filter(isWrite) : [];
   const triggers = writes
     .map((write) => inventory.find(nameOf("relation", nodeFields(write).relation))?.code)
     .join("\n");

@@ -42,6 +42,7 @@ export function serverQuestion(statement: Node, sql: string, parser: Parser): Se
   if (plansWithoutRunning(statement)) return { sql, depth: "plan", offset: 0 };
   const inner = as("ExplainStmt", statement)?.query;
   if ("CallStmt" in statement || (inner && plansWithoutRunning(inner))) return { sql, depth: "types", offset: 0 };
+  if (as("CopyStmt", statement)?.query) return copiedQuery(sql, parser);
   const view = as("ViewStmt", statement);
   return (
     (view && viewQuery(sql, view.withCheckOption !== "NO_CHECK_OPTION", parser)) || { sql, depth: "syntax", offset: 0 }
@@ -56,6 +57,19 @@ function viewQuery(sql: string, hasCheckOption: boolean, parser: Parser): Server
   const end = hasCheckOption ? tokens.findLast(({ word }) => word === "with")?.start : undefined;
   const query = Buffer.from(sql).subarray(start.end, end).toString();
   return { sql: query, depth: "types", offset: charactersBefore(start.end, sql) };
+}
+
+/** Preparing a COPY only parses it too. Its query stands in the first parentheses. */
+function copiedQuery(sql: string, parser: Parser): ServerQuestion {
+  const marks = parser.scan(sql).filter(({ text }) => text === "(" || text === ")");
+  let depth = 0;
+  const close = marks.find(({ text }) => {
+    depth += text === "(" ? 1 : -1;
+    return depth === 0;
+  });
+  const start = marks[0]?.end ?? 0;
+  const query = Buffer.from(sql).subarray(start, close?.start).toString();
+  return { sql: query, depth: "types", offset: charactersBefore(start, sql) };
 }
 
 /** An error that the stand-in for a missing value may have caused. */

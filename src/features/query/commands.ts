@@ -1,5 +1,5 @@
 import { defineCommand } from "../../core/define-command.ts";
-import { SQL_INPUTS } from "../../core/inputs.ts";
+import { QUERY_INPUTS } from "./inputs.ts";
 
 export const query = defineCommand(
   {
@@ -11,7 +11,7 @@ export const query = defineCommand(
       "afpsql --dsn-secret-env DATABASE_URL --dry-run --sql-file migration.sql",
       "afpsql --dsn-secret-env DATABASE_URL --mode pipe < requests.jsonl",
     ],
-    inputs: SQL_INPUTS,
+    inputs: QUERY_INPUTS,
     permission: "optional",
     tool: {
       description:

@@ -1,14 +1,27 @@
 import type { Context } from "../../core/context.ts";
-import type { SqlInputs } from "../../core/inputs.ts";
+import type { SqlInputs, ValuesOf } from "../../core/inputs.ts";
 import { oneFile } from "../../core/sql-inputs.ts";
 import { checkParamCount } from "../../db/params.ts";
 import { Failure } from "../../protocol/errors.ts";
 import type { Frame } from "../../protocol/frames.ts";
+import { advice, flag } from "../../protocol/hint.ts";
 import { classify, refuseControl, type Traits } from "../../sql/classify.ts";
 import { STATELESS_HINT } from "./admission.ts";
+import { withStdout } from "./copy.ts";
+import type { QUERY_INPUTS } from "./inputs.ts";
 import { runStatement } from "./statement.ts";
 
-export async function runQuery({ sql, sql_file, params }: SqlInputs, context: Context): Promise<Frame> {
+export async function runQuery(inputs: ValuesOf<typeof QUERY_INPUTS>, context: Context): Promise<Frame> {
+  const { out, overwrite = false } = inputs;
+  if (out === undefined && overwrite)
+    throw new Failure("invalid_request", "there is no file to overwrite", {
+      hint: advice`Name it with ${flag("out", "FILE")}.`,
+    });
+  if (out === undefined) return runSql(inputs, context);
+  return (await import("../export/export.ts")).runExport(out, overwrite, context, (own) => runSql(inputs, own));
+}
+
+async function runSql({ sql, sql_file, params }: SqlInputs, context: Context): Promise<Frame> {
   checkParamCount(params);
   if (sql === undefined) return (await import("./sql-file.ts")).runSqlFile(oneFile(sql_file), params, context);
   let traits: Traits;
@@ -18,5 +31,5 @@ export async function runQuery({ sql, sql_file, params }: SqlInputs, context: Co
   } catch (error) {
     throw context.caller.stateless && error instanceof Failure ? error.with({ hint: STATELESS_HINT }) : error;
   }
-  return runStatement({ sql, params }, traits, context);
+  return runStatement({ sql, params }, traits, await withStdout(context, [{ traits }]));
 }

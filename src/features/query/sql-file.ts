@@ -13,13 +13,15 @@ import { located, locationOf } from "../../sql/files/places.ts";
 import { readScript, type Script } from "../../sql/files/script.ts";
 import { refuseSharedParams, rowWritesFrom, type ScriptStatement } from "../../sql/files/statements.ts";
 import { checkAccess, confined, STATELESS_HINT } from "./admission.ts";
-import { runStatement } from "./statement.ts";
+import { checkCopy, copyEnds, withStdout } from "./copy.ts";
+import { runStatement, sendLast } from "./statement.ts";
 import { withSuggestions } from "./suggestions.ts";
 
 /** Gives one frame per statement. The last comes after the commit, so it speaks for the whole file. */
-export async function runSqlFile(file: SqlFile, given: readonly Json[] | undefined, context: Context): Promise<Frame> {
+export async function runSqlFile(file: SqlFile, given: readonly Json[] | undefined, asked: Context): Promise<Frame> {
   const parsed = await readScript(file.text);
   const { body } = parsed;
+  const context = await withStdout(asked, body);
   const params = given ?? [];
   if (parsed.begin && context.session.transaction) {
     throw new Failure(
@@ -31,7 +33,7 @@ export async function runSqlFile(file: SqlFile, given: readonly Json[] | undefin
   const [only] = body;
   if (only && body.length === 1 && !parsed.begin) {
     const at = locationOf(only);
-    const frame = await runStatement({ sql: only.sql, params }, only.traits, context, at).catch((error) => {
+    const frame = await runStatement({ ...only, params }, only.traits, context, at).catch((error) => {
       throw located(error, only);
     });
     return { ...frame, ...at };
@@ -62,6 +64,7 @@ async function runTogether(parsed: Script, params: readonly Json[], context: Con
     params: textParams(params),
     rows: rowsWanted(context, statement === last && guard.access === "read", locationOf(statement)),
     ...exactly(statement.traits, context),
+    ...copyEnds(statement, context),
   });
 
   const runAll = async (tx: TransactionScope): Promise<Frame> => {
@@ -72,7 +75,8 @@ async function runTogether(parsed: Script, params: readonly Json[], context: Con
       else report((await tx.send([statementOf(next)]))[0]);
       await room;
     }
-    if (last) return { ...terminalFrame((await tx.finish([statementOf(last)]))[0], context), ...locationOf(last) };
+    if (last) return { ...terminalFrame(await sendLast(tx, context, statementOf(last)), context), ...locationOf(last) };
+    context.outlet?.complete?.();
     await tx.finish([]);
     return { ...controlResult("COMMIT"), ...(commit && locationOf(commit)) };
   };
@@ -94,6 +98,7 @@ async function admitted(body: readonly ScriptStatement[], context: Context): Pro
   for (const statement of body) {
     try {
       checkAccess(statement.traits, context);
+      checkCopy(statement, context);
       if (context.caller.stateless && (await callsSetConfig(statement.sql))) {
         throw new Failure("invalid_request", "set_config is not available in a script", { hint: STATELESS_HINT });
       }

@@ -33,7 +33,7 @@ export function whyIrreversible(statement: Node, traits: Traits, knowledge: Know
   const kind = kindOf(statement);
   if (traits.standalone) return "it can't run inside a transaction";
   const copy = as("CopyStmt", statement);
-  if (copy && (copy.is_program || !copy.is_from)) return "COPY writes a file or runs a program";
+  if (copy && !traits.copy && (copy.is_program || !copy.is_from)) return "COPY writes a file or runs a program";
   const analyzed = as("VacuumStmt", statement)?.rels?.map((node) => nameOf("relation", nodeFields(node).relation));
   if (analyzed?.every((table) => isFilesOwn(table, knowledge))) return undefined;
 

@@ -18,6 +18,7 @@ import { loadInventory } from "../dry-run/inventory.ts";
 import { stringsIn } from "../dry-run/names.ts";
 import { PendingChanges } from "../dry-run/pending-changes.ts";
 import { survey } from "../dry-run/survey.ts";
+import { checkCopy, copyEnds } from "../query/copy.ts";
 import { withSuggestions } from "../query/suggestions.ts";
 import type { RehearsalFrame } from "./frames.ts";
 import { whyIrreversible } from "./irreversible.ts";
@@ -92,6 +93,7 @@ async function refuseIrreversible({ body }: Script, file: Source, context: Conte
     const statement = await parseOne(piece.sql).catch((error) => {
       throw faultIn(file.path, piece, error);
     });
+    if (piece.traits.copy?.direction === "in") checkCopy(piece, context);
     const why = whyIrreversible(statement, piece.traits, editor);
     if (why) {
       const message = `line ${piece.line}: this statement can't be rolled back: ${why}`;
@@ -114,7 +116,8 @@ class Stage {
     readonly context: Context,
   ) {}
 
-  async run({ sql, traits, statement: number }: ScriptStatement): Promise<RehearsalFrame> {
+  async run(piece: ScriptStatement): Promise<RehearsalFrame> {
+    const { sql, traits, statement: number } = piece;
     const { tx, leftOut, context } = this;
     const params = await bindParams(tx, { sql, params: this.params });
     const statement = {
@@ -122,6 +125,7 @@ class Stage {
       params,
       bindsNullElements: hasNullElements(this.params),
       rows: { ...inlineRows(context), maxRows: 0 },
+      ...copyEnds(piece, context),
     };
     const frameOf = (reply: Reply, seconds: number): RehearsalFrame => {
       const { rows_affected, notices } = resultFrame(reply, context);

@@ -12,6 +12,8 @@ import { screenedScope } from "../../reach/screen.ts";
 import { located } from "../../sql/files/places.ts";
 import { writeRefused } from "../../sql/guard.ts";
 import { modeOf } from "../../sql/settings.ts";
+import { runExport } from "../export/export.ts";
+import { copyEnds, withHome } from "../query/copy.ts";
 import { chosenGuard, runStandalone } from "../query/standalone.ts";
 import { runStatement } from "../query/statement.ts";
 import { withSuggestions } from "../query/suggestions.ts";
@@ -82,7 +84,14 @@ class Runner {
   }
 
   run(statement: PsqlStatement): Promise<Frame> {
-    return this.context.guard.access === "write" ? this.#write(statement) : this.#read(statement);
+    const { context } = this;
+    const run = (own: Context): Promise<Frame> =>
+      context.guard.access === "write" ? this.#write(statement, own) : this.#read(statement, own);
+    const { copy, traits } = statement;
+    if (!(copy && "file" in copy && traits.copy?.direction === "out")) return run(context);
+    // As in psql, it replaces the file, and --csv has no say in it.
+    const caller = { ...context.caller, stdio: undefined };
+    return runExport(withHome(copy.file, caller.env), true, { ...context, caller }, run);
   }
 
   async endImplicit(sql: "COMMIT" | "ROLLBACK"): Promise<void> {
@@ -92,7 +101,7 @@ class Runner {
     this.shared.settings?.endTransaction(sql === "COMMIT");
   }
 
-  async #write(statement: PsqlStatement): Promise<Frame> {
+  async #write(statement: PsqlStatement, context: Context): Promise<Frame> {
     const {
       connection,
       shared: { settings },
@@ -104,18 +113,25 @@ class Runner {
       if (this.#isImplicit) await this.#send({ sql: "BEGIN" }, { opens: "keeps" });
     }
     const sql = (await settings?.before(statement)) ?? statement.sql;
-    const frame = await (control ? this.#control(sql, control) : this.#execute({ ...statement, sql }));
+    const frame = await (control ? this.#control(sql, control) : this.#execute({ ...statement, sql }, context));
     settings?.after(statement);
     return frame;
   }
 
-  async #execute({ sql, traits, place }: PsqlStatement): Promise<Frame> {
-    const { context, connection } = this;
+  async #execute(statement: PsqlStatement, context: Context): Promise<Frame> {
+    const { sql, traits, place } = statement;
+    const { connection } = this;
     const params = await this.#paramsFor(() => this.#send({ sql, describeOnly: true }, WRAPPABLE));
     if (traits.standalone && connection.status === "I") return runStandalone({ sql, params }, context);
     return terminalFrame(
       await this.#send(
-        { sql, params, rows: rowsWanted(context, false, place), ...exactly(traits, context) },
+        {
+          sql,
+          params,
+          rows: rowsWanted(context, false, place),
+          ...exactly(traits, context),
+          ...copyEnds(statement, context),
+        },
         boundaryOf(sql, traits),
       ),
       context,
@@ -137,8 +153,9 @@ class Runner {
   }
 
   /** Under a read permission the guard applies, and a transaction is one of the kind that pipe mode opens. */
-  async #read({ sql, traits, place }: PsqlStatement): Promise<Frame> {
-    const { session, guard } = this.context;
+  async #read(statement: PsqlStatement, context: Context): Promise<Frame> {
+    const { sql, traits, place } = statement;
+    const { session, guard } = context;
     const { kind = "", options = [], chain } = traits.control ?? {};
     if (OPENS.test(kind)) {
       const isolation = modeOf(options, "transaction_isolation") as Isolation | undefined;
@@ -154,12 +171,12 @@ class Runner {
       return controlResult("ROLLBACK");
     }
     if (traits.control) {
-      throw writeRefused("savepoints, chained and prepared transactions are not reads", writePermission(this.context));
+      throw writeRefused("savepoints, chained and prepared transactions are not reads", writePermission(context));
     }
     const params = await this.#paramsFor(
       async () => (await screenedScope(session, guard, (tx) => tx.finish([{ sql, describeOnly: true }])))[0],
     );
-    return runStatement({ sql, params }, traits, this.context, place);
+    return runStatement({ ...statement, params }, traits, context, place);
   }
 
   async #paramsFor(describe: () => Promise<Reply>): Promise<readonly TextParam[]> {

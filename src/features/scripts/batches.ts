@@ -11,11 +11,16 @@ const AS_PSQL: ReadOptions = { keepsSyntaxErrors: true };
 /** As psql sends them: a command whole, and a file one statement at a time. */
 export async function batchesOf({ path, text }: SqlFile): Promise<StatementBatch[]> {
   if (path === "") return [await commandBatch(text)].filter((batch) => batch.length > 0);
-  const statements = await readStatements(text, { ...AS_PSQL, path });
+  const statements = await readStatements(text, { ...AS_PSQL, path, reading: "psql file" });
   return statements.map((each) => [Object.assign(each, { place: { file: path, ...locationOf(each) } })]);
 }
 
 async function commandBatch(sql: string): Promise<StatementBatch> {
-  if ([...splitStatements(sql)].length === 1) return [await readStatement(asTyped(sql), AS_PSQL)];
-  return (await readStatements(sql, AS_PSQL)).map((each) => Object.assign(each, { place: locationOf(each) }));
+  const [first, second] = splitStatements(sql, "psql command");
+  // A \copy is not sent as it was typed.
+  if (first && !second)
+    return [await readStatement(sql.includes(first.sql) && !first.copy ? asTyped(sql) : first, AS_PSQL)];
+  return (await readStatements(sql, { ...AS_PSQL, reading: "psql command" })).map((each) =>
+    Object.assign(each, { place: locationOf(each) }),
+  );
 }

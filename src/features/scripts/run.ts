@@ -4,9 +4,10 @@ import { logOutcome } from "../../core/outcome-log.ts";
 import { controlResult } from "../../core/results.ts";
 import { textParams } from "../../db/params.ts";
 import { clockMs } from "../../output/emitter.ts";
-import { cancelled, errorFrame } from "../../protocol/errors.ts";
+import { cancelled, errorFrame, Failure } from "../../protocol/errors.ts";
 import { type DoneFrame, type Frame, isError } from "../../protocol/frames.ts";
 import { rowWritesFrom } from "../../sql/files/statements.ts";
+import { withStdout } from "../query/copy.ts";
 import { chosenGuard } from "../query/standalone.ts";
 import { runBatch, type Shared } from "./batch.ts";
 import { batchesOf } from "./batches.ts";
@@ -20,11 +21,20 @@ const SURVIVABLE = ["invalid_params", "invalid_request", "write_refused", "decod
 const DONE: DoneFrame = { code: "done" };
 
 /** Runs a command line's batches in order, on one connection, and emits the frames of each as it ends. */
-export async function runScript(inputs: ValuesOf<typeof SCRIPT_INPUTS>, context: Context): Promise<DoneFrame> {
-  const { session, guard } = context;
+export async function runScript(inputs: ValuesOf<typeof SCRIPT_INPUTS>, asked: Context): Promise<DoneFrame> {
+  const { session, guard } = asked;
   let batches: StatementBatch[] = [];
   for (const source of inputs.sources) batches = batches.concat(await batchesOf(source));
   const statements = batches.flat();
+  if (
+    asked.caller.stdio?.isRedirected &&
+    statements.some(({ copy }) => copy && "stream" in copy && copy.stream === "pstdout")
+  ) {
+    throw new Failure("invalid_request", "\\copy to pstdout can't be used with -o", {
+      hint: "Copy to a file, or leave -o out.",
+    });
+  }
+  const context = await withStdout(asked, statements);
   const values = textParams(inputs.params ?? []);
 
   const connection = await session.connection(guard.signal);

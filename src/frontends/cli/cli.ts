@@ -4,12 +4,13 @@ import type { Command } from "../../core/command.ts";
 import { type Origin, requestOf, type Values } from "../../core/request.ts";
 import { type Host, SessionQueue } from "../../core/session-queue.ts";
 import { type Emit, Emitter } from "../../output/emitter.ts";
-import { type Format, loadRenderer } from "../../output/formats.ts";
+import { type Format, isRowFormat, loadRenderer, type RowFormat } from "../../output/formats.ts";
 import { Log } from "../../output/log.ts";
 import { wantsColour } from "../../output/terminal.ts";
 import type { ConnectionFlags } from "../../protocol/connection-flags.ts";
 import { Failure } from "../../protocol/errors.ts";
 import type { Frame } from "../../protocol/frames.ts";
+import { MAX_SETTING } from "../../protocol/limits.ts";
 import type { Options } from "../../protocol/options.ts";
 import { localOrigin } from "../origin.ts";
 import { loadViews } from "../views.ts";
@@ -17,15 +18,27 @@ import { connectionFlagsOf } from "./connection-options.ts";
 import { resolvedValues } from "./flags.ts";
 import { requestOptionsOf } from "./options.ts";
 import { Shutdown } from "./shutdown.ts";
+import { ProcessStdio } from "./stdio.ts";
 
 const STDIN = 0;
 const STDERR = 2;
+
+/** A format for rows has no way to say that some were left out. */
+const WHOLE: Partial<Options> = {
+  inline_max_rows: MAX_SETTING,
+  inline_max_bytes: MAX_SETTING,
+  stream_rows: false,
+  brief: false,
+};
 
 /** One run of the command line: what every command shares. */
 export class Cli implements Host {
   readonly origin: Origin;
   readonly shutdown = new Shutdown();
-  emitter = new Emitter(process.stdout, () => this.shutdown.begin(1));
+  readonly stdout = new Emitter(process.stdout, () => this.shutdown.begin(1));
+  /** Where frames go. */
+  emitter = this.stdout;
+  rowFormat: RowFormat | undefined;
   readonly log = new Log(this.emitter);
   connection: ConnectionFlags = {};
   /** Each `--profile` that was given. */
@@ -55,20 +68,31 @@ export class Cli implements Host {
         hint: "Put password_command in a profile, in place of --password-command or AFPSQL_PASSWORD_COMMAND.",
       });
     }
-    this.defaults = requestOptionsOf(values);
+    this.defaults = { ...requestOptionsOf(values), ...(this.rowFormat && WHOLE) };
     await this.log.enable(values.log ?? []);
     this.log.write("startup", { version: AFPSQL_VERSION, mode: values.mode, options: this.defaults });
   }
 
-  /** Sends frames to stderr, for a command whose stdout carries another protocol. */
+  /** Sends frames to stderr, for a command whose stdout carries data or another protocol. */
   reserveStdout(): void {
+    if (this.emitter !== this.stdout) return;
     this.emitter = new Emitter(process.stderr);
+    this.emitter.render = this.stdout.render;
     this.log.emitter = this.emitter;
   }
 
+  /** For a server, whose replies are frames. */
+  refuseRowFormat(where: string): void {
+    if (this.rowFormat) throw new Failure("invalid_request", `--output ${this.rowFormat} can't be used with ${where}`);
+  }
+
   async useFormat(format: Format): Promise<void> {
-    const { stdout } = process;
-    const screen = { isTerminal: stdout.isTTY, colour: wantsColour(stdout, process.env) };
+    if (isRowFormat(format)) {
+      this.rowFormat = format;
+      this.reserveStdout();
+    }
+    const stream = this.rowFormat ? process.stderr : process.stdout;
+    const screen = { isTerminal: stream.isTTY, colour: wantsColour(stream, process.env) };
     this.emitter.render = await loadRenderer(format, screen, loadViews);
   }
 
@@ -86,20 +110,34 @@ export class Cli implements Host {
    * Where the reply has the field `plain`, that text is printed in its place.
    */
   async run(command: Command, typed: Values, plain?: string): Promise<void> {
-    const request = requestOf(this.origin, command, await resolvedValues(command.inputs ?? {}, typed));
-    const responder = this.emitter.open({}, request.inputs, noted);
+    const given = await resolvedValues(command.inputs ?? {}, typed);
     const isWatched = isatty(STDERR) && process.env.TERM !== "dumb" && !command.interactive;
     const progress = isWatched ? new (await import("../../output/progress.ts")).Progress() : undefined;
+    const onTaken = (): void => {
+      this.reserveStdout();
+      responder = this.emitter.open({}, request.inputs, noted);
+    };
+    const stdio = new ProcessStdio({ output: this.stdout, format: this.rowFormat, progress, onTaken });
+    await stdio.load();
+    const request = requestOf({ ...this.origin, caller: { ...this.origin.caller, stdio } }, command, given);
+    let responder = this.emitter.open({}, request.inputs, noted);
+    // The rows went to a file, which leaves stdout free for the reply.
+    const forExport = this.stdout.open();
     const emit: Emit = (early, source) => {
-      progress?.note(early);
-      return responder.emit(noted(early), source);
+      const said = stdio.remainderOf(early);
+      if (!said) return undefined;
+      progress?.note(said);
+      return responder.emit(noted(said), source);
     };
     const frame = await this.queue.run(request, { defaults: this.defaults, signal: this.shutdown.signal, emit });
     progress?.stop();
+    stdio.close();
     const text = plain && (frame as Values)[plain];
     if (typeof text === "string") process.stdout.write(text);
-    else if (frame.code !== "done") await responder.finish(noted(frame));
-    else if (frame.recovered) process.exitCode = 0;
+    else if (frame.code !== "done") {
+      const said = stdio.remainderOf(frame);
+      if (said) await (said.code === "export" ? forExport : responder).finish(noted(said));
+    } else if (frame.recovered) process.exitCode = 0;
   }
 
   /** Prints a frame that no request produced. */

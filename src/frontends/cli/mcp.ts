@@ -40,6 +40,7 @@ export function addMcpCommand(program: Program, cli: Cli): void {
 }
 
 async function runMcp(values: OptionValues, cli: Cli): Promise<void> {
+  cli.refuseRowFormat("the mcp command");
   refuseUnused(values, {}, "the mcp command");
   if (cli.defaults.stream_rows)
     throw new Failure("invalid_request", "--stream-rows can't be used with the mcp command");

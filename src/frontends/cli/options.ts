@@ -6,7 +6,9 @@ import type { Options } from "../../protocol/options.ts";
 import { optionFor, typedValues } from "./flags.ts";
 
 const OWN = [
-  new Option("--output <format>", "how frames are written").choices(FORMATS).default("json"),
+  new Option("--output <format>", "how frames are written, or a format for rows alone")
+    .choices(FORMATS)
+    .default("json"),
   new Option("--log <categories>", "log events or their prefixes, comma-separated, or all").argParser(
     (text, earlier: string[] = []) => [...earlier, ...text.split(",")],
   ),

@@ -46,6 +46,7 @@ export const givenTwice = (flag?: string): Failure =>
 export async function runRoot(values: OptionValues, cli: Cli): Promise<void> {
   if (cli.profiles.length > 1) throw givenTwice("--profile");
   if (values.mode === "pipe") {
+    cli.refuseRowFormat("pipe mode");
     refuseUnused(values, {}, "pipe mode, which reads requests from stdin");
     await (await import("../pipe/serve.ts")).servePipe(process.stdin, cli);
     if (cli.shutdown.signal.aborted) process.exitCode = 1;

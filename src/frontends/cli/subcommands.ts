@@ -1,6 +1,6 @@
 import type { Command as Program } from "commander";
 import { type Command, type Group, isOn } from "../../core/command.ts";
-import type { Input, Inputs } from "../../core/inputs.ts";
+import { type Input, type Inputs, SQL_INPUTS } from "../../core/inputs.ts";
 import { Failure } from "../../protocol/errors.ts";
 import type { Cli } from "./cli.ts";
 import { examples } from "./examples.ts";
@@ -60,7 +60,9 @@ function define(subcommand: Program, command: Command, cli: Cli): void {
   subcommand.description(command.summary).addHelpText("after", examples(...(command.examples ?? [])));
   for (const name of positional) subcommand.addArgument(argumentFor(name, inputs[name] as Input));
   for (const [name, input] of Object.entries(inputs)) {
-    if (!positional.includes(name) && !(name in ROOT_INPUTS)) addOnce(subcommand, optionFor(name, input));
+    // The root takes the value of a flag that it has too. Help still says what the flag means here.
+    const isRoots = name in ROOT_INPUTS && (name in SQL_INPUTS || ROOT_INPUTS[name] === input);
+    if (!positional.includes(name) && !isRoots) addOnce(subcommand, optionFor(name, input));
   }
   subcommand.action(() => {
     const values = subcommand.optsWithGlobals();

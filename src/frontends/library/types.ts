@@ -2,6 +2,7 @@
 import type { Command } from "../../core/command.ts";
 import type { Input, Inputs, ValueOf } from "../../core/inputs.ts";
 import type { DeclaredCommand } from "../../features/commands.ts";
+import type { ExportFrame } from "../../features/export/frames.ts";
 import type { Frame, ResultFrame } from "../../protocol/frames.ts";
 import type { Json } from "../../protocol/json.ts";
 import type { Isolation, Options } from "../../protocol/options.ts";
@@ -18,6 +19,11 @@ export type Settings = Partial<Omit<Options, "stream_rows">>;
 export interface CallOptions extends Settings {
   /** Cancels the call, on the server too. */
   readonly signal?: AbortSignal;
+}
+
+interface ExportOptions extends CallOptions {
+  readonly out: string;
+  readonly overwrite?: boolean;
 }
 
 export interface TransactionOptions extends CallOptions {
@@ -116,6 +122,8 @@ type Methods = {
 
 /** A method for each command. Calls run in order, and reject with an AfpsqlError. */
 export interface Commands extends Omit<Methods, "query"> {
+  /** Writes every row to the file `out`, whose extension picks the format. */
+  query(sql: Sql, params: readonly Param[] | undefined, options: ExportOptions): Promise<Decoded<ExportFrame>>;
   /** Runs a statement or a file. It can write only under a write permission. */
   query<R = Row>(sql: Sql, params?: readonly Param[], options?: CallOptions): Promise<Result<R>>;
   /** Reads any number of rows in bounded memory. Leaving the loop cancels the statement. */

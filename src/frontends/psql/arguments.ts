@@ -18,6 +18,11 @@ export interface Invocation {
   list: boolean;
   singleTransaction: boolean;
   stopOnError: boolean;
+  /** Of psql's formats, the last that was asked for is CSV. */
+  isCsv?: boolean;
+  tuplesOnly?: boolean;
+  /** An option that would change psql's CSV, and that ours can't follow. */
+  csvVariant?: string;
   outputFile?: string;
   logFile?: string;
 }
@@ -59,21 +64,21 @@ const PSQL_RULES: readonly Rule[] = [
   refused("S", "single-line", "is not supported", "End each statement with a semicolon."),
   valued("F", "field-separator"),
   valued("R", "record-separator"),
-  valued("P", "pset"),
+  valued("P", "pset", setPrintOption),
   valued("T", "table-attr"),
-  toggle(undefined, "csv"),
+  toggle(undefined, "csv", (it) => Object.assign(it, { isCsv: true })),
+  toggle("A", "no-align", (it) => Object.assign(it, { isCsv: false })),
+  toggle("H", "html", (it) => Object.assign(it, { isCsv: false })),
+  toggle("t", "tuples-only", (it) => Object.assign(it, { tuplesOnly: true })),
+  toggle("x", "expanded", (it) => Object.assign(it, { csvVariant: "-x" })),
   ...Object.entries({
     a: "echo-all",
-    A: "no-align",
     b: "echo-errors",
     e: "echo-queries",
     E: "echo-hidden",
-    H: "html",
     n: "no-readline",
     q: "quiet",
-    t: "tuples-only",
     w: "no-password",
-    x: "expanded",
     X: "no-psqlrc",
     z: "field-separator-zero",
     0: "record-separator-zero",
@@ -110,7 +115,23 @@ export function parseArguments(args: readonly string[]): Invocation {
   invocation.connection.dbname ??= operands.shift();
   invocation.connection.user ??= operands.shift();
   if (operands.length > 0) throw usage("too many arguments: only a database and a user may stand without an option");
+  if (invocation.isCsv && invocation.csvVariant) {
+    throw usage(
+      `${invocation.csvVariant} can't be used with --csv`,
+      "For another kind of CSV, use \\copy with its options.",
+    );
+  }
+  if (invocation.isCsv) invocation.ownArgs.unshift("--output=csv");
   return invocation;
+}
+
+function setPrintOption(invocation: Invocation, assignment: string): void {
+  const [name, value] = splitAtEquals(assignment);
+  const isOff = /^(off|false|no|0)$/i.test(value ?? "");
+  if (name === "format") invocation.isCsv = /^c(sv?)?$/i.test(value ?? "");
+  else if (name === "t" || name === "tuples_only") invocation.tuplesOnly = !isOff;
+  else if (name === "null" ? value : name === "csv_fieldsep" ? value !== "," : /^(x|expanded)$/.test(name) && !isOff)
+    invocation.csvVariant = `-P ${name}`;
 }
 
 /** These only shape what psql shows, or its prompt. */

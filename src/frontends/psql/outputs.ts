@@ -6,52 +6,77 @@ import { type Format, loadRenderer } from "../../output/formats.ts";
 import { Failure } from "../../protocol/errors.ts";
 import { isError } from "../../protocol/frames.ts";
 import { type Cli, noted } from "../cli/cli.ts";
+import { ProcessStdio } from "../cli/stdio.ts";
 import { loadViews } from "../views.ts";
 import type { Invocation } from "./arguments.ts";
 import { usage } from "./getopt.ts";
 
-/** Where frames go: stdout or the file of -o, and the file of -L. Errors always reach stdout. */
+interface OutputFile {
+  readonly path: string;
+  readonly emitter: Emitter;
+}
+
+/** Where frames and data go: stdout or the file of -o. Frames also go to the file of -L, and errors are always shown. */
 export class Outputs {
-  readonly #files: { readonly path: string; readonly emitter: Emitter }[] = [];
-  #isRedirected = false;
+  constructor(
+    readonly cli: Cli,
+    readonly invocation: Invocation,
+    readonly output?: OutputFile,
+    readonly log?: OutputFile,
+  ) {}
 
-  constructor(readonly cli: Cli) {}
-
-  async openFiles({ outputFile, logFile }: Invocation, format: Format): Promise<void> {
+  static async open(cli: Cli, invocation: Invocation, format: Format): Promise<Outputs> {
+    const { outputFile, logFile } = invocation;
     if (outputFile?.startsWith("|")) throw usage("-o can't pipe to a command", "Pipe stdout instead.");
-    if (logFile) await this.#add(logFile, "a", format);
-    if (outputFile) await this.#add(outputFile, "w", format);
-    this.#isRedirected = Boolean(outputFile);
+    const opened = async (path: string | undefined, flags: "a" | "w"): Promise<OutputFile | undefined> => {
+      if (!path) return undefined;
+      const emitter = new Emitter(openFile(path, flags), () => cli.shutdown.begin(1));
+      emitter.render = await loadRenderer(format, { isTerminal: false, colour: false }, loadViews);
+      return { path, emitter };
+    };
+    const log = await opened(logFile, "a");
+    return new Outputs(cli, invocation, await opened(outputFile, "w"), log);
   }
 
   /** Runs a request and writes its frames. */
   async show(request: Request): Promise<void> {
-    const { emitter, queue, defaults, shutdown } = this.cli;
-    const stdout = emitter.open({}, undefined, noted);
-    const files = this.#files.map((file) => file.emitter.open({}, undefined, noted));
+    const { cli } = this;
+    const { queue, defaults, shutdown } = cli;
+    let shown = cli.emitter.open({}, undefined, noted);
+    let redirected = this.output?.emitter.open({}, undefined, noted);
+    const logged = this.log?.emitter.open({}, undefined, noted);
+    const onTaken = (): void => {
+      cli.reserveStdout();
+      [shown, redirected] = [cli.emitter.open({}, undefined, noted), undefined];
+    };
+    const output = this.output?.emitter ?? cli.stdout;
+    const stdio = new ProcessStdio({ output, format: cli.rowFormat, isHeadless: this.invocation.tuplesOnly, onTaken });
+    await stdio.load();
+    if (cli.rowFormat) stdio.takeOutput();
+
     const write =
       (method: "emit" | "finish"): Emit =>
       (frame, source) => {
-        const responders = this.#isRedirected && !isError(frame) ? files : [stdout, ...files];
-        const waits = responders.map((responder) => responder[method](noted(frame), source)).filter(Boolean);
+        const said = stdio.remainderOf(noted(frame));
+        const waits = [
+          said && (!redirected || isError(said)) && shown[method](said, source),
+          said && redirected?.[method](said, source),
+          logged?.[method](frame, source),
+        ].filter(Boolean);
         return waits.length > 0 ? Promise.all(waits).then(() => {}) : undefined;
       };
-    const frame = await queue.run(request, { defaults, signal: shutdown.signal, emit: write("emit") });
+    const call = { defaults, signal: shutdown.signal, emit: write("emit") };
+    const frame = await queue.run({ ...request, caller: { ...request.caller, stdio } }, call);
+    stdio.close();
     if (frame.code !== "done") await write("finish")(frame);
   }
 
   async close(): Promise<void> {
-    for (const { path, emitter } of this.#files) {
+    for (const { path, emitter } of [this.log, this.output].filter((file) => file !== undefined)) {
       await finished(emitter.out.end()).catch((error) => {
         throw new Failure("internal_error", `could not write ${path}: ${error.message}`);
       });
     }
-  }
-
-  async #add(path: string, flags: "a" | "w", format: Format): Promise<void> {
-    const emitter = new Emitter(openFile(path, flags), () => this.cli.shutdown.begin(1));
-    emitter.render = await loadRenderer(format, { isTerminal: false, colour: false }, loadViews);
-    this.#files.push({ path, emitter });
   }
 }
 

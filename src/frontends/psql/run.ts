@@ -35,8 +35,7 @@ export async function runPsql(args: readonly string[], cli: Cli): Promise<void> 
     sources.push("command" in action ? { path: "", text: action.command } : await readSqlArgument(action.file));
   }
 
-  const outputs = new Outputs(cli);
-  await outputs.openFiles(invocation, options.output);
+  const outputs = await Outputs.open(cli, invocation, options.output);
   if (invocation.list) await outputs.show(listingOf(cli));
   else {
     const { singleTransaction: single_transaction, stopOnError: stop_on_error } = invocation;

@@ -1,7 +1,7 @@
 // A file's text as statements. Runs, dry runs, rehearsals and psql mode all read it here.
 import { asKnownError, Failure, SqlError } from "../../protocol/errors.ts";
 import { classify, type Traits } from "../classify.ts";
-import { type Piece, splitStatements } from "../split.ts";
+import { type Piece, type Reading, splitStatements } from "../split.ts";
 import { located } from "./places.ts";
 
 export interface ScriptStatement extends Piece {
@@ -14,12 +14,13 @@ export interface ReadOptions {
   /** The file's path, for its errors. */
   readonly path?: string;
   readonly keepsSyntaxErrors?: boolean;
+  readonly reading?: Reading;
 }
 
 /** Reads a whole file, and throws at its first fault, so that nothing runs of a file that can't. */
 export async function readStatements(text: string, options: ReadOptions = {}): Promise<ScriptStatement[]> {
   const statements: ScriptStatement[] = [];
-  for (const piece of piecesIn(text)) {
+  for (const piece of piecesIn(text, options.reading)) {
     if (piece instanceof Error) throw piece.with({ file: options.path });
     try {
       statements.push(await readStatement(piece, options));
@@ -31,12 +32,12 @@ export async function readStatements(text: string, options: ReadOptions = {}): P
 }
 
 export async function readStatement(
-  { sql, statement, line, column }: Piece,
+  { sql, statement, line, column, copy }: Piece,
   { keepsSyntaxErrors }: ReadOptions = {},
 ): Promise<ScriptStatement> {
   try {
     // Field by field: an object made by spreading is several times larger, and a file can hold a million.
-    return { sql, statement, line, column, traits: await classify(sql) };
+    return { sql, statement, line, column, copy, traits: await classify(sql) };
   } catch (error) {
     if (!(keepsSyntaxErrors && error instanceof SqlError)) throw error;
     return { sql, statement, line, column, traits: {}, syntaxError: error };
@@ -44,9 +45,9 @@ export async function readStatement(
 }
 
 /** A file's statements, and last the error that keeps the rest of it from being read, if there is one. */
-export function* piecesIn(text: string): Generator<Piece | Failure | SqlError> {
+export function* piecesIn(text: string, reading?: Reading): Generator<Piece | Failure | SqlError> {
   try {
-    yield* splitStatements(text);
+    yield* splitStatements(text, reading);
   } catch (error) {
     yield asKnownError(error);
   }

@@ -26,7 +26,7 @@ test("copies in and out share a round trip, and chunks may end anywhere", async 
   const replies = await run([
     { sql: COPY, copyFrom: () => ["1\n2", Buffer.from("3\n")] },
     { sql: COPY, copyFrom: () => ["\\N\n"] },
-    { sql: "copy numbers to stdout", copyTo: { write } },
+    { sql: "copy numbers to stdout", copyTo: { write, end: () => 0 } },
     { sql: "copy numbers to stdout" },
   ]);
   expect([replies.map(({ tag }) => tag), text]).toEqual([["COPY 2", "COPY 1", "COPY 3", "COPY 3"], "1\n23\n\\N\n"]);

@@ -1,0 +1,159 @@
+// A query whose rows go to a file.
+import { extname } from "node:path";
+import type { Caller } from "../../core/caller.ts";
+import type { Context } from "../../core/context.ts";
+import { reachablePath } from "../../core/files.ts";
+import type { Outlet, Write } from "../../core/outlet.ts";
+import { columnInfo } from "../../core/results.ts";
+import type { Column, CopySink, RowSink } from "../../db/statement.ts";
+import { markCommitted } from "../../db/transaction-scope.ts";
+import type { RowFormat } from "../../output/formats.ts";
+import { asKnownError, Failure } from "../../protocol/errors.ts";
+import type { Frame, ResultEndFrame } from "../../protocol/frames.ts";
+import { advice, flag, sentences } from "../../protocol/hint.ts";
+import { Blocks } from "./blocks.ts";
+import type { ExportFrame } from "./frames.ts";
+import { type Layout, sinkFor } from "./outlet.ts";
+import { StagedFile } from "./staged-file.ts";
+
+const FORMAT_OF: Readonly<Record<string, RowFormat>> = {
+  ".csv": "csv",
+  ".md": "markdown",
+  ".markdown": "markdown",
+  ".jsonl": "jsonl",
+  ".ndjson": "jsonl",
+};
+
+/** COPY can write any bytes. With any name too, a caller who may only read could make a script or a profile. */
+const DATA_EXTENSIONS = [...Object.keys(FORMAT_OF), ".tsv", ".txt", ".bin"];
+
+/** `run` runs the query, or the file of statements, in the context that it is given. */
+export async function runExport(
+  path: string,
+  overwrite: boolean,
+  context: Context,
+  run: (context: Context) => Promise<Frame>,
+): Promise<ExportFrame> {
+  const { caller, guard, session, options } = context;
+  const reached = await reachablePath(caller, path);
+  const format = formatFor(path, overwrite, caller);
+  const file = new StagedFile(reached, path, overwrite);
+  const writes = guard.access === "write";
+  const outlet = new FileOutlet(file, { format, numbers: options.numbers }, writes, caller);
+  let end: ResultEndFrame | undefined;
+  const emit: Context["emit"] = (frame, source) => {
+    if (frame.code !== "result_end") return context.emit(frame, source);
+    end = frame;
+    return undefined;
+  };
+
+  let hasRun = false;
+  try {
+    await emit(await run({ ...context, outlet, emit }));
+    hasRun = true;
+    file.publish();
+  } catch (thrown) {
+    const error = hasRun && writes && !session.transaction ? markCommitted(thrown) : thrown;
+    if (!(writes && outlet.isComplete && (hasRun || mayHaveCommitted(error)))) {
+      file.discard();
+      throw error;
+    }
+    // After DELETE … RETURNING, these are the only copy.
+    file.keep();
+    const known = asKnownError(error);
+    throw known.with({ hint: `The rows are in ${file.draft}. Look at the data before you send the statement again.` });
+  }
+  const { rows_affected, notices, trace: { row_count = 0, payload_bytes: bytes = 0 } = {} } = end as ResultEndFrame;
+  return { code: "export", path, row_count, columns: columnInfo(outlet.columns), bytes, rows_affected, notices };
+}
+
+function mayHaveCommitted(thrown: unknown): boolean {
+  const error = asKnownError(thrown);
+  return error.fields.committed === true || (error instanceof Failure && error.code === "outcome_unknown");
+}
+
+function formatFor(path: string, overwrite: boolean, { files, readOnly, stdio }: Caller): RowFormat | undefined {
+  const extension = extname(path).toLowerCase();
+  if (readOnly && overwrite) throw new Failure("invalid_request", "afpsql-readonly replaces no file");
+  if ((readOnly || files !== "anywhere") && !DATA_EXTENSIONS.includes(extension)) {
+    throw new Failure("invalid_request", `the file's name must end in one of ${DATA_EXTENSIONS.join(", ")}`);
+  }
+  const [named, chosen] = [FORMAT_OF[extension], stdio?.format];
+  if (!named || !chosen || named === chosen) return named ?? chosen;
+  throw new Failure("invalid_request", `--output ${chosen} doesn't match the extension of ${path}`);
+}
+
+/** Takes the rows of exactly one statement. */
+class FileOutlet implements Outlet {
+  columns: readonly Column[] = [];
+  isComplete = false;
+  #owner: RowSink | CopySink | undefined;
+  #rows = 0;
+
+  /** `isDurable`: the rows must be on the disk before the transaction commits. */
+  constructor(
+    readonly file: StagedFile,
+    readonly layout: Layout,
+    readonly isDurable: boolean,
+    readonly caller: Caller,
+  ) {}
+
+  rows(): RowSink {
+    const sink = sinkFor(this.layout, this.#write) as RowSink;
+    return {
+      start: (layout) => {
+        // Only now is it known that the statement returns rows, and is no COPY.
+        if (!this.layout.format) throw this.#unknownFormat();
+        this.#claim(sink);
+        this.columns = layout.columns;
+        sink.start(layout);
+      },
+      row: (source, start, end) => sink.row(source, start, end),
+      end: () => sink.end(),
+    };
+  }
+
+  bytes(): CopySink {
+    const sink = new Blocks(this.#write);
+    this.#claim(sink);
+    return sink;
+  }
+
+  complete(): void {
+    if (!this.#owner) {
+      throw new Failure("invalid_request", `no statement returns rows to write to ${this.file.name}`, {
+        hint: "Nothing was kept. A write returns rows with RETURNING.",
+      });
+    }
+    if (this.isDurable) this.file.flush();
+    this.isComplete = true;
+  }
+
+  #unknownFormat(): Failure {
+    return new Failure("invalid_request", `the extension of ${this.file.name} names no format`, {
+      hint: sentences(
+        "End the name in .csv, .md or .jsonl.",
+        this.caller.stdio && advice`Or add ${flag("output", "csv")}.`,
+      ),
+    });
+  }
+
+  #claim(sink: RowSink | CopySink): void {
+    this.#owner ??= sink;
+    if (this.#owner === sink) return;
+    throw new Failure(
+      "invalid_request",
+      `a second statement returns rows, and ${this.file.name} can hold those of one`,
+      {
+        hint: "Nothing was kept. Export each result to a file of its own.",
+      },
+    );
+  }
+
+  readonly #write: Write = (bytes, rows) => {
+    this.file.write(bytes);
+    this.#rows += rows;
+    this.caller.stdio?.progress(this.#rows);
+    return undefined;
+  };
+}

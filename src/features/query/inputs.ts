@@ -1,0 +1,13 @@
+import { type Inputs, SQL_INPUTS } from "../../core/inputs.ts";
+
+export const QUERY_INPUTS = {
+  ...SQL_INPUTS,
+  out: {
+    kind: "text",
+    least: 1,
+    placeholder: "file",
+    namesFile: true,
+    help: "write every row to a new .csv, .md or .jsonl file",
+  },
+  overwrite: { kind: "flag", omit: ["mcp"], help: "let --out replace a file" },
+} as const satisfies Inputs;
