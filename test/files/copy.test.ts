@@ -141,7 +141,7 @@ test.each([
   [["-c", "\\copy note to out.txt csv header"], ""],
   [["-c", "\\COPY (select 'to' from note) TO 'out.txt' with (format csv);", "-c", "\\copy note(id) to stdout"], ""],
   [["-c", `\\copy "from" ("to") from 'it''s.txt'`, "-c", 'copy "from" to stdout', "-o", "out.txt"], ""],
-  [["-c", 'truncate "from";\ncopy "from" from stdin', "-c", 'copy "from" to stdout'], "4\n5\n"],
+  [["-c", 'copy "from" from stdin', "-c", 'copy "from" to stdout'], "4\n5\n"],
   [
     [
       "-f",
