@@ -37,6 +37,18 @@ test("previews, applies once and undoes", async () => {
   expect(await balance()).toBe(BEFORE);
 });
 
+test("a write permission lets a preview rehearse what no read can stand in for", async () => {
+  const script = "update accounts set balance = 1 where id = 2; update accounts set balance = balance + 1 where id = 2";
+  const reader = await openMcp(["--dsn-secret", db.dsn]);
+  expect(await reader.call("preview", { script })).toMatchObject({ error_code: "unsupported_statement" });
+  const mcp = await openMcp(guarded());
+  const { proposal, detail } = await mcp.call("preview", { script });
+  expect(detail.rows).toMatchObject([{ before: { balance: 5 }, after: { balance: 2 } }]);
+  expect(await mcp.call("apply", { proposal })).toMatchObject({ error_code: "approval_required" });
+  const removal = await mcp.call("preview", { script: `${script}; delete from accounts where id = 1` });
+  expect(await mcp.call("apply", { proposal: removal.proposal })).toMatchObject({ error_code: "policy_denied" });
+});
+
 test("the model can't raise the row limit, name a policy or have a file read", async () => {
   const mcp = await openMcp([...writable(), "--max-rows", "1"]);
   const sql = "delete from accounts";

@@ -49,5 +49,5 @@ function withRehearsalHint(error: Failure | SqlError, context: Context): Failure
     advice`To preview it from a run that is rolled back, add ${flag("rehearse")} and the permission "${writePermission(context)}".`,
     "It can be previewed only by a rehearsal, which needs the operator's write permission.",
   );
-  return error.with({ hint: sentences("Nothing was written.", hint) });
+  return error.with({ rehearsable: true, hint: sentences("Nothing was written.", hint) });
 }
