@@ -5,7 +5,7 @@ import type { Statement } from "../../../db/statement.ts";
 import { ident } from "../../../sql/quote.ts";
 import { type AnyDelta, leaving } from "../changes/delta.ts";
 import type { Pinned, WritePlan } from "../changes/write-plan.ts";
-import { type RowLock, select } from "../queries/builder.ts";
+import { type RowLock, type SelectList, select } from "../queries/builder.ts";
 import {
   allRows,
   attachedRows,
@@ -44,23 +44,25 @@ export function rowPins(plan: WritePlan, locks: boolean): Statement[] {
   ];
 }
 
-function rowsUnchanged(delta: AnyDelta, lock?: RowLock): Statement {
+/** A query over those of the delta's rows, as `v`, that were written or deleted since it was read. */
+export function changedRows(bindings: Bindings, delta: AnyDelta, outputs: SelectList, lock?: RowLock): string {
   const { table } = delta;
-  const key = table.key.map(({ column }, at) => `v.afpsql_k${at} as ${ident(column)}`);
-  return own((bindings) => {
-    const unchanged = select({
-      from: `${allRows(table)} t`,
-      where: [matchesUnchangedRow(table, "t", "v"), ...excludingChildren(bindings, table, "t", locators(delta))],
-      fenced: true,
-      lock,
-    });
-    const changed = select({
-      outputs: key.length > 0 ? key : { ctid: "v.afpsql_ctid" },
-      from: `${rowSet(bindings, [...locators(delta), versions(delta)])} v`,
-      where: [`not exists (${unchanged})`],
-    });
-    return raiseForRows(table, changed, "changed or deleted after the preview");
+  const unchanged = select({
+    from: `${allRows(table)} t`,
+    where: [matchesUnchangedRow(table, "t", "v"), ...excludingChildren(bindings, table, "t", locators(delta))],
+    fenced: true,
+    lock,
   });
+  const from = `${rowSet(bindings, [...locators(delta), versions(delta)])} v`;
+  return select({ outputs, from, where: [`not exists (${unchanged})`] });
+}
+
+function rowsUnchanged(delta: AnyDelta, lock?: RowLock): Statement {
+  const key = delta.table.key.map(({ column }, at) => `v.afpsql_k${at} as ${ident(column)}`);
+  const outputs = key.length > 0 ? key : { ctid: "v.afpsql_ctid" };
+  return own((bindings) =>
+    raiseForRows(delta.table, changedRows(bindings, delta, outputs, lock), "changed or deleted after the preview"),
+  );
 }
 
 /** The children that were previewed are pinned one by one, so the same count means the same rows. */

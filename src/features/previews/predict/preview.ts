@@ -4,11 +4,13 @@ import type { Node } from "libpg-query";
 import { textParams } from "../../../db/params.ts";
 import { wrongParamCount } from "../../../db/round-trip-error.ts";
 import { type Reply, rowsOf, type Statement, type TransactionScope } from "../../../db/statement.ts";
+import type { Warning } from "../../../protocol/effect.ts";
 import { SqlError } from "../../../protocol/errors.ts";
 import type { SqlInput } from "../../../protocol/sql-source.ts";
 import { as } from "../../../sql/parser.ts";
 import { ChangeLog } from "../changes/change-log.ts";
 import { countRows, idOf, type TableDelta } from "../changes/delta.ts";
+import type { WritePlan } from "../changes/write-plan.ts";
 import type { PipelinedQuery } from "../queries/pipelined.ts";
 import { BEGIN_READING, type SourceServer } from "../queries/server.ts";
 import { EXACT_INPUT, SESSION_SETTINGS, type SessionSettings, setLocally } from "../queries/settings.ts";
@@ -78,41 +80,19 @@ export async function previewAfter(
 }
 
 function predictor(
-  { sql, params = [] }: SqlInput,
+  input: SqlInput,
   statement: WriteStatement,
   how: Previewing,
   isUnrepeatable: boolean,
   preceding?: Preceding,
 ): (tx: TransactionScope) => Promise<Predicted> {
-  const calls = callsOf(statement, how.isApart, Boolean(how.guard.trustedFunctions?.length));
   return async (tx) => {
-    const [described, settings, begun, functions, ...found] = await tx.send([
-      { sql, describeOnly: true },
-      SESSION_SETTINGS,
-      BEGIN_READING,
-      calls.statement,
-      ...statement.writes.map((write) => tablesStatement([tableName(write)])),
-    ]);
-    const { paramTypes } = described;
-    if (paramTypes.length !== params.length) throw wrongParamCount(paramTypes.length, params.length);
-    const given = {
-      sql,
-      params: textParams(params, described.params),
-      paramTypes,
-      settings: rowsOf<SessionSettings>(settings)[0] as SessionSettings,
-    };
-    const server = rowsOf<SourceServer>(begun)[0] as SourceServer;
-    const routines = new Routines(functions);
-    const warnings = calls.judge(routines);
-    const catalog = new Catalog(tx, routines);
-    const tables = statement.writes.map((write, at) =>
-      admitted(catalog.take(found[at] as Reply)[0] as TableInfo, write),
-    );
+    const { given, server, warnings, catalog, tables } = await lookUp(tx, input, statement, how);
     await preceding?.admitStatement(catalog, statement, tables);
     const derivation = new Derivation(statement.recursive);
     let rechecking: PipelinedQuery<FinishRecheck> | undefined;
     try {
-      await derive(tx, derivation, statement, tables, paramTypes);
+      await derive(tx, derivation, statement, tables, given.paramTypes);
       rechecking = await prepareRecheck({ catalog, given, statement, tables, derivation, isUnrepeatable });
       const { deltas, probes, derivedSql, replies } = await readRows(
         catalog,
@@ -139,6 +119,46 @@ function predictor(
       throw rechecking && !isUnrepeatable && mayComeFromRecheck(error) ? new Unrepeatable() : ofDerivedSql(error);
     }
   };
+}
+
+interface LookedUp {
+  readonly given: NonNullable<WritePlan["statement"]>;
+  readonly server: SourceServer;
+  readonly warnings: readonly Warning[];
+  readonly catalog: Catalog;
+  /** One for each write. */
+  readonly tables: readonly TableInfo[];
+}
+
+/** A preview's first round trip: what the server says of the statement, its functions and its tables. */
+export async function lookUp(
+  tx: TransactionScope,
+  { sql, params = [] }: SqlInput,
+  statement: WriteStatement,
+  how: Previewing,
+): Promise<LookedUp> {
+  const calls = callsOf(statement, how.isApart, Boolean(how.guard.trustedFunctions?.length));
+  const [described, settings, begun, functions, ...found] = await tx.send([
+    { sql, describeOnly: true },
+    SESSION_SETTINGS,
+    BEGIN_READING,
+    calls.statement,
+    ...statement.writes.map((write) => tablesStatement([tableName(write)])),
+  ]);
+  const { paramTypes } = described;
+  if (paramTypes.length !== params.length) throw wrongParamCount(paramTypes.length, params.length);
+  const given = {
+    sql,
+    params: textParams(params, described.params),
+    paramTypes,
+    settings: rowsOf<SessionSettings>(settings)[0] as SessionSettings,
+  };
+  const server = rowsOf<SourceServer>(begun)[0] as SourceServer;
+  const routines = new Routines(functions);
+  const warnings = calls.judge(routines);
+  const catalog = new Catalog(tx, routines);
+  const tables = statement.writes.map((write, at) => admitted(catalog.take(found[at] as Reply)[0] as TableInfo, write));
+  return { given, server, warnings, catalog, tables };
 }
 
 function admitted(table: TableInfo, { node }: WriteClause): TableInfo {
@@ -185,7 +205,7 @@ async function readRows(
 }
 
 /** PostgreSQL changes a row once in a statement. Where it would pick one of several changes, nobody can say which. */
-function refuseRepeats(deltas: readonly TableDelta[], { writes }: WriteStatement): void {
+export function refuseRepeats(deltas: readonly TableDelta[], { writes }: WriteStatement): void {
   if (writes.length === 1 && !writes.some(hasJoin)) return;
   const origins = new Map<string, number | undefined>();
   for (const { rows, origin, table } of deltas.filter(({ operation }) => operation !== "insert")) {

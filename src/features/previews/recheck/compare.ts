@@ -51,11 +51,17 @@ interface Expected {
   readonly contents: readonly string[];
 }
 
-function raiseIfLost(bindings: Bindings, { cte }: Draft, variant: number, { delta, contents }: Expected): string {
+/** A query over the expected rows that the read doesn't give. */
+function lostRows(
+  bindings: Bindings,
+  { cte }: Draft,
+  variant: number,
+  { delta, contents }: Expected,
+  outputs: readonly string[],
+): string {
   const isNew = delta.operation === "insert";
-  const names = naming(delta);
   const expected = rowSet(bindings, [
-    ...rowSetColumns(delta, isNew ? newValue : oldValue, names),
+    ...rowSetColumns(delta, isNew ? newValue : oldValue, naming(delta)),
     { name: "afpsql_content", type: builtIn("text"), cells: contents },
   ]);
   // A stored row that is now matched in two ways would take either.
@@ -63,32 +69,38 @@ function raiseIfLost(bindings: Bindings, { cte }: Draft, variant: number, { delt
   const found = `select ${asText(cellArray([...locatorColumns(delta), ...newColumns(delta)]))} collate pg_catalog."C" as afpsql_found,
     ${matches} as afpsql_matches from ${cte} where ${equal("afpsql_variant", variant)}`;
   // A full join is never planned as a nested loop.
-  const lost = `select ${names.map(ident).join(", ")}
+  return `select ${outputs.map(ident).join(", ")}
     from (select *, pg_catalog.row_number() over (partition by afpsql_content collate pg_catalog."C" order by afpsql_n) as afpsql_copy
       from ${expected} afpsql_s) afpsql_e
     full join (select afpsql_found, pg_catalog.count(*) as afpsql_copies from (${found}) afpsql_s
       where ${equal("afpsql_matches", 1)} group by 1) afpsql_f on ${equal("afpsql_content", "afpsql_found")}
     where ${infix("coalesce(afpsql_copy, 0)", ">", "coalesce(afpsql_copies, 0)")} order by afpsql_n`;
-  return raiseForRows(
-    delta.table,
-    lost,
-    "what the statement read has changed, and it would no longer write what was previewed",
-  );
 }
 
-/** `expected` is in the order of the derivation's deltas. Where `isUnchanged` is true, nothing more is read. */
+const READ_HAS_CHANGED = "what the statement read has changed, and it would no longer write what was previewed";
+
+interface Comparing {
+  /** SQL. Where it is true, nothing more is read. */
+  readonly isUnchanged?: string;
+  /** The query gives an array of the lost rows' numbers, and raises no error. */
+  readonly lists?: boolean;
+}
+
+/** `expected` is in the order of the derivation's deltas. */
 export function comparison(
   bindings: Bindings,
   derivation: Derivation,
   expected: readonly Expected[],
-  isUnchanged = "false",
+  { isUnchanged = "false", lists }: Comparing,
 ): string {
   const raises = derivation.drafts
     .filter(({ isProbe }) => !isProbe)
     .flatMap((draft) => draft.variants.map((_, variant) => ({ draft, variant })))
     .flatMap(({ draft, variant }, at) => {
       const each = expected[at] as Expected;
-      return each.contents.length > 0 ? `(${raiseIfLost(bindings, draft, variant, each)})` : [];
+      if (each.contents.length === 0) return [];
+      const lost = lostRows(bindings, draft, variant, each, lists ? ["afpsql_n"] : naming(each.delta));
+      return `(${lists ? lost : raiseForRows(each.delta.table, lost, READ_HAS_CHANGED)})`;
     });
   // Counting the drafts runs all of the statement's text. Only then do the settings change, to print values exactly.
   const exactly = setLocally(EXACT_TEXT).sql;

@@ -34,6 +34,8 @@ interface Previewed {
   readonly tables: readonly TableInfo[];
   readonly derivation: Derivation;
   readonly isUnrepeatable: boolean;
+  /** The recheck is for one batch, and lists the rows that fail it. No table stays unchanged from batch to batch. */
+  readonly isBatch?: boolean;
 }
 
 /** What to ask last, once the rows are known. */
@@ -52,11 +54,12 @@ export async function prepareRecheck(previewed: Previewed): Promise<PipelinedQue
     ? { parts: [], rest: "yes" }
     : varyingIn(statement, previewed.tables, given.params, catalog.routines);
   const samples = sampled(given, (await loadParser()).scan(given.sql), parts);
-  const first = rest === "no" ? [] : TABLES_READ.statements;
+  const watches = rest !== "no" && !previewed.isBatch;
+  const first = watches ? TABLES_READ.statements : [];
   return {
     statements: [...first, ...samples.statements],
     answer(replies) {
-      const watched = rest === "no" ? undefined : worthWatching(TABLES_READ.answer(replies), rest);
+      const watched = watches ? worthWatching(TABLES_READ.answer(replies), rest) : undefined;
       const sql = samples.answer(replies.slice(first.length));
       return async (deltas) => (countRows(deltas) > 0 ? tryRecheck(previewed, { sql, watched }, deltas) : undefined);
     },
@@ -119,7 +122,8 @@ async function tryRecheck(
       const expected = deltas.map((delta, at) => ({ delta, contents: contents[at] ?? comparedTexts(delta) }));
       const before = fingerprint && rowsOf<{ fingerprint: string }>(replies[0] as Reply)[0]?.fingerprint;
       const isUnchanged = before && equal(fingerprint, bindings.text(before));
-      const { sql, params = [] } = bindings.statement(comparison(bindings, derivation, expected, isUnchanged));
+      const compared = comparison(bindings, derivation, expected, { isUnchanged, lists: previewed.isBatch });
+      const { sql, params = [] } = bindings.statement(compared);
       return { sql, params, paramTypes };
     },
   };

@@ -42,25 +42,24 @@ function describer(delta: AnyDelta, shown: ShownDelta): (row: DeltaRow) => strin
 }
 
 /** Each shown row must stand for a row of its own. Those with the fewest marks choose first. */
-function hasSameRows(shown: readonly ShownDelta[], actual: readonly AnyDelta[]): boolean {
-  if (countRows(shown) !== countRows(actual)) return false;
+function hasSameRows(shown: readonly ShownDelta[], actual: readonly AnyDelta[], mayLack: boolean): boolean {
+  if (!mayLack && countRows(shown) !== countRows(actual)) return false;
   const taken = new Set<DeltaRow>();
   const freedom = ({ deferred, approximate = [] }: ShownDelta): number => 2 * deferred.length - approximate.length;
-  return shown
-    .toSorted((one, other) => freedom(one) - freedom(other))
-    .every((delta) => {
-      const candidates = actual
-        .filter((other) => tableOperation(other) === tableOperation(delta))
-        .flatMap((other) => {
-          const describe = describer(other, delta);
-          return other.rows.filter((row) => !taken.has(row)).map((row) => ({ row, text: describe(row) }));
-        });
-      const byText = groupedBy(candidates, ({ text }) => text);
-      return delta.rows.map(describer(delta, delta)).every((text) => {
-        const found = byText.get(text)?.pop();
-        return found && taken.add(found.row);
+  for (const delta of shown.toSorted((one, other) => freedom(one) - freedom(other))) {
+    const candidates = actual
+      .filter((other) => tableOperation(other) === tableOperation(delta))
+      .flatMap((other) => {
+        const describe = describer(other, delta);
+        return other.rows.filter((row) => !taken.has(row)).map((row) => ({ row, text: describe(row) }));
       });
-    });
+    const byText = groupedBy(candidates, ({ text }) => text);
+    for (const text of delta.rows.map(describer(delta, delta))) {
+      const found = byText.get(text)?.pop();
+      if (found) taken.add(found.row);
+    }
+  }
+  return taken.size === countRows(actual);
 }
 
 /** What the effect says of the rows that it doesn't hold. */
@@ -71,8 +70,8 @@ const gapsIn = ({ table, unseen, cascades, warnings }: Effect): string =>
     warnings.filter(({ code }) => code === "uncounted").length,
   ]);
 
-/** `effect` is that of `actual`. */
-export function isAsShown(plan: WritePlan, shown: Effect, actual: Actual, effect: Effect): boolean {
+/** `effect` is that of `actual`. With `mayLack`, some of the rehearsed rows may have stayed unwritten. */
+export function isAsShown(plan: WritePlan, shown: Effect, actual: Actual, effect: Effect, mayLack = false): boolean {
   if (!plan.rehearsed) return actual.isAsPredicted;
-  return gapsIn(shown) === gapsIn(effect) && hasSameRows(plan.rehearsed, actual.deltas);
+  return gapsIn(shown) === gapsIn(effect) && hasSameRows(plan.rehearsed, actual.deltas, mayLack);
 }
