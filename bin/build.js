@@ -43,6 +43,26 @@ const plainQueriesOnly = {
   },
 };
 
+/** A plain query uses `pg` only to log in: no pool, no connection string of its parsing, and none of its value parsers. */
+const loginOnly = {
+  name: "login-only",
+  setup(bundler) {
+    const standIns = {
+      pg: 'export { default as Client } from "pg/lib/client.js"; export { DatabaseError } from "pg-protocol";',
+      "pg-types": "exports.getTypeParser = () => String;",
+      "pg-connection-string": "",
+      pgpass: "",
+    };
+    bundler.onResolve({ filter: /^pg/ }, ({ path }) =>
+      path in standIns ? { path, namespace: "stand-in" } : undefined,
+    );
+    bundler.onLoad({ filter: /./, namespace: "stand-in" }, ({ path }) => ({
+      contents: standIns[path],
+      resolveDir: root,
+    }));
+  },
+};
+
 const withoutExecutors = {
   name: "without-executors",
   setup: (bundler) =>
@@ -52,7 +72,7 @@ const withoutExecutors = {
 /** bin/launch.cjs chooses among these. Packages not listed stay outside, and load when a feature asks for them. */
 const ALWAYS = ["pg", "pg-protocol", "pg-query-stream", "commander", "lossless-json", "string-width"];
 const BUNDLES = {
-  query: { bundled: ALWAYS, plugins: [deferUnused, plainQueriesOnly] },
+  query: { bundled: ALWAYS, plugins: [deferUnused, loginOnly, plainQueriesOnly] },
   cli: { bundled: ALWAYS, plugins: [deferUnused] },
   server: { bundled: [...ALWAYS, "zod", "@modelcontextprotocol/server"], plugins: [deferUnused] },
 };

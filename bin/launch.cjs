@@ -17,7 +17,8 @@ module.exports = function launch(readOnly) {
   const name = Object.keys(WORDS).find((key) => WORDS[key].includes(work)) ?? "cli";
   const bundle = path.join(__dirname, "..", "dist", `${name}.cjs`);
   const cache = cacheOf(bundle, work);
-  const source = fs.readFileSync(bundle, "utf8");
+  // The build leaves nothing but ASCII in it.
+  const source = fs.readFileSync(bundle, "latin1");
   const script = new Script(source, { filename: bundle, cachedData: ignoringErrors(cache.read) });
   const loaded = { exports: {} };
   const isCached = script.cachedDataRejected === false;

@@ -39,11 +39,17 @@ interface Overrides {
 
 const PORTAL = "afpsql_settings";
 
+/** The messages are built on first use, since a plain query needs none. */
+export function overrides(...groups: readonly Settings[]): () => Overrides {
+  let built: Overrides | undefined;
+  return () => (built ??= messagesFor(groups));
+}
+
 /**
  * One query lists the new values and then the old ones, and sets each as its row is fetched. So the old values wait in
  * its portal, and neither a round trip nor a variable on the server is needed to remember them.
  */
-export function overrides(...groups: readonly Settings[]): Overrides {
+function messagesFor(groups: readonly Settings[]): Overrides {
   const settings = groups.flatMap((group) => Object.entries(group));
   const names = settings.map(([name]) => literal(name));
   const values = [...settings.map(([, value]) => value), ...names.map((name) => `pg_catalog.current_setting(${name})`)];

@@ -96,8 +96,9 @@ function binding(statement: Statement, parse: Buffer, portal: string): Step & { 
     before++;
   }
   if (statement.bindsNullElements) {
-    first.push(ARRAY_NULLS.prepare);
-    messages.push(ARRAY_NULLS.apply, bind(statement, portal), ...ARRAY_NULLS.restore);
+    const { prepare, apply, restore } = ARRAY_NULLS();
+    first.push(prepare);
+    messages.push(apply, bind(statement, portal), ...restore);
     before += 2;
   } else messages.push(bind(statement, portal));
   return { messages: [...first, ...messages], before };
@@ -105,7 +106,7 @@ function binding(statement: Statement, parse: Buffer, portal: string): Step & { 
 
 /** Names are resolved by Parse and Bind, so the session has its own search path back before the statement runs. */
 function ownStep(statement: Statement, parse: Buffer): Step {
-  const { prepare, apply, restore } = statement.marksBadBytes ? OWN_UNCHECKED : OWN;
+  const { prepare, apply, restore } = statement.marksBadBytes ? OWN_UNCHECKED() : OWN();
   const [restorePath, restoreRest] = restore as [Buffer, Buffer];
   const described = [prepare, apply, parse, DESCRIBE];
   if (statement.describeOnly) return { messages: [...described, restorePath, restoreRest], before: 1, after: 2 };
@@ -125,7 +126,7 @@ function heldStep(statement: Statement, parse: Buffer): Step {
   const fetch = serialize.parse({ text: `FETCH ${isCapped ? rows.maxRows + 1 : "ALL"} FROM ${ROWS}` });
   // The comment is what pg_stat_activity and the server's log show of the statement while it runs.
   const store = command(`MOVE 0 IN ${HELD} -- ${sql.replace(/[\r\n]/g, " ")}`).messages;
-  const { prepare, apply, restore } = statement.qualifiesNames ? QUALIFIED : EXACT;
+  const { prepare, apply, restore } = statement.qualifiesNames ? QUALIFIED() : EXACT();
   const print = [prepare, apply, serialize.execute({ portal: HELD }), ...restore, close(HELD)];
   const messages = [...bound, fetch, serialize.bind({ portal: HELD }), ...store, ...print];
   if (isCapped) return { messages: [...messages, close(ROWS)], before: before + 2, after: 1 };
