@@ -92,7 +92,8 @@ describe("--dsn-secret-file", () => {
     ["app.yaml", `---\nspring:\n  datasource.url: "${DSN}"\n`, "spring.datasource.url"],
     ["a#b.toml", `[database]\nurl = '${DSN}'\n`, "database.url"],
   ])("%s %j", async (name, content, key) => {
-    for (const saved of [content, `\ufeff${content.replaceAll("\n", "\r\n")}`]) {
+    const onWindows = `\ufeff${content.replaceAll("\n", "\r\n")}`;
+    for (const saved of [content, onWindows, Buffer.from(onWindows, "utf16le")]) {
       expect(await read(name, saved, key, { DB_HOST: "db" })).toBe(DSN);
     }
   });
@@ -105,7 +106,7 @@ describe("--dsn-secret-file", () => {
     [".env", `URL=s3cret\${UNSET}`, "URL", "not set"],
     [".env", `A=s3cret\n${doubling}`, "A", "1 MiB"],
     [".env", "url=s3cret\nUrl=s3cret", "URL", "several keys"],
-    [".env", Buffer.from("\ufeffURL=s3cret", "utf16le"), "URL", "UTF-8"],
+    [".env", Buffer.from("URL=s3creté", "latin1"), "URL", "UTF-8"],
     ["a.json", '{"url": s3cret}', "url", "not valid JSON"],
     ["a.json", '{"db": {"password": "s3cret"}}', "db", "not a string"],
     ["a.json", "{}", "constructor.name", "has no key"],

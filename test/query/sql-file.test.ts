@@ -77,11 +77,18 @@ test.each([
 
 test.each([
   ["Latin-1", Buffer.from("select 'é'", "latin1"), "not valid UTF-8"],
-  ["UTF-16", Buffer.from("\uFEFFselect 1", "utf16le"), "not valid UTF-8"],
+  ["UTF-16 that was cut short", Buffer.from("\uFEFFselect 1", "utf16le").subarray(0, -1), "not valid UTF-16LE"],
   ["only comments", "-- nothing\n", "no SQL statement"],
   ["past 64 MiB", Buffer.alloc(65 << 20, " "), "64 MiB"],
 ])("%s gets an error that names the cause", async (_, content, cause) => {
   expect((await run(content)).frames).toMatchObject([{ error: expect.stringContaining(cause) }]);
+});
+
+test("UTF-16 with a byte order mark is read in either order", async () => {
+  const bytes = Buffer.from("\uFEFFselect 'é🐘' as v;\r\n", "utf16le");
+  for (const saved of [bytes, Buffer.from(bytes).swap16()]) {
+    expect((await run(saved)).frame.rows).toEqual([{ v: "é🐘" }]);
+  }
 });
 
 test("a read file shares its settings and cursors, and keeps the guard", async () => {
