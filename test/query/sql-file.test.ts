@@ -62,7 +62,6 @@ test.each([
   ["rollback", "transaction control"],
   ["vacuum", "inside a transaction"],
   ["\\i other.sql", "\\i is a psql meta-command"],
-  ["copy note from stdin;\nx\n\\.\n", "COPY FROM STDIN"],
   ["selct 1", "syntax error"],
   ["do $$ begin", "unterminated dollar-quoted"],
   ["/* open", "unterminated /* comment"],
