@@ -19,7 +19,9 @@ interface Values {
   readonly params: readonly Json[];
   /** The front end reads them. Where JSON is spoken, the field that `inline` names gives one file's text instead. */
   readonly files: readonly SqlFile[];
-  /** A stored record's id, or the path of a copy. A model can give only an id. */
+  /** A JSON value, or its text. */
+  readonly json: Json;
+  /** A stored record's id, a reply's JSON, or the path of a reply or a copy. A model can give only an id. */
   readonly record: string;
   /** The digits of a bigint key. */
   readonly serial: string;

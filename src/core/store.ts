@@ -20,6 +20,8 @@ export interface Store {
   /** The ids, oldest record first. */
   list(kind: Kind): Promise<string[]>;
   remove(kind: Kind, id: string): Promise<void>;
+  /** Removes whatever else was stored under the id: the records of its batches, and what a crash left half written. */
+  removeParts(id: string): Promise<void>;
   /** The record as text that can be kept elsewhere, and that only this store takes back. */
   seal<K extends Kind>(kind: K, record: Records[K]): string;
   /** Throws if the text was edited. `what` names it in that error. */

@@ -5,6 +5,7 @@ import { SESSION_COMMANDS } from "../core/session-commands.ts";
 import { dryRun } from "./dry-run/commands.ts";
 import { explain, explainAnalyze } from "./explain/commands.ts";
 import { GATE_COMMANDS } from "./gate/commands.ts";
+import { HISTORY_COMMANDS } from "./history/commands.ts";
 import { init } from "./init/commands.ts";
 import { INSPECT_COMMANDS } from "./inspect/commands.ts";
 import { INSTALL_COMMANDS } from "./install/commands.ts";
@@ -22,6 +23,7 @@ const DECLARED = [
   rehearse,
   ...INSPECT_COMMANDS,
   ...PREVIEW_COMMANDS,
+  ...HISTORY_COMMANDS,
   ...GATE_COMMANDS,
   init,
   ...INSTALL_COMMANDS,

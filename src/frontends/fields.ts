@@ -3,16 +3,20 @@
 import { z } from "zod";
 import { type FrontEnd, type Input, SERIAL } from "../core/inputs.ts";
 import { OPTION_INPUTS } from "../core/options.ts";
+import { encodeJson } from "../protocol/json.ts";
 import { MAX_SETTING } from "../protocol/limits.ts";
 import type { Options } from "../protocol/options.ts";
 import { RawJson } from "../protocol/raw-json.ts";
 import type { SqlFile } from "../protocol/sql-source.ts";
 import { readSqlFile } from "../sql/files/load.ts";
+import { isObject } from "./validate.ts";
 
 const digitsOf = (value: unknown): unknown =>
   value instanceof RawJson || typeof value === "number" || typeof value === "bigint" ? value.toString() : value;
 const numberOf = (value: unknown): unknown => (value instanceof RawJson ? Number(value.source) : value);
 const listOf = (value: unknown): unknown => (typeof value === "string" ? [value] : value);
+const idsOf = (reply: unknown): unknown =>
+  isObject(reply) ? encodeJson({ proposal: reply.proposal, receipt: reply.receipt }) : reply;
 const SERIAL_EXPECTED = "expected a proposal's number";
 
 function schemaOf({ kind, least = 0, most = MAX_SETTING, choices = [] }: Input, frontEnd: FrontEnd): z.ZodType {
@@ -31,9 +35,13 @@ function schemaOf({ kind, least = 0, most = MAX_SETTING, choices = [] }: Input, 
       return z.custom(Array.isArray, "expected an array").meta({ type: "array" });
     case "files":
       return z.preprocess(listOf, z.array(z.string().min(1)).min(1)).transform((paths) => paths.map(readSqlFile));
+    case "json":
+      return z.custom().meta({ type: "string" });
     case "record":
       // A model gets no way to make the server read a file.
-      return frontEnd === "mcp" ? z.string().refine((id) => /^[\w-]+$/.test(id), "expected an id") : z.string();
+      return frontEnd === "mcp"
+        ? z.string().refine((id) => /^[\w-]+$/.test(id), "expected an id")
+        : z.preprocess(idsOf, z.string());
     case "serial":
       return z.preprocess(digitsOf, z.string(SERIAL_EXPECTED).regex(SERIAL, SERIAL_EXPECTED)).meta({ type: "integer" });
     case "policy":

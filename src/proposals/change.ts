@@ -1,5 +1,5 @@
 // A proposed change as an approver meets it, wherever it is kept.
-import type { DetailRow, Effect } from "../protocol/effect.ts";
+import type { AnyEffect, DetailRow, Effect } from "../protocol/effect.ts";
 import type { Terms, WriteTarget } from "./frames.ts";
 
 export interface DdlEffect extends Pick<Effect, "cascades"> {
@@ -30,7 +30,7 @@ export interface ProposedChange {
   readonly undoes?: string;
   /** Why it waits, and who said so. */
   readonly held?: { readonly because: string; readonly by?: string };
-  readonly effect: Effect | DdlEffect;
+  readonly effect: AnyEffect | DdlEffect;
 }
 
 /** All that a person may want to read before deciding. */

@@ -1,6 +1,6 @@
 // Whether a write may be kept. It is asked of a proposal's effect, and again if the apply really wrote something else.
 
-import type { Effect } from "../protocol/effect.ts";
+import type { AnyEffect } from "../protocol/effect.ts";
 import { Failure } from "../protocol/errors.ts";
 import type { Policy } from "../protocol/policy.ts";
 import type { Approval } from "./frames.ts";
@@ -14,7 +14,7 @@ export interface Oversight {
 }
 
 /** Throws if the effect may not be kept, approved or not. Otherwise gives the reason why it needs an approval, if it does. */
-export async function reasonToHold(effect: Effect, oversight: Oversight): Promise<string | undefined> {
+export async function reasonToHold(effect: AnyEffect, oversight: Oversight): Promise<string | undefined> {
   const { proposal, policies, environment, approval } = oversight;
   const { decision, because = "no reason was given" } = await decide(policies, effect, environment);
   if (decision === "deny") {

@@ -5,27 +5,37 @@ import type { Store } from "../core/store.ts";
 import type { Ticket } from "../db/commit-fate.ts";
 import { markCommitted } from "../db/transaction-scope.ts";
 import { asKnownError, Failure } from "../protocol/errors.ts";
+import type { Erasure } from "./frames.ts";
+import { actorOf } from "./history/note.ts";
 import { claimedBy } from "./proposal.ts";
+import { publish } from "./publish.ts";
 import { refuseApplied, settle } from "./settle.ts";
 import type { OpenClaim } from "./store/claims.ts";
-import type { ProposalRecord, ReceiptRecord } from "./store/format.ts";
+import type { AnyProposal, ReceiptRecord } from "./store/format.ts";
+import { refuseWithdrawn } from "./withdrawn.ts";
 
 /** To be called when all that is left is to send COMMIT. It throws if another apply came first. */
 export type TakeClaim = (receipt: ReceiptRecord, ticket: Ticket) => Promise<void>;
 
 /** `write` runs the transaction, and takes the claim before it commits. */
-export async function commitOnce<T>(
+export async function commitOnce<T extends object>(
   store: Store,
-  proposal: ProposalRecord,
+  proposal: AnyProposal,
   context: Context,
   write: (takeClaim: TakeClaim) => Promise<T>,
-): Promise<T> {
+): Promise<T & Partial<Erasure>> {
   const claimed = claimedBy(proposal);
+  const actor = actorOf(context.caller, "apply");
   let claim: OpenClaim | undefined;
+  let published = async (): Promise<Erasure | undefined> => undefined;
   const takeClaim: TakeClaim = async (receipt, ticket) => {
     const { target, server } = receipt;
-    claim = await store.claims.take(receipt, { claimed, ticket, target, server });
-    if (!claim) throw new Failure("already_applied", "another apply of the proposal came first", { retryable: true });
+    const taken = await store.claims.take(receipt, { claimed, ticket, target, server });
+    if (!taken) throw new Failure("already_applied", "another apply of the proposal came first", { retryable: true });
+    claim = taken;
+    published = () => publish(store, taken, receipt, proposal, actor);
+    // A denial is stored before it looks for a claim, so one of the two always sees the other.
+    await refuseWithdrawn(store, proposal);
   };
 
   const written = await write(takeClaim).catch(async (thrown) => {
@@ -34,14 +44,13 @@ export async function commitOnce<T>(
       // Whatever stopped this apply, a rival that won is the cause to report.
       await settle(store, context, { claimed });
       await refuseApplied(store, claimed);
-    } else if (error.fields.committed) await store.claims.publish(claim);
+    } else if (error.fields.committed) await published();
     else if (!(error instanceof Failure && error.code === "outcome_unknown")) await store.claims.release(claim);
     else throw error.with({ hint: "Apply it again. That asks the server first, and never writes twice." });
     throw thrown;
   });
   try {
-    if (claim) await store.claims.publish(claim);
-    return written;
+    return { ...written, ...(await published()) };
   } catch (error) {
     throw markCommitted(new Error(`the write was committed, but has no receipt yet: ${asKnownError(error).message}`));
   }

@@ -1,4 +1,4 @@
-import type { Cascade, Detail, Effect, RowValues } from "../protocol/effect.ts";
+import type { AnyEffect, Cascade, Detail, RowValues } from "../protocol/effect.ts";
 import type { BaseFrame } from "../protocol/frames.ts";
 
 /** What an apply really did before it was rolled back, triggers included. */
@@ -30,7 +30,8 @@ export interface ProposalFrame extends BaseFrame {
   readonly expires_at: string;
   /** Absent for a proposal of afpsql 0.7. */
   readonly target?: WriteTarget;
-  readonly effect: Effect;
+  readonly intent?: string;
+  readonly effect: AnyEffect;
   readonly detail: Detail;
   readonly rehearsal?: Rehearsal;
 }
@@ -46,22 +47,40 @@ export interface ApprovalFrame extends BaseFrame, Approval {
   readonly proposal: string;
 }
 
-export interface ReceiptFrame extends BaseFrame, Partial<Approval> {
+export interface DenialFrame extends BaseFrame {
+  readonly code: "denial";
+  readonly proposal: string;
+  readonly denied_by: string;
+  readonly reason: string;
+  readonly denied_at: string;
+}
+
+export interface Erasure {
+  /** The proposals and receipts whose row values are gone. */
+  readonly forgotten: readonly string[];
+  /** Copies from `--out`. */
+  readonly removed_files?: readonly string[];
+  /** Other proposals that name some of the same rows, and that were left as they are, with their receipts. */
+  readonly also_held_by?: readonly string[];
+}
+
+export interface ReceiptFrame extends BaseFrame, Partial<Approval>, Partial<Erasure> {
   readonly code: "receipt";
   readonly receipt: string;
   readonly proposal: string;
   readonly target: WriteTarget;
   /** What was really written, in every table. */
-  readonly effect: Effect;
+  readonly effect: AnyEffect;
   readonly row_count: number;
   readonly keys: readonly RowValues[];
   /** Set when `keys` lists only the first rows. */
   readonly truncated?: true;
   readonly applied_at: string;
+  readonly no_undo?: true;
 }
 
 declare module "../protocol/frames.ts" {
   interface Frames {
-    readonly proposals: ProposalFrame | ApprovalFrame | ReceiptFrame;
+    readonly proposals: ProposalFrame | ApprovalFrame | DenialFrame | ReceiptFrame;
   }
 }

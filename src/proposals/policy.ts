@@ -1,10 +1,15 @@
-import type { Effect, Write } from "../protocol/effect.ts";
+import type { AnyEffect, Effect, UnpreviewedEffect, Write } from "../protocol/effect.ts";
 import { asKnownError } from "../protocol/errors.ts";
 import type { Decision, Policy, PolicyEffect, PolicyInput, RuleName } from "../protocol/policy.ts";
 import { UnloadablePolicy } from "./unloadable-policy.ts";
 
 /** Puts one question to a policy. Resolves with undefined when it has no such rule. */
 type Ask = (rule: RuleName, input: PolicyInput) => Promise<unknown>;
+
+interface Answer extends Decision {
+  /** The rule gave none. */
+  readonly isAssumed?: boolean;
+}
 
 const BY_STRICTNESS: readonly Decision["decision"][] = ["allow", "admin_approval", "deny"];
 
@@ -16,23 +21,51 @@ export function definePolicy(policy: Policy): Policy {
 /** The strictest answer that any of the policies (objects, or paths of files) gives for any of the effect's writes. */
 export async function decide(
   policies: readonly (Policy | string)[],
-  effect: Effect,
+  effect: AnyEffect,
   environment: string | undefined,
 ): Promise<Decision> {
+  if (effect.kind === "postgres.unpreviewed") return decideByText(policies, effect, environment);
   let strictest: Decision = { decision: "allow" };
   for (const policy of policies) {
     const ask = await load(policy);
     for (const write of writesOf(effect)) {
-      const answer = await consult(ask, { effect: seenBy(write, effect), environment });
+      const answer = await consult(ask, `postgres.${write.operation}`, { effect: seenBy(write, effect), environment });
       const isStricter = BY_STRICTNESS.indexOf(answer.decision) > BY_STRICTNESS.indexOf(strictest.decision);
-      if (isStricter || strictest.because === undefined) strictest = answer;
+      if (isStricter || strictest.because === undefined)
+        strictest = { decision: answer.decision, because: answer.because };
     }
   }
   return strictest;
 }
 
+/** A rule can deny such a change, or say why it waits. None can allow it: a rule for small writes would do so by chance. */
+async function decideByText(
+  policies: readonly (Policy | string)[],
+  { row_count, ...effect }: UnpreviewedEffect,
+  environment: string | undefined,
+): Promise<Decision> {
+  const questions = [
+    { rule: "postgres.unpreviewed" as const, write: {} },
+    ...effect.writes.map((write) => ({ rule: `postgres.${write.operation}` as const, write })),
+  ];
+  let because: string | undefined;
+  for (const policy of policies) {
+    const ask = await load(policy);
+    for (const { rule, write } of questions) {
+      const seen = structuredClone({ ...effect, ...write, rowCount: row_count }) as unknown as PolicyEffect;
+      const answer = await consult(ask, rule, { effect: seen, environment });
+      if (answer.decision === "deny") return answer;
+      if (answer.decision === "admin_approval" && !answer.isAssumed) because ??= answer.because;
+    }
+  }
+  return {
+    decision: "admin_approval",
+    because: because ?? "it could not be previewed, so it has no row diff and no undo",
+  };
+}
+
 async function load(policy: Policy | string): Promise<Ask> {
-  if (typeof policy !== "string") return async (rule, input) => policy[rule]?.(input);
+  if (typeof policy !== "string") return async (rule, input) => policy[rule]?.(input as never);
   const { askPolicyFile } = await import("./policy-file.ts");
   return (rule, input) => askPolicyFile(policy, { rule, input });
 }
@@ -83,9 +116,8 @@ function seenBy(write: Judged, effect: Effect): PolicyEffect {
 }
 
 /** Anything but a clear answer holds the write. */
-async function consult(ask: Ask, input: PolicyInput): Promise<Decision> {
-  const rule: RuleName = `postgres.${input.effect.operation}`;
-  const hold = (because: string): Decision => ({ decision: "admin_approval", because });
+async function consult(ask: Ask, rule: RuleName, input: PolicyInput): Promise<Answer> {
+  const hold = (because: string): Answer => ({ decision: "admin_approval", because, isAssumed: true });
   try {
     const answer = (await ask(rule, input)) as Partial<Decision> | null | undefined;
     if (answer === undefined) return hold(`the policy has no rule for ${rule}, or the rule gave no answer`);

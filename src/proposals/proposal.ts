@@ -5,25 +5,29 @@ import { advice, firstOf, flag, sentences } from "../protocol/hint.ts";
 import { parseJson } from "../protocol/json.ts";
 import type { ProposalFrame } from "./frames.ts";
 import { refuseApplied } from "./settle.ts";
-import { loadRecord } from "./store/copies.ts";
-import type { ProposalRecord } from "./store/format.ts";
+import { findRecord, noSuchRecord } from "./store/copies.ts";
+import type { AnyProposal } from "./store/format.ts";
+import { type NamedRecord, recordNamed } from "./store/names.ts";
+import { isId, kindOfId } from "./store/records.ts";
+import { refuseForgotten, refuseWithdrawn } from "./withdrawn.ts";
 
-export function proposalFrame({ id, expires_at, target, effect, detail }: ProposalRecord): ProposalFrame {
-  const parsed = parseJson(detail) as unknown as Detail;
+export function proposalFrame(proposal: AnyProposal): ProposalFrame {
+  const { id, expires_at, target, intent, effect } = proposal;
   return {
     code: "proposal",
     proposal: id,
     expires_at,
     target,
+    intent,
     effect,
-    detail: parsed,
-    trace: { row_count: effect.row_count },
+    detail: "detail" in proposal ? (parseJson(proposal.detail) as unknown as Detail) : { rows: [], truncated: true },
+    trace: { row_count: effect.row_count ?? undefined },
   };
 }
 
-export const isExpired = ({ expires_at }: ProposalRecord): boolean => Date.now() >= Date.parse(expires_at);
+export const isExpired = ({ expires_at }: AnyProposal): boolean => Date.now() >= Date.parse(expires_at);
 
-export function refuseExpired(proposal: ProposalRecord): void {
+export function refuseExpired(proposal: AnyProposal): void {
   if (!isExpired(proposal)) return;
   const { id, expires_at } = proposal;
   throw new Failure("proposal_expired", `the proposal ${id} expired at ${expires_at}`, {
@@ -34,12 +38,23 @@ export function refuseExpired(proposal: ProposalRecord): void {
   });
 }
 
-export const claimedBy = ({ id, undoes, replaces }: ProposalRecord): string => undoes ?? replaces ?? id;
+export const claimedBy = ({ id, undoes, replaces }: AnyProposal): string => undoes ?? replaces ?? id;
+
+export async function loadProposal(store: Store, named: NamedRecord): Promise<AnyProposal> {
+  const proposal = await findRecord(store, "proposal", named);
+  if (proposal) return proposal;
+  if (kindOfId(named.id) === "proposal" && isId(named.id)) {
+    await refuseApplied(store, named.id);
+    await refuseForgotten(store, named.id);
+  }
+  throw noSuchRecord(store, "proposal", named.id);
+}
 
 /** A proposal that can still be applied. */
-export async function openProposal(store: Store, name: string): Promise<ProposalRecord> {
-  const proposal = await loadRecord(store, "proposal", name);
+export async function openProposal(store: Store, name: string): Promise<AnyProposal> {
+  const proposal = await loadProposal(store, recordNamed(name, ["proposal"]));
   await refuseApplied(store, claimedBy(proposal));
+  await refuseWithdrawn(store, proposal);
   refuseExpired(proposal);
   return proposal;
 }

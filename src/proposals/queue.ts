@@ -14,4 +14,6 @@ export interface ApprovalQueue<Outcome = unknown, Taken extends Verdict = Verdic
   get(id: string): Promise<Review>;
   /** Decides in the caller's name, or throws. */
   decide(change: ShownChange, verdict: Taken, reason?: string): Promise<Outcome>;
+  /** Hears that a person was asked and didn't approve, which decides nothing. */
+  noteDeclined?(id: string, reason?: string): Promise<void>;
 }

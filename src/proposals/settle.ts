@@ -5,11 +5,12 @@ import type { Store } from "../core/store.ts";
 import { type Fate, fateOf, fateOn, type Ticket } from "../db/commit-fate.ts";
 import { Failure } from "../protocol/errors.ts";
 import { ifSameDatabase } from "./identity.ts";
+import { publish } from "./publish.ts";
 import type { OpenClaim } from "./store/claims.ts";
 import type { ReceiptRecord } from "./store/format.ts";
 import { targetOf } from "./target.ts";
 
-interface Settling {
+export interface Settling {
   /** Only the commit that holds this is waited for. */
   readonly claimed?: string;
   /** Is asked where the server can't say whether the transaction's id was that of the apply. */
@@ -45,12 +46,13 @@ async function settleOne(store: Store, claim: OpenClaim, context: Context, settl
     commit.claimed === settling.claimed
       ? await fateOf(commit.ticket, session.target, { isLater: true })
       : await fateOn(await session.connection(), commit.ticket, { isLater: true });
-  const sealed = fate === "unknown" ? await store.claims.sealedReceipt(claim) : undefined;
-  if (sealed) {
-    const receipt = store.unseal("receipt", sealed, `the receipt ${claim.receipt}`);
-    fate = await settling.fateByRows?.(receipt, commit.ticket, context);
-  }
-  if (fate === "committed") await store.claims.publish(claim);
+  const sealed = fate === "unknown" || fate === "committed" ? await store.claims.sealedReceipt(claim) : undefined;
+  const receipt = sealed ? store.unseal("receipt", sealed, `the receipt ${claim.receipt}`) : undefined;
+  if (receipt && fate === "unknown") fate = await settling.fateByRows?.(receipt, commit.ticket, context);
+  if (fate === "committed" && receipt) {
+    const proposal = await store.get("proposal", receipt.proposal).catch(() => undefined);
+    await publish(store, claim, receipt, proposal, { command: "apply", by: receipt.applied_by });
+  } else if (fate === "committed") await store.claims.publish(claim);
   if (fate === "aborted") await store.claims.release(claim);
 }
 

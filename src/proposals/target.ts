@@ -5,10 +5,10 @@ export function targetOf({ target: { endpoint, via }, profile, environment }: De
   return { host: endpoint.host, port: endpoint.port, database: endpoint.database, ...via, profile, environment };
 }
 
-const addressOf = ({ host, port, database, ssh, container }: WriteTarget): string =>
+export const addressKey = ({ host, port, database, ssh, container }: WriteTarget): string =>
   JSON.stringify([host?.toLowerCase(), port, database, ssh, container]);
 
-export const isSameAddress = (one: WriteTarget, other: WriteTarget): boolean => addressOf(one) === addressOf(other);
+export const isSameAddress = (one: WriteTarget, other: WriteTarget): boolean => addressKey(one) === addressKey(other);
 
 export function describeAddress({ database, host, port, container, ssh }: WriteTarget): string {
   const server = port === undefined ? host : `${host}:${port}`;

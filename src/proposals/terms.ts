@@ -4,7 +4,7 @@ import type { Destination } from "../connect/target.ts";
 import type { Records, Store } from "../core/store.ts";
 import { Failure } from "../protocol/errors.ts";
 import type { Approval, Terms } from "./frames.ts";
-import type { ProposalRecord } from "./store/format.ts";
+import type { AnyProposal } from "./store/format.ts";
 import { describeTerms } from "./target.ts";
 
 const FIELDS = ["profile", "environment"] as const;
@@ -20,7 +20,7 @@ function otherTerms(what: string, fixed: Terms, terms: Terms): Failure {
 }
 
 /** Throws unless the apply is under the proposal's own profile and environment, where it names any. */
-export function termsOf(proposal: ProposalRecord, destination: Destination, environment: string | undefined): Terms {
+export function termsOf(proposal: AnyProposal, destination: Destination, environment: string | undefined): Terms {
   const isFixed = destination.policy !== undefined || destination.environment !== undefined;
   if (isFixed && environment !== undefined && environment !== destination.environment) {
     throw new Failure("invalid_request", "the environment comes from the profile, and can't be changed");
@@ -36,7 +36,7 @@ export function isCovered(terms: Terms, approval: Records["approval"] | undefine
 }
 
 /** The approval that covers an apply under these terms. Throws if it was given for others. */
-export async function approvalOf(store: Store, { id }: ProposalRecord, terms: Terms): Promise<Approval | undefined> {
+export async function approvalOf(store: Store, { id }: AnyProposal, terms: Terms): Promise<Approval | undefined> {
   const found = await store.get("approval", id);
   if (!found) return undefined;
   const { approved_by, reason, approved_at, terms: shown = terms } = found;

@@ -1,6 +1,6 @@
 import { fieldLines, isRecord } from "../output/table/fields.ts";
 import type { View } from "../output/view.ts";
-import type { Detail, Effect } from "../protocol/effect.ts";
+import type { AnyEffect, Detail } from "../protocol/effect.ts";
 import { encodeJson } from "../protocol/json.ts";
 import { renderDiff } from "./review/diff.ts";
 
@@ -11,7 +11,7 @@ export const proposalView: View = {
   members({ effect, detail }, { colour }) {
     if (!isRecord(effect) || !isRecord(detail) || !Array.isArray(detail.rows)) return undefined;
     // The counts become numbers again; the rows' values stay exact.
-    const diff = renderDiff(JSON.parse(encodeJson(effect)) as Effect, detail as unknown as Detail, colour);
+    const diff = renderDiff(JSON.parse(encodeJson(effect)) as AnyEffect, detail as unknown as Detail, colour);
     return new Map([
       ["effect", diff.split("\n").slice(0, -1)],
       ["detail", []],

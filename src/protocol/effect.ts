@@ -49,6 +49,23 @@ export interface Effect {
   readonly writes?: readonly Write[];
 }
 
+/** Stands in for the effect of a change that can't be previewed. It has only what the text says. */
+export interface UnpreviewedEffect extends Pick<Effect, "columns" | "cascades" | "warnings"> {
+  readonly kind: "postgres.unpreviewed";
+  /** That of the first statement that writes, such as "ALTER TABLE". */
+  readonly command: string;
+  /** The same in lower case. */
+  readonly operation: string;
+  /** The first of `tables`, or empty. */
+  readonly table: string;
+  readonly tables: readonly string[];
+  readonly writes: readonly Pick<Write, "table" | "operation">[];
+  readonly row_count: null;
+  readonly complete: false;
+}
+
+export type AnyEffect = Effect | UnpreviewedEffect;
+
 /** Values by column, each as to_json gives it. Numbers are RawJson, so that no digit is lost. */
 export type RowValues = { readonly [column: string]: Json };
 

@@ -53,6 +53,24 @@ export function tokensOf(sql: string, escapesEverywhere = false): Token[] {
   return escaped.size > 0 ? decoded(tokens, escaped) : tokens;
 }
 
+/** The text with `?` for each string and number, and without its comments. It is never longer. */
+export function withoutLiterals(sql: string): string {
+  const parts: string[] = [];
+  let end = 0;
+  for (let match = matchFrom(TOKEN, sql, 0); match; match = matchFrom(TOKEN, sql, end)) {
+    const [text, start] = [match[0], match.index + match[0].length];
+    const { word, number, parameter, operator, punctuation } = match.groups ?? {};
+    parts.push(sql.slice(end, match.index));
+    // A number may go on, as 0xFF and 1_000 do.
+    if (number) end = matchFrom(/\W|$/g, sql, start)?.index ?? sql.length;
+    else if (word || parameter || operator || punctuation || text.startsWith("--")) end = start;
+    else end = text === "/*" ? (endOfToken(sql, text, start) ?? sql.length) : endOfQuoted(sql, text, start);
+    const isKept = word || parameter || operator || punctuation || (text.endsWith('"') && !text.startsWith("--"));
+    parts.push(isKept ? sql.slice(match.index, end) : /^(--|\/\*)/.test(text) ? " " : "?");
+  }
+  return parts.join("").trim();
+}
+
 /** PostgreSQL folds only ASCII letters. */
 const folded = (word: string): string =>
   /[\x80-\uffff]/.test(word) ? word.replace(/[A-Z]+/g, (letters) => letters.toLowerCase()) : word.toLowerCase();

@@ -78,7 +78,7 @@ test("a full disk leaves no part of a file, and no write without its receipt", a
   await shop.db.client.query("update note set body = repeat('x', 20000)");
   const proposal = await shop.preview(SQL);
   const [files, tables] = [readdirSync(folder), await shop.dump()];
-  expect(cramped("preview", "--sql", SQL).error).toMatch(/cannot save the proposal: EFBIG/);
+  expect(cramped("preview", "--sql", SQL).error).toMatch(/cannot (save the proposal|write the history): EFBIG/);
   expect(cramped("apply", proposal.proposal, "--permission", "write").error).toMatch(/cannot save the receipt.*EFBIG/);
   expect([readdirSync(folder), await shop.dump()]).toEqual([files, tables]);
   expect(await shop.apply(proposal)).toMatchObject({ code: "receipt" });

@@ -5,7 +5,7 @@ import type { Context } from "../../core/context.ts";
 import type { ReceiptFrame } from "../../proposals/frames.ts";
 import { approvalForm, takeAnswer } from "../../proposals/review/form.ts";
 import { Failure } from "../../protocol/errors.ts";
-import { apply } from "./apply/apply.ts";
+import { apply } from "./apply/request.ts";
 import { queueOf } from "./approve.ts";
 import type { ApplyInputs } from "./inputs.ts";
 

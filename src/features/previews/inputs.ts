@@ -2,6 +2,7 @@ import { type Inputs, SQL_INPUTS, type ValuesOf } from "../../core/inputs.ts";
 import { DEFAULT_TTL_MS, MAX_TTL_MS } from "../../protocol/limits.ts";
 
 const PROPOSING = {
+  intent: { kind: "text", help: "why, for the approver and the history" },
   ttl_ms: {
     kind: "count",
     least: 1,
@@ -13,23 +14,31 @@ const PROPOSING = {
   out: { kind: "text", least: 1, placeholder: "file", omit: ["mcp"], help: "also write the proposal to a file" },
 } as const satisfies Inputs;
 
-const proposal = { kind: "record", required: true, help: "a proposal's id, or a file from --out" } as const;
+const proposal = {
+  kind: "record",
+  required: true,
+  help: "a proposal's id, a saved reply, or a file from --out",
+} as const;
+
+const policy = {
+  kind: "policy",
+  operator: true,
+  help: "a TypeScript or JavaScript policy that allows, holds or denies a write",
+} as const;
 
 export const PREVIEW_INPUTS = {
   ...SQL_INPUTS,
   ...PROPOSING,
   max_rows: { kind: "count", default: 1000, operator: true, help: "refuse a statement that changes more rows" },
   rehearse: { kind: "flag", omit: ["mcp"], help: "build the proposal from a run that is rolled back" },
+  policy: { ...policy, help: "under a policy, a write that can't be previewed is proposed by its text" },
 } as const satisfies Inputs;
 
 export const APPLY_INPUTS = {
   proposal,
-  policy: {
-    kind: "policy",
-    operator: true,
-    help: "a TypeScript or JavaScript policy that allows, holds or denies a write",
-  },
+  policy,
   environment: { kind: "text", placeholder: "name", operator: true, help: "passed to the policy, such as production" },
+  no_undo: { kind: "flag", omit: ["mcp"], help: "keep no row values: the proposal is forgotten once it is applied" },
 } as const satisfies Inputs;
 
 export const APPROVE_INPUTS = {
@@ -38,7 +47,7 @@ export const APPROVE_INPUTS = {
 } as const satisfies Inputs;
 
 export const UNDO_INPUTS = {
-  receipt: { kind: "record", required: true, help: "a receipt's id" },
+  receipt: { kind: "record", required: true, help: "a receipt's id, or a saved reply" },
   ...PROPOSING,
   moved: {
     kind: "flag",

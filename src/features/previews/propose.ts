@@ -1,11 +1,13 @@
 import { type Context, requireWrite } from "../../core/context.ts";
 import type { Store } from "../../core/store.ts";
 import type { ProposalFrame } from "../../proposals/frames.ts";
+import { actorOf } from "../../proposals/history/note.ts";
 import { proposalFrame } from "../../proposals/proposal.ts";
-import { refuseApplied, settle } from "../../proposals/settle.ts";
-import { loadRecord, writeCopy } from "../../proposals/store/copies.ts";
+import { newRequest, saveProposal } from "../../proposals/save.ts";
+import { settle } from "../../proposals/settle.ts";
 import type { ProposalRecord } from "../../proposals/store/format.ts";
-import { newId } from "../../proposals/store/records.ts";
+import { type NamedRecord, recordNamed } from "../../proposals/store/names.ts";
+import { isId } from "../../proposals/store/records.ts";
 import { targetOf } from "../../proposals/target.ts";
 import type { Warning } from "../../protocol/effect.ts";
 import { Failure } from "../../protocol/errors.ts";
@@ -15,12 +17,18 @@ import { rehearsed } from "./apply/rehearse.ts";
 import { assessChange } from "./change-sets/assess-change.ts";
 import { loadedChange, storedSteps } from "./changes/stored-rows.ts";
 import type { PreviewInputs, UndoInputs } from "./inputs.ts";
+import { noteRefusal } from "./noted.ts";
 import { type Assessment, readingOf } from "./predict/assess.ts";
 import { sameDatabase } from "./same-database.ts";
 import { relocated } from "./undo/moved.ts";
 import { previewUndo } from "./undo/undo.ts";
+import { undoableReceipt } from "./undo/undoable.ts";
 
-export async function proposeWrite(inputs: PreviewInputs, context: Context): Promise<ProposalFrame> {
+export function proposeWrite(inputs: PreviewInputs, context: Context): Promise<ProposalFrame> {
+  return previewWrite(inputs, context).catch((error) => noteRefusal("preview", inputs, context, error));
+}
+
+async function previewWrite(inputs: PreviewInputs, context: Context): Promise<ProposalFrame> {
   if (inputs.rehearse) requireWrite(context, "a rehearsal");
   if (inputs.rehearse && context.session.transaction) {
     throw new Failure("invalid_request", "a rehearsal needs a transaction of its own, so it can't run inside another", {
@@ -29,15 +37,26 @@ export async function proposeWrite(inputs: PreviewInputs, context: Context): Pro
   }
   const store = await context.store();
   await settle(store, context, { fateByRows });
-  const { rehearsal, ...assessment } = await assessChange(inputs, context);
-  return { ...(await propose(store, assessment, inputs, context)), rehearsal };
+  try {
+    const { rehearsal, ...assessment } = await assessChange(inputs, context);
+    return { ...(await propose(store, assessment, inputs, context)), rehearsal };
+  } catch (error) {
+    const isUnderPolicy = (context.destination.policy ?? inputs.policy) !== undefined;
+    if (!(isUnderPolicy && error instanceof Failure && error.code === "unsupported_statement")) throw error;
+    return (await import("./by-text/propose.ts")).proposeByText(store, inputs, context, error);
+  }
 }
 
 export async function proposeUndo(inputs: UndoInputs, context: Context): Promise<ProposalFrame> {
+  const named = recordNamed(inputs.receipt, ["receipt"]);
+  const refused = { intent: inputs.intent, undoes: isId(named.id) ? named.id : undefined };
+  return undoReceipt(named, inputs, context).catch((error) => noteRefusal("undo", refused, context, error));
+}
+
+async function undoReceipt(named: NamedRecord, inputs: UndoInputs, context: Context): Promise<ProposalFrame> {
   const store = await context.store();
-  await settle(store, context, { claimed: inputs.receipt, fateByRows });
-  const receipt = await loadRecord(store, "receipt", inputs.receipt);
-  await refuseApplied(store, receipt.id);
+  await settle(store, context, { claimed: named.id, fateByRows });
+  const receipt = await undoableReceipt(store, named);
   const stored = { ...receipt, changes: receipt.changes.map(loadedChange) };
   const applied = inputs.moved ? await relocated(stored, readingOf(context)) : stored;
   // A replica is another running server, so only the address can be compared there.
@@ -61,24 +80,18 @@ async function propose(
   store: Store,
   { effect, detail, plan }: Assessment,
   inputs: PreviewInputs | UndoInputs,
-  { destination, readSession, profileCeiling, options }: Context,
+  context: Context,
   undoes?: string,
 ): Promise<ProposalFrame> {
-  const target = targetOf(destination);
+  const { caller, options } = context;
   const proposal: ProposalRecord = {
-    id: newId("proposal"),
-    expires_at: new Date(Date.now() + inputs.ttl_ms).toISOString(),
-    target,
-    // A profile that can't write prepares proposals for someone who can.
-    terms: profileCeiling === "read" ? {} : { profile: target.profile, environment: target.environment },
-    server: readSession ? { ...plan.server, instance: undefined } : plan.server,
+    ...newRequest(inputs, plan.server, context),
     effect: plan.server.cluster === null ? { ...effect, warnings: [...effect.warnings, UNIDENTIFIED] } : effect,
     detail: encodeJson(detail),
     steps: storedSteps(plan),
     undoes,
   };
-  if (inputs.out !== undefined) writeCopy(store, "proposal", proposal, inputs.out);
-  await store.put("proposal", proposal);
+  await saveProposal(store, proposal, actorOf(caller, undoes ? "undo" : "preview"), inputs.out);
   const frame = proposalFrame(proposal);
   // The derived SQL is often most of the reply, and tells a model nothing that it can act on.
   return options.brief ? { ...frame, detail: { ...frame.detail, derived_sql: undefined } } : frame;

@@ -1,13 +1,13 @@
 // Every row of a stored proposal, in full, for a person who has no connection to its database.
 
-import type { ProposalRecord } from "../../proposals/store/format.ts";
+import type { AnyProposal, ReceiptRecord } from "../../proposals/store/format.ts";
 import type { DetailRow, RowValues } from "../../protocol/effect.ts";
 import type { Json } from "../../protocol/json.ts";
 import { RawJson } from "../../protocol/raw-json.ts";
 import { labelOf } from "./changes/columns.ts";
 import type { ShownDelta } from "./changes/delta.ts";
 import { type AnyDelta, type DeltaRow, newValue, oldValue } from "./changes/delta.ts";
-import { loadedPlan } from "./changes/stored-rows.ts";
+import { loadedChange, loadedPlan } from "./changes/stored-rows.ts";
 import type { Cell } from "./queries/sql-text.ts";
 import { columnOf, identityColumns, reportedName } from "./tables/table.ts";
 
@@ -47,7 +47,28 @@ function rowsOfBatch(delta: ShownDelta, main: string): DetailRow[] {
   }));
 }
 
-export function everyRow(proposal: ProposalRecord): DetailRow[] {
+/** The keys of the rows that were written, and the values that they had. A receipt doesn't keep the new ones. */
+export function rowsOfReceipt({ changes, effect }: ReceiptRecord): DetailRow[] {
+  return changes.map(loadedChange).flatMap(({ table, operation, kept, written, rows }) => {
+    const names = identityColumns(table);
+    const valuesOf = (columns: readonly string[], all: readonly string[], cells: readonly Cell[]): RowValues =>
+      Object.fromEntries(
+        columns
+          .filter((name) => all.includes(name))
+          .map((name) => [name, asJson(cells[all.indexOf(name)] ?? null, columnOf(table, name).plain.name)]),
+      );
+    return rows.map(({ before, identity }) => ({
+      table: reportedName(table) === effect.table ? undefined : reportedName(table),
+      key: operation === "delete" ? valuesOf(names, kept, before) : valuesOf(names, names, identity),
+      label: null,
+      before: operation === "insert" ? null : valuesOf(operation === "delete" ? kept : written, kept, before),
+      after: operation === "delete" ? null : {},
+    }));
+  });
+}
+
+export function everyRow(proposal: AnyProposal): DetailRow[] {
+  if (!("steps" in proposal)) return [];
   const { rehearsed, deltas } = loadedPlan(proposal);
   return (rehearsed ?? deltas).flatMap((delta) => rowsOfBatch(delta, proposal.effect.table));
 }

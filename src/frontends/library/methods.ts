@@ -36,13 +36,12 @@ function fieldsFrom(names: readonly string[], args: readonly unknown[]): Fields 
   return fields;
 }
 
-/** JavaScript's values as the fields of a pipe's request. A reply stands for the record that it names. */
+/** JavaScript's values as the fields of a pipe's request. */
 function asJson(given: Fields, { inputs = {} }: Command): Fields {
   const fields: Record<string, unknown> = { ...given };
   for (const name in given) {
     const [kind, value] = [inputs[name]?.kind, given[name]];
     if (kind === "params" && value !== undefined) fields[name] = encodedParams(value as unknown[]);
-    else if (kind === "record" && isObject(value)) fields[name] = value[name];
   }
   return fields;
 }

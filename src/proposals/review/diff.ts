@@ -1,12 +1,21 @@
 import { type Palette, palette, printable } from "../../output/terminal.ts";
-import type { Cascade, Detail, DetailRow, Effect, RowValues } from "../../protocol/effect.ts";
+import type {
+  AnyEffect,
+  Cascade,
+  Detail,
+  DetailRow,
+  Effect,
+  RowValues,
+  UnpreviewedEffect,
+} from "../../protocol/effect.ts";
 import { encodeJson } from "../../protocol/json.ts";
 
 export const rowCount = (count: number): string => `${count} ${count === 1 ? "row" : "rows"}`;
 
 /** A write as a person reviews it: what it does, each row before and after, then its reach and warnings. */
-export function renderDiff(effect: Effect, detail: Detail, colour = false): string {
+export function renderDiff(effect: AnyEffect, detail: Detail, colour = false): string {
   const paint = palette(colour);
+  if (effect.kind === "postgres.unpreviewed") return renderUnpreviewed(effect, paint);
   const lines = [
     headingLine(effect, paint),
     ...detail.rows.flatMap((row) => rowLines(row, paint)),
@@ -14,6 +23,14 @@ export function renderDiff(effect: Effect, detail: Detail, colour = false): stri
     ...reachLines(effect, paint),
   ];
   return `${lines.join("\n")}\n`;
+}
+
+export const unpreviewedHeading = ({ command, tables }: UnpreviewedEffect): string =>
+  `${[command, tables.join(", ")].join(" ").trim()}: NOT PREVIEWED, no row diff and no undo`;
+
+export function renderUnpreviewed(effect: UnpreviewedEffect, paint: Palette): string {
+  const warnings = reachLines({ cascades: [], warnings: effect.warnings }, paint);
+  return `${[paint.bold(paint.red(printable(unpreviewedHeading(effect)))), ...warnings].join("\n")}\n`;
 }
 
 export function headingLine({ operation, table, columns, row_count }: Effect, paint: Palette): string {

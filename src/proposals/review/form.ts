@@ -47,6 +47,7 @@ export async function takeAnswer<Outcome>(
   const shown = state as Shown;
   if (show_rows === true) return approvalForm(queue, shown.id, shown.rows);
   if (approve !== true) {
+    await queue.noteDeclined?.(shown.id, reason ? String(reason) : undefined);
     throw new Failure("approval_required", "the person did not approve this write", {
       proposal: shown.id,
       hint: "Nothing was written. Ask them what they want instead.",

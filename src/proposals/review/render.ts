@@ -5,7 +5,7 @@ import type { DetailRow, Effect } from "../../protocol/effect.ts";
 import type { DdlEffect, ProposedChange, Review } from "../change.ts";
 import { describeAddress } from "../target.ts";
 import { type ChangeKind, changeGroups } from "./change-kinds.ts";
-import { headingLine, reachLines, rowCount, rowLines, rowName } from "./diff.ts";
+import { headingLine, reachLines, renderUnpreviewed, rowCount, rowLines, rowName, unpreviewedHeading } from "./diff.ts";
 import { labelled } from "./labelled.ts";
 
 /** A change of more rows is summed up first, and its rows are read a page at a time. */
@@ -32,7 +32,7 @@ function renderReview(review: Review, screen: Screen): string {
     ...field("Settings", settings && named.join("; ")),
     ...field("Held", held?.by ? `${held.because} (${held.by})` : held?.because),
     "",
-    effect.kind === "postgres.ddl" ? renderDdl(effect, rows, colour) : renderChange(effect, rows, colour),
+    renderEffect(effect, rows, colour),
     ...(review.truncated ? [palette(colour).yellow(`Only these ${rowCount(rows.length)} were stored.\n`)] : []),
   ].join("\n");
 }
@@ -50,6 +50,7 @@ export function renderWithHeading(review: Review, screen: Screen): string {
 
 /** Stands by the question, in view however far the rest has scrolled. */
 export function summaryOf({ id, effect }: ProposedChange): string {
+  if (effect.kind === "postgres.unpreviewed") return printable(`Proposal ${id}: ${unpreviewedHeading(effect)}`);
   const total = (counts: readonly { row_count: number }[]): number =>
     counts.reduce((sum, { row_count }) => sum + row_count, 0);
   const what =
@@ -58,6 +59,11 @@ export function summaryOf({ id, effect }: ProposedChange): string {
       : `${effect.operation.toUpperCase()} ${effect.table}, ${rowCount(effect.row_count)}`;
   const beyond = total(effect.cascades);
   return printable(`Proposal ${id}: ${what}${beyond > 0 ? `, and ${rowCount(beyond)} besides` : ""}`);
+}
+
+function renderEffect(effect: Review["effect"], rows: readonly DetailRow[], colour: boolean): string {
+  if (effect.kind === "postgres.unpreviewed") return renderUnpreviewed(effect, palette(colour));
+  return effect.kind === "postgres.ddl" ? renderDdl(effect, rows, colour) : renderChange(effect, rows, colour);
 }
 
 function renderDdl(effect: DdlEffect, rows: readonly DetailRow[], colour: boolean): string {

@@ -24,8 +24,9 @@ export async function reviewOne<Outcome>(
   terminal.say(renderWithExpiry(review, terminal.screen));
   const agreed = /^y(es)?$/i.test((await askAbout(terminal, review.rows, "Approve this write? [y/N] ")) ?? "");
   const reason = agreed ? (given ?? (await terminal.ask("Reason, for the receipt: "))) : undefined;
-  if (reason === undefined) throw new Failure("cancelled", `the proposal ${review.id} was not approved`);
-  return queue.decide(review, "approve", reason);
+  if (reason !== undefined) return queue.decide(review, "approve", reason);
+  await queue.noteDeclined?.(review.id);
+  throw new Failure("cancelled", `the proposal ${review.id} was not approved`);
 }
 
 /** Walks through all that waits. A change that someone else has decided meanwhile is skipped. */

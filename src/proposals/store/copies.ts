@@ -1,19 +1,24 @@
 // A record in a file of the user's own, as `--out` writes it.
 
-import { existsSync, readFileSync, statSync } from "node:fs";
+import { readFileSync, realpathSync, rmSync, statSync } from "node:fs";
 import type { Kind, Records, Store } from "../../core/store.ts";
 import { Failure } from "../../protocol/errors.ts";
 import { DAY_MS } from "../../protocol/limits.ts";
-import { MAX_RECORD_BYTES, onDisk, readRecordFile, stagePrivate } from "./files.ts";
-import { isId, KEPT_MS } from "./records.ts";
+import { MAX_RECORD_BYTES, onDisk, stagePrivate } from "./files.ts";
+import { idInCopy, type NamedRecord } from "./names.ts";
+import { type IdKind, KEPT_MS } from "./records.ts";
 import { openingOf } from "./seal.ts";
 
-/** `name` is an id, or the path of a copy. */
-export async function loadRecord<K extends Kind>(store: Store, kind: K, name: string): Promise<Records[K]> {
-  if (!isId(name) && existsSync(name)) return store.unseal(kind, readRecordFile(kind, name, name), name);
-  const record = await store.get(kind, name);
-  if (record) return record;
-  throw new Failure("invalid_request", `there is no ${kind} ${name}`, {
+export async function findRecord<K extends IdKind>(
+  store: Store,
+  kind: K,
+  { id, copy }: NamedRecord,
+): Promise<Records[K] | undefined> {
+  return copy ? store.unseal(kind, copy.text, copy.path) : store.get(kind, id);
+}
+
+export function noSuchRecord(store: Store, kind: IdKind, name: string): Failure {
+  return new Failure("invalid_request", `there is no ${kind} ${name}`, {
     hint: `Give the id from a ${kind} frame. They are kept for ${KEPT_MS[kind] / DAY_MS} days in ${store.location}.`,
   });
 }
@@ -32,4 +37,15 @@ function isReplaceable(path: string, kind: Kind): boolean {
   if (!stats) return true;
   if (!stats.isFile() || stats.size > MAX_RECORD_BYTES) return false;
   return stats.size === 0 || readFileSync(path, "utf8").startsWith(openingOf(kind));
+}
+
+/** Removes the file only if it still holds one of these proposals, and tells whether it did. */
+export function removeCopy(path: string, ids: ReadonlySet<string>): boolean {
+  return onDisk(`remove the copy ${path}`, () => {
+    const stats = statSync(path, { throwIfNoEntry: false });
+    const isOurs =
+      !!stats?.isFile() && stats.size <= MAX_RECORD_BYTES && ids.has(idInCopy(readFileSync(path, "utf8")) ?? "");
+    if (isOurs) rmSync(realpathSync(path));
+    return isOurs;
+  });
 }

@@ -9,6 +9,8 @@ import { DAY_MS } from "../../protocol/limits.ts";
 import type { Claims } from "./claims.ts";
 import { createPrivate, onDisk, randomHex, readRecordFile, stagePrivate } from "./files.ts";
 import { FolderClaims, UNSETTLED } from "./folder-claims.ts";
+import { FolderJournal } from "./folder-journal.ts";
+import type { Journal, JournalName } from "./journal.ts";
 import { isId, KEPT_MS } from "./records.ts";
 import { sealed, unsealed } from "./seal.ts";
 
@@ -70,6 +72,19 @@ export class FolderStore implements Store {
 
   async remove(kind: Kind, id: string): Promise<void> {
     if (isId(id)) onDisk(`remove the ${kind}`, () => rmSync(this.#path(kind, id), { force: true }));
+  }
+
+  async removeParts(id: string): Promise<void> {
+    if (!isId(id)) return;
+    onDisk(`remove the parts of ${id}`, () => {
+      const isPart = (name: string): boolean =>
+        name.startsWith(`${id}-`) || (name.startsWith(id) && name.endsWith(".tmp"));
+      for (const name of readdirSync(this.location).filter(isPart)) rmSync(join(this.location, name), { force: true });
+    });
+  }
+
+  journal(name: JournalName): Journal {
+    return new FolderJournal(join(this.location, "history"), name);
   }
 
   seal<K extends Kind>(kind: K, record: Records[K]): string {

@@ -149,37 +149,76 @@ const server = record({
 
 const approval = { approved_by: text, reason: text, approved_at: moment };
 
+const unpreviewedEffect = record({
+  kind: z.literal("postgres.unpreviewed"),
+  command: text,
+  operation: text,
+  table: text,
+  tables: texts,
+  writes: list(record({ table: text, operation })),
+  row_count: z.null(),
+  columns: texts,
+  cascades: list(z.never()),
+  complete: z.literal(false),
+  warnings: list(record({ code: text, message: text })),
+});
+
+const request = {
+  id: text,
+  expires_at: moment,
+  /** Format 1 has neither. */
+  proposed_at: moment.optional(),
+  proposed_by: text.optional(),
+  intent: text.optional(),
+  target,
+  /** The profile and environment that an apply must have. */
+  terms: record(terms),
+  server,
+  /** The receipt that it undoes. */
+  undoes: text.optional(),
+  /** The proposal whose apply it was made from. Only one of the two can be applied. */
+  replaces: text.optional(),
+};
+
+const proposal = record({
+  ...request,
+  effect,
+  /** As JSON in a string, so that its numbers keep their digits. */
+  detail: text,
+  steps: z.tuple([step], step).readonly(),
+});
+
+/** A change that can't be previewed, and so is approved by its text. */
+const textProposal = record({
+  ...request,
+  effect: unpreviewedEffect,
+  statements: list(record(parameterized)),
+  settings: z.record(text, text),
+});
+
 export const SCHEMAS = {
-  proposal: record({
-    id: text,
-    expires_at: moment,
-    target,
-    /** The profile and environment that an apply must have. */
-    terms: record(terms),
-    server,
-    effect,
-    /** As JSON in a string, so that its numbers keep their digits. */
-    detail: text,
-    steps: z.tuple([step], step).readonly(),
-    /** The receipt that it undoes. */
-    undoes: text.optional(),
-    /** The proposal whose apply it was made from. Only one of the two can be applied. */
-    replaces: text.optional(),
-  }),
+  proposal: z.union([proposal, textProposal]),
   /** A policy's latest hold of the proposal with this id. */
   hold: record({ id: text, because: text, terms: record(terms) }),
   /** For the proposal with this id, under the terms that the approver was shown. Format 1 didn't record them. */
   approval: record({ id: text, ...approval, terms: record(terms).optional() }),
+  /** Of the proposal with this id, and of those that replace it. */
+  denial: record({ id: text, denied_by: text, reason: text, denied_at: moment }),
+  /** The row values of the proposal or receipt with this id were deleted. */
+  erasure: record({ id: text, forgotten_at: moment }),
   receipt: record({
     id: text,
     proposal: text,
     applied_at: moment,
+    applied_by: text.optional(),
     ...z.object(approval).partial().shape,
     target,
     server,
-    effect,
+    effect: z.union([effect, unpreviewedEffect]),
     xid: text,
     changes: list(appliedRows),
+    /** Its rows were forgotten, or never kept. */
+    no_undo: z.literal(true).optional(),
   }),
 };
 
@@ -205,7 +244,9 @@ declare module "../../core/store.ts" {
   interface Records extends Stored {}
 }
 
-export type ProposalRecord = Stored["proposal"];
+export type ProposalRecord = z.infer<typeof proposal>;
+export type TextProposal = z.infer<typeof textProposal>;
+export type AnyProposal = Stored["proposal"];
 export type ReceiptRecord = Stored["receipt"];
 export type Claim = z.infer<typeof CLAIM>;
 export type StoredStep = z.infer<typeof step>;

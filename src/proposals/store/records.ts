@@ -2,6 +2,7 @@
 import type { Kind } from "../../core/store.ts";
 import { DAY_MS, MAX_TTL_MS } from "../../protocol/limits.ts";
 import { randomHex } from "./files.ts";
+import type { AnyProposal } from "./format.ts";
 
 const RECEIPT_MS = 30 * DAY_MS;
 
@@ -10,10 +11,20 @@ export const KEPT_MS: Readonly<Record<Kind | "claim", number>> = {
   proposal: MAX_TTL_MS,
   hold: MAX_TTL_MS,
   approval: MAX_TTL_MS,
+  denial: 2 * MAX_TTL_MS,
   receipt: RECEIPT_MS,
+  erasure: RECEIPT_MS + MAX_TTL_MS,
   claim: RECEIPT_MS + MAX_TTL_MS,
 };
 
 export const isId = (name: string): boolean => /^(prp|rcp)_[0-9a-f]{16}$/.test(name);
 
-export const newId = (kind: "proposal" | "receipt"): string => `${kind === "proposal" ? "prp" : "rcp"}_${randomHex(8)}`;
+export type IdKind = "proposal" | "receipt";
+
+export const kindOfId = (id: string): IdKind => (id.startsWith("rcp_") ? "receipt" : "proposal");
+
+export const newId = (kind: IdKind): string => `${kind === "proposal" ? "prp" : "rcp"}_${randomHex(8)}`;
+
+/** An undo has none. */
+export const statementsIn = (proposal: AnyProposal): readonly { sql: string; params: readonly (string | null)[] }[] =>
+  "steps" in proposal ? proposal.steps.flatMap(({ statement }) => statement ?? []) : proposal.statements;

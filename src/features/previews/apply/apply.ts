@@ -1,16 +1,15 @@
 import type { Context } from "../../../core/context.ts";
+import type { Store } from "../../../core/store.ts";
+import { admit } from "../../../proposals/admission.ts";
 import { type Oversight, reasonToHold } from "../../../proposals/clearance.ts";
 import { commitOnce, type TakeClaim } from "../../../proposals/commit.ts";
+import { withoutRows } from "../../../proposals/erase.ts";
 import type { ReceiptFrame } from "../../../proposals/frames.ts";
-import { claimedBy, refuseExpired } from "../../../proposals/proposal.ts";
-import { refuseApplied, settle } from "../../../proposals/settle.ts";
-import { loadRecord } from "../../../proposals/store/copies.ts";
 import type { ProposalRecord } from "../../../proposals/store/format.ts";
 import { newId } from "../../../proposals/store/records.ts";
 import { targetOf } from "../../../proposals/target.ts";
-import { approvalOf, hold, termsOf } from "../../../proposals/terms.ts";
+import { hold } from "../../../proposals/terms.ts";
 import type { Effect } from "../../../protocol/effect.ts";
-import { Failure } from "../../../protocol/errors.ts";
 import { loadedPlan, storedChange } from "../changes/stored-rows.ts";
 import type { WritePlan } from "../changes/write-plan.ts";
 import type { ApplyInputs } from "../inputs.ts";
@@ -39,25 +38,15 @@ class NotKept extends Error {
 
 const NOT_APPROVED = "the apply wrote other rows or values than were approved";
 
-export async function apply(inputs: ApplyInputs, context: Context): Promise<ReceiptFrame> {
-  const { session, guard, destination } = context;
-  if (session.transaction) {
-    throw new Failure("invalid_request", "apply commits a transaction of its own, so it can't run inside another", {
-      hint: "Send commit or rollback first.",
-    });
-  }
-  const store = await context.store();
-  const proposal = await loadRecord(store, "proposal", inputs.proposal);
-  await settle(store, context, { claimed: claimedBy(proposal), fateByRows });
-  await refuseApplied(store, claimedBy(proposal));
-  refuseExpired(proposal);
-  const terms = termsOf(proposal, destination, inputs.environment);
-  const approval = await approvalOf(store, proposal, terms);
-  const policies = [destination.policy, inputs.policy].filter((policy) => policy !== undefined);
-  const oversight = { proposal: proposal.id, policies, environment: terms.environment, approval };
-  const held = await reasonToHold(proposal.effect, oversight);
-  refuseExpired(proposal);
-
+export async function applyRows(
+  store: Store,
+  proposal: ProposalRecord,
+  inputs: ApplyInputs,
+  context: Context,
+): Promise<ReceiptFrame> {
+  const { session, guard, destination, caller } = context;
+  const { terms, oversight, held } = await admit(store, proposal, context, { ...inputs, fateByRows });
+  const { approval } = oversight;
   const plan = loadedPlan(proposal);
   refuseUnfaithful(proposal, plan);
   // A write that may do more than it shows is tried first, so that a person is asked once, and about all of it.
@@ -74,8 +63,26 @@ export async function apply(inputs: ApplyInputs, context: Context): Promise<Rece
     const keys = listedKeys(outcome.keys, context.options.numbers);
     const truncated = keys.length < Math.min(count, effect.row_count) || undefined;
     const changes = outcome.changes.map(storedChange);
-    await takeClaim({ id, ...applied, server: { ...plan.server, ...identity }, xid, changes }, ticket);
-    return { code: "receipt", receipt: id, ...applied, row_count: count, keys, truncated, trace: { row_count: count } };
+    const receipt = {
+      id,
+      ...applied,
+      applied_by: caller.name(),
+      server: { ...plan.server, ...identity },
+      xid,
+      changes,
+    };
+    await takeClaim(inputs.no_undo ? withoutRows(receipt) : receipt, ticket);
+    const no_undo = inputs.no_undo || undefined;
+    return {
+      code: "receipt",
+      receipt: id,
+      ...applied,
+      row_count: count,
+      keys,
+      truncated,
+      no_undo,
+      trace: { row_count: count },
+    };
   };
 
   try {

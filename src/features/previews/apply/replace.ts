@@ -2,7 +2,9 @@
 
 import type { Context } from "../../../core/context.ts";
 import type { Store } from "../../../core/store.ts";
+import { actorOf } from "../../../proposals/history/note.ts";
 import { proposalFrame } from "../../../proposals/proposal.ts";
+import { saveProposal } from "../../../proposals/save.ts";
 import type { ProposalRecord } from "../../../proposals/store/format.ts";
 import { newId } from "../../../proposals/store/records.ts";
 import { encodeJson } from "../../../protocol/json.ts";
@@ -17,7 +19,7 @@ export async function replacementFor(
   { plan, ...run }: Run,
   earlier: EarlierRun,
   store: Store,
-  { options }: Context,
+  { options, caller }: Context,
 ): Promise<ProposalRecord> {
   // An undo that met a trigger which its preview didn't know of must still end exactly.
   const method = original.undoes ? "restore" : plan.method;
@@ -36,6 +38,6 @@ export async function replacementFor(
     detail: encodeJson(seen.detail),
     steps: storedSteps(seen.plan),
   };
-  await store.put("proposal", replacement);
+  await saveProposal(store, replacement, actorOf(caller, "apply"));
   return replacement;
 }

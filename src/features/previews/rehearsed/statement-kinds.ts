@@ -11,11 +11,14 @@ const MAY_WRITE = /^((Insert|Update|Delete|Merge|Call)Stmt|FuncCall)$/;
 export const mayWriteRows = (node: Node): boolean =>
   [node, ...nodesOf(node)].some((each) => Object.keys(each).some((kind) => MAY_WRITE.test(kind)));
 
+const isSelectInto = (node: Node): boolean => as("SelectStmt", node)?.intoClause !== undefined;
+
+export const isOtherKind = (node: Node): boolean => !KINDS.test(kindOf(node)) || isSelectInto(node);
+
 export async function refuseOtherKinds(statements: readonly ChangeStatement[]): Promise<void> {
   for (const { node, fail } of statements) {
-    const isInto = as("SelectStmt", node)?.intoClause !== undefined;
-    if (KINDS.test(kindOf(node)) && !isInto) continue;
-    const kind = isInto ? "SELECT INTO" : kindOf(node).replace(/Stmt$/, "").toUpperCase();
+    if (!isOtherKind(node)) continue;
+    const kind = isSelectInto(node) ? "SELECT INTO" : kindOf(node).replace(/Stmt$/, "").toUpperCase();
     await fail(
       unsupported(
         `only INSERT, UPDATE, DELETE, MERGE and calls can be previewed, and this is a ${kind} statement`,

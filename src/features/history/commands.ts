@@ -1,0 +1,67 @@
+import { defineCommand } from "../../core/define-command.ts";
+import type { View } from "../../output/view.ts";
+import { DENY_INPUTS, HISTORY_INPUTS, RECORD_INPUTS } from "./inputs.ts";
+
+const view = async (): Promise<View> => (await import("../../proposals/view.ts")).proposalView;
+
+const pending = defineCommand(
+  {
+    name: "pending",
+    summary: "list the proposals that wait for a person's approval",
+    examples: ["afpsql pending"],
+    omit: ["mcp"],
+  },
+  async () => (await import("./pending.ts")).listHeld,
+);
+
+const show = defineCommand(
+  {
+    name: "show",
+    summary: "show a proposal or a receipt whole, and what became of it",
+    examples: ["afpsql show prp_5d1e0c9a7b3f2468", "afpsql show receipt.json"],
+    inputs: RECORD_INPUTS,
+    positional: ["proposal"],
+    view,
+    tool: { argumentOf: "history" },
+  },
+  async () => (await import("./show.ts")).showRecord,
+);
+
+const deny = defineCommand(
+  {
+    name: "deny",
+    summary: "refuse a proposal, so that it can't be applied",
+    examples: ["afpsql deny prp_5d1e0c9a7b3f2468 --reason 'Wrong customer'"],
+    inputs: DENY_INPUTS,
+    positional: ["proposal"],
+    local: true,
+    omit: ["mcp"],
+  },
+  async () => (await import("./deny.ts")).denyHeld,
+);
+
+const history = defineCommand(
+  {
+    name: "history",
+    summary: "list past previews, decisions and applies, the newest first",
+    examples: ["afpsql history --since 7d", `afpsql history --table orders --key '{"id":7}'`],
+    inputs: HISTORY_INPUTS,
+    tool: { description: "Past writes and decisions. Or show one by id." },
+  },
+  async () => (await import("./history.ts")).searchHistory,
+);
+
+const forget = defineCommand(
+  {
+    name: "forget",
+    summary: "delete the row values that were kept of a change, and so its undo",
+    examples: ["afpsql forget rcp_8f2a61c04d9e7b35"],
+    inputs: RECORD_INPUTS,
+    positional: ["proposal"],
+    local: true,
+    omit: ["mcp"],
+  },
+  async () => (await import("./forget.ts")).forgetRecord,
+);
+
+export const HISTORY_COMMANDS = [pending, show, deny, history, forget] as const;

@@ -1,0 +1,18 @@
+import type { LocalContext } from "../../core/context.ts";
+import { erase } from "../../proposals/erase.ts";
+import { actorOf, note } from "../../proposals/history/note.ts";
+import { recordNamed } from "../../proposals/store/names.ts";
+import { Failure } from "../../protocol/errors.ts";
+import { findChange } from "./find.ts";
+import type { ForgottenFrame } from "./frames.ts";
+import type { RecordInputs } from "./inputs.ts";
+
+export async function forgetRecord(inputs: RecordInputs, { caller, ...origin }: LocalContext): Promise<ForgottenFrame> {
+  if (caller.readOnly) throw new Failure("invalid_request", "afpsql-readonly can't forget a change");
+  const store = await origin.store();
+  const named = recordNamed(inputs.proposal, ["receipt", "proposal"]);
+  const { topic } = await findChange(store, named);
+  const erasure = await erase(store, named.id, { copy: named.copy?.path });
+  await note(store, actorOf(caller, "forget"), topic, { event: "forgotten" });
+  return { code: "forgotten", proposal: topic.proposal, receipt: topic.receipt, ...erasure };
+}

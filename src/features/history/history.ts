@@ -1,0 +1,87 @@
+import type { Context } from "../../core/context.ts";
+import type { Store } from "../../core/store.ts";
+import { type EntryTexts, type Facts, mentioning, readEntries } from "../../proposals/history/entries.ts";
+import { proposalsWithKey } from "../../proposals/history/keys.ts";
+import { clippedSql } from "../../proposals/history/note.ts";
+import type { JournalScan } from "../../proposals/store/journal.ts";
+import type { ResultEndFrame, ResultFrame } from "../../protocol/frames.ts";
+import { advice, anyOf, flag, sentences } from "../../protocol/hint.ts";
+import { readingsOf } from "../../sql/names.ts";
+import { momentOf, tableTest, visibleTo, wantedKey } from "./filters.ts";
+import type { HistoryInputs } from "./inputs.ts";
+import { resultOf } from "./rows.ts";
+
+const COLUMNS = {
+  at: "timestamptz",
+  event: "text",
+  command: "text",
+  proposal: "text",
+  receipt: "text",
+  by: "text",
+  via: "text",
+  target: "json",
+  intent: "text",
+  reason: "text",
+  operation: "text",
+  tables: "_text",
+  row_count: "int8",
+  sql: "text",
+  params: "_text",
+  error_code: "text",
+  error: "text",
+  replaces: "text",
+  undoes: "text",
+  forgotten: "bool",
+};
+
+const WHEN_CUT = sentences(
+  "These are the newest entries.",
+  advice`Narrow them with ${anyOf(flag("table"), flag("key"), flag("until"))}.`,
+  advice`For all of them, use ${flag("stream_rows")}.`,
+);
+
+/** A model's reply has room for few characters, and `show` has the rest. */
+const BRIEF_LENGTH = 500;
+
+export async function searchHistory(inputs: HistoryInputs, context: Context): Promise<ResultFrame | ResultEndFrame> {
+  const { table, key } = inputs;
+  const [since, until] = (["since", "until"] as const).map((name) =>
+    inputs[name] === undefined ? undefined : momentOf(name, inputs[name]),
+  );
+  const [from, to] = [since?.toJSON() ?? "", until?.toJSON() ?? "~"];
+  const [isTable, isVisible] = [tableTest(table), visibleTo(context)];
+  const store = await context.store();
+  const proposals = key === undefined ? undefined : await proposalsWithKey(store, wantedKey(key), isTable);
+  const names = table === undefined ? undefined : readingsOf(table).map(({ name }) => JSON.stringify(name).slice(1));
+  const scan = { since, ...(proposals ? mentioning(proposals) : { containing: names && [...new Set(names)] }) };
+  const isWanted = ({ at, proposal, tables, target }: Facts): boolean =>
+    at >= from &&
+    at < to &&
+    isVisible(target) &&
+    (proposals ? proposals.has(proposal) : !names || tables.some(isTable));
+  const maxLength = context.options.brief ? BRIEF_LENGTH : context.options.inline_max_bytes / 8;
+  return resultOf(
+    COLUMNS,
+    historyRows(store, scan, isWanted, context.options.stream_rows ? Infinity : maxLength),
+    context,
+    WHEN_CUT,
+  );
+}
+
+export type HistoryRow = Facts & EntryTexts;
+
+/** Newest first. The SQL and its parameters are cut to `maxLength` characters each. */
+export async function* historyRows(
+  store: Store,
+  scan: JournalScan,
+  isWanted: (facts: Facts) => boolean,
+  maxLength = Infinity,
+): AsyncGenerator<HistoryRow> {
+  // Several processes may each report the one commit that they settled.
+  const applied = new Set<string | undefined>();
+  for await (const { facts, texts } of readEntries(store, scan, isWanted)) {
+    if (facts.event === "applied" && applied.has(facts.receipt)) continue;
+    if (facts.event === "applied") applied.add(facts.receipt);
+    yield { ...facts, ...texts, ...clippedSql(texts, maxLength) };
+  }
+}

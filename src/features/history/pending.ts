@@ -1,0 +1,47 @@
+import type { Context } from "../../core/context.ts";
+import { clippedSql, effectFacts, joinedSql } from "../../proposals/history/note.ts";
+import type { ResultEndFrame, ResultFrame } from "../../protocol/frames.ts";
+import { advice, flag } from "../../protocol/hint.ts";
+import { queueOf } from "../previews/approve.ts";
+import { visibleTo } from "./filters.ts";
+import { resultOf } from "./rows.ts";
+
+const COLUMNS = {
+  proposal: "text",
+  proposed_at: "timestamptz",
+  expires_at: "timestamptz",
+  by: "text",
+  target: "json",
+  intent: "text",
+  because: "text",
+  operation: "text",
+  tables: "_text",
+  row_count: "int8",
+  sql: "text",
+  params: "_text",
+  undoes: "text",
+};
+
+/** `show` has the rest. */
+const MAX_SQL_LENGTH = 2000;
+
+export async function listHeld(_: object, context: Context): Promise<ResultFrame | ResultEndFrame> {
+  const [queue, isVisible] = [await queueOf(context), visibleTo(context)];
+  async function* rows(): AsyncGenerator<Partial<Record<keyof typeof COLUMNS, unknown>>> {
+    for await (const { id, target, terms, statements, effect, ...change } of queue.list()) {
+      if (!isVisible(target) || effect.kind === "postgres.ddl") continue;
+      yield {
+        ...change,
+        ...effectFacts(effect),
+        ...clippedSql(joinedSql(statements), MAX_SQL_LENGTH),
+        proposal: id,
+        proposed_at: change.proposedAt,
+        expires_at: change.expiresAt,
+        by: change.requester?.name,
+        target: { ...target, ...terms },
+        because: change.held?.because,
+      };
+    }
+  }
+  return resultOf(COLUMNS, rows(), context, advice`More are waiting. For all of them, use ${flag("stream_rows")}.`);
+}

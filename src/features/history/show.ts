@@ -1,0 +1,94 @@
+import type { Context } from "../../core/context.ts";
+import type { Store } from "../../core/store.ts";
+import { joinedSql } from "../../proposals/history/note.ts";
+import { claimedBy, isExpired, proposalFrame } from "../../proposals/proposal.ts";
+import { noSuchRecord } from "../../proposals/store/copies.ts";
+import { recordNamed } from "../../proposals/store/names.ts";
+import { statementsIn } from "../../proposals/store/records.ts";
+import { deniedUnder } from "../../proposals/withdrawn.ts";
+import type { Detail } from "../../protocol/effect.ts";
+import { everyRow, rowsOfReceipt } from "../previews/review.ts";
+import { visibleTo } from "./filters.ts";
+import { findChange, type KnownChange } from "./find.ts";
+import type { ChangeStatus, ShownFrame } from "./frames.ts";
+import type { RecordInputs } from "./inputs.ts";
+
+export async function showRecord(inputs: RecordInputs, context: Context): Promise<ShownFrame> {
+  const store = await context.store();
+  const named = recordNamed(inputs.proposal, ["receipt", "proposal"]);
+  const change = await findChange(store, named);
+  const { topic, proposal, receipt, entries } = change;
+  if (!visibleTo(context)(topic.target)) throw noSuchRecord(store, named.kind, named.id);
+
+  const { sql, params } = proposal ? joinedSql(statementsIn(proposal)) : topic;
+  const isReceipt = named.kind === "receipt";
+  const effect = (isReceipt ? receipt : proposal)?.effect ?? receipt?.effect;
+  const decision = entries.findLast(
+    ({ command, event }) => event === "approved" || (event === "denied" && command === "deny"),
+  );
+  const denial = proposal && (await store.get("denial", deniedUnder(proposal)));
+  const approval = receipt ?? (await store.get("approval", topic.proposal));
+  const isForgotten = entries[0]?.forgotten || (await store.has("erasure", topic.proposal));
+  return {
+    code: named.kind,
+    proposal: topic.proposal,
+    receipt: topic.receipt,
+    status: await statusOf(store, change),
+    forgotten: isForgotten || undefined,
+    expires_at: receipt ? undefined : proposal?.expires_at,
+    applied_at: receipt?.applied_at,
+    target: topic.target,
+    intent: topic.intent,
+    sql,
+    params: params?.length ? params : undefined,
+    replaces: topic.replaces,
+    undoes: topic.undoes,
+    because: entries.findLast(({ event }) => event === "held")?.reason,
+    approved_by: approval?.approved_by,
+    approved_at: approval?.approved_at,
+    denied_by: denial?.denied_by,
+    reason: denial?.reason ?? approval?.reason ?? decision?.reason,
+    row_count: effect ? effect.row_count : topic.row_count,
+    effect,
+    detail: detailOf(change, isReceipt, context),
+    history: entries.map(({ at, event, by, reason, error_code, error }) => ({
+      at,
+      event,
+      by,
+      reason,
+      error_code,
+      error,
+    })),
+  };
+}
+
+function detailOf(
+  { proposal, receipt }: KnownChange,
+  isReceipt: boolean,
+  { caller, options }: Context,
+): Detail | undefined {
+  // A server's callers get no more rows than the preview gave them.
+  if (caller.stateless || options.brief || proposal?.effect.kind === "postgres.unpreviewed") {
+    return proposal && { ...proposalFrame(proposal).detail, derived_sql: undefined };
+  }
+  if (receipt?.changes.length && (isReceipt || !proposal)) return { rows: rowsOfReceipt(receipt), truncated: false };
+  return proposal && { rows: everyRow(proposal), truncated: false };
+}
+
+async function statusOf(store: Store, { topic, proposal, entries }: KnownChange): Promise<ChangeStatus> {
+  if (topic.receipt) {
+    const undo = await store.claims.standing(topic.receipt);
+    return undo && (await store.has("receipt", undo.receipt)) ? "undone" : "applied";
+  }
+  const claim = await store.claims.standing(proposal ? claimedBy(proposal) : topic.proposal);
+  if (claim) return (await store.has("receipt", claim.receipt)) ? "replaced" : "unsettled";
+  const isDenied = proposal
+    ? await store.has("denial", deniedUnder(proposal))
+    : entries.some(({ command }) => command === "deny");
+  if (isDenied) return "denied";
+  if (entries.length > 0 && !proposal && !entries.some(({ event }) => event === "proposed")) return "refused";
+  if (entries[0]?.forgotten || (await store.has("erasure", topic.proposal))) return "forgotten";
+  if (!proposal || isExpired(proposal)) return "expired";
+  if (await store.has("approval", proposal.id)) return "approved";
+  return (await store.has("hold", proposal.id)) ? "held" : "proposed";
+}

@@ -1,0 +1,49 @@
+// An apply as a request: finds its proposal, and puts whatever stops it into the history.
+
+import type { Context } from "../../../core/context.ts";
+import type { ReceiptFrame } from "../../../proposals/frames.ts";
+import { actorOf, noteAndThrow, topicOf } from "../../../proposals/history/note.ts";
+import { loadProposal } from "../../../proposals/proposal.ts";
+import { settle } from "../../../proposals/settle.ts";
+import { removeCopy } from "../../../proposals/store/copies.ts";
+import type { AnyProposal } from "../../../proposals/store/format.ts";
+import { recordNamed } from "../../../proposals/store/names.ts";
+import { isId, newId } from "../../../proposals/store/records.ts";
+import { targetOf } from "../../../proposals/target.ts";
+import { asKnownError, Failure } from "../../../protocol/errors.ts";
+import type { ApplyInputs } from "../inputs.ts";
+import { applyRows } from "./apply.ts";
+
+export async function apply(inputs: ApplyInputs, context: Context): Promise<ReceiptFrame> {
+  const { session, caller, destination } = context;
+  const store = await context.store();
+  const named = recordNamed(inputs.proposal, ["proposal"]);
+  let proposal: AnyProposal | undefined;
+  try {
+    if (session.transaction) {
+      throw new Failure("invalid_request", "apply commits a transaction of its own, so it can't run inside another", {
+        hint: "Send commit or rollback first.",
+      });
+    }
+    // An apply with no undo may have been interrupted after it had erased its proposal.
+    if (await store.has("erasure", named.id)) await settle(store, context, { claimed: named.id });
+    proposal = await loadProposal(store, named);
+    const receipt =
+      "steps" in proposal
+        ? await applyRows(store, proposal, inputs, context)
+        : await (await import("../by-text/apply.ts")).applyText(store, proposal, inputs, context);
+    const path = named.copy?.path;
+    if (!(receipt.forgotten && path && removeCopy(path, new Set(receipt.forgotten)))) return receipt;
+    return { ...receipt, removed_files: [...(receipt.removed_files ?? []), path] };
+  } catch (thrown) {
+    const error = asKnownError(thrown);
+    // What waits is the replacement, if the apply made one.
+    const waiting = error instanceof Failure && error.code === "approval_required" && String(error.fields.proposal);
+    if (waiting && waiting !== proposal?.id) proposal = (await store.get("proposal", waiting)) ?? proposal;
+    const topic = proposal
+      ? topicOf(proposal)
+      : { proposal: isId(named.id) ? named.id : newId("proposal"), tables: [] };
+    const target = { ...targetOf(destination), environment: destination.environment ?? inputs.environment };
+    return noteAndThrow(store, actorOf(caller, "apply"), { ...topic, target }, thrown);
+  }
+}

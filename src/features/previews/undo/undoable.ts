@@ -1,0 +1,24 @@
+import type { Store } from "../../../core/store.ts";
+import { refuseApplied } from "../../../proposals/settle.ts";
+import { findRecord, noSuchRecord } from "../../../proposals/store/copies.ts";
+import type { ReceiptRecord } from "../../../proposals/store/format.ts";
+import type { NamedRecord } from "../../../proposals/store/names.ts";
+import { refuseForgotten } from "../../../proposals/withdrawn.ts";
+import type { Effect } from "../../../protocol/effect.ts";
+import { cannotUndo } from "../refusals.ts";
+
+/** A receipt that has its rows, and has not been undone. */
+export async function undoableReceipt(
+  store: Store,
+  named: NamedRecord,
+): Promise<ReceiptRecord & { readonly effect: Effect }> {
+  const receipt = await findRecord(store, "receipt", named);
+  if (!receipt) throw noSuchRecord(store, "receipt", named.id);
+  const { id, effect, no_undo } = receipt;
+  await refuseApplied(store, id);
+  await refuseForgotten(store, id);
+  if (no_undo) throw cannotUndo("its rows were not kept");
+  if (effect.kind === "postgres.unpreviewed")
+    throw cannotUndo("it was approved by its text, and no rows were recorded");
+  return { ...receipt, effect };
+}

@@ -1,0 +1,45 @@
+// What every apply goes through before it writes.
+
+import type { Context } from "../core/context.ts";
+import type { Store } from "../core/store.ts";
+import type { Policy } from "../protocol/policy.ts";
+import { type Oversight, reasonToHold } from "./clearance.ts";
+import type { Terms } from "./frames.ts";
+import { actorOf, note, topicOf } from "./history/note.ts";
+import { claimedBy, refuseExpired } from "./proposal.ts";
+import { refuseApplied, type Settling, settle } from "./settle.ts";
+import type { AnyProposal } from "./store/format.ts";
+import { targetOf } from "./target.ts";
+import { approvalOf, termsOf } from "./terms.ts";
+import { refuseWithdrawn } from "./withdrawn.ts";
+
+interface Admission {
+  readonly terms: Terms;
+  readonly oversight: Oversight;
+  /** Why the effect that was shown needs an approval, if it does. */
+  readonly held?: string;
+}
+
+interface Asked extends Pick<Settling, "fateByRows"> {
+  readonly policy?: Policy | string;
+  readonly environment?: string;
+}
+
+export async function admit(store: Store, proposal: AnyProposal, context: Context, asked: Asked): Promise<Admission> {
+  const { destination, caller } = context;
+  await settle(store, context, { claimed: claimedBy(proposal), fateByRows: asked.fateByRows });
+  await refuseApplied(store, claimedBy(proposal));
+  await refuseWithdrawn(store, proposal);
+  refuseExpired(proposal);
+  const terms = termsOf(proposal, destination, asked.environment);
+  const approval = await approvalOf(store, proposal, terms);
+  const policies = [destination.policy, asked.policy].filter((policy) => policy !== undefined);
+  const oversight = { proposal: proposal.id, policies, environment: terms.environment, approval };
+  const held = await reasonToHold(proposal.effect, oversight);
+  if (!held && policies.length > 0) {
+    const target = { ...targetOf(destination), ...terms };
+    await note(store, actorOf(caller, "apply"), topicOf(proposal), { event: "allowed", target });
+  }
+  refuseExpired(proposal);
+  return { terms, oversight, held };
+}

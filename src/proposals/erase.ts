@@ -1,0 +1,139 @@
+// Removes a change's row values from the store, and keeps the fact that it happened. Each step can be repeated, so an
+// erasure that was interrupted is finished by the next.
+
+import type { Store } from "../core/store.ts";
+import { Failure } from "../protocol/errors.ts";
+import { tokensOf } from "../sql/lexer.ts";
+import type { Erasure } from "./frames.ts";
+import { type EntryTexts, mentioning, readEntries, type StoredEntry } from "./history/entries.ts";
+import { families, neighboursOf } from "./history/family.ts";
+import { readKeys } from "./history/keys.ts";
+import { type Mask, maskOf, withoutValues } from "./history/redact.ts";
+import { removeCopy } from "./store/copies.ts";
+import type { AnyProposal, ReceiptRecord } from "./store/format.ts";
+import { kindOfId } from "./store/records.ts";
+
+interface Erasing {
+  /** A file of the caller's that may hold the proposal. */
+  readonly copy?: string;
+  /** The receipt of the apply that is erasing, which is not published yet. */
+  readonly publishing?: string;
+}
+
+export async function erase(store: Store, id: string, { copy, publishing }: Erasing = {}): Promise<Erasure> {
+  const familyOf = await families(store);
+  const family = familyOf(id);
+  const others: string[] = [];
+  for (const { id: other, isOvertaken } of await neighboursOf(store, family)) {
+    const theirs = [...familyOf(other)];
+    // A proposal that may still be applied, or a receipt that is somebody's only undo, is only named.
+    const isDead =
+      isOvertaken && !theirs.some((each) => kindOfId(each) === "receipt") && !(await store.claims.standing(other));
+    if (isDead) for (const each of theirs) family.add(each);
+    else others.push(other);
+  }
+
+  // From here on none of them can be applied, and an apply that is under way shows as a claim.
+  for (const each of family) await store.create("erasure", { id: each, forgotten_at: new Date().toISOString() });
+  await refuseUnsettled(store, family, publishing);
+
+  const entries: StoredEntry[] = [];
+  for await (const entry of readEntries(store, mentioning(family), ({ proposal }) => family.has(proposal)))
+    entries.push(entry);
+  const values = new Set(entries.flatMap(({ texts }) => literalsOf(texts)));
+  for (const each of family) for (const value of await storedValues(store, each)) values.add(value);
+  const mask = maskOf(values);
+
+  const copies = new Set([copy, ...entries.map(({ texts }) => texts.copy)]);
+  const removed = [...copies].filter((path) => path !== undefined && removeCopy(path, family)) as string[];
+  for (const { facts, texts, rewrite } of [...(await attemptsAt(store, entries, values)), ...entries]) {
+    await rewrite(withoutValues(facts, texts, mask));
+  }
+  for await (const keys of readKeys(store, mentioning(family), ({ proposal }) => family.has(proposal)))
+    await keys.erase();
+  for (const each of family) await eraseRecords(store, each, mask);
+  return {
+    forgotten: [...family],
+    removed_files: removed.length > 0 ? removed : undefined,
+    also_held_by: others.length > 0 ? others : undefined,
+  };
+}
+
+async function refuseUnsettled(store: Store, family: ReadonlySet<string>, publishing?: string): Promise<void> {
+  const open = (await store.claims.unsettled()).find(
+    ({ receipt, commit }) => family.has(commit.claimed) && receipt !== publishing,
+  );
+  if (!open) return;
+  throw new Failure(
+    "invalid_request",
+    `${open.commit.claimed} is being applied, or an apply of it ended with its outcome unknown`,
+    {
+      hint: "Its values are still on disk. Send its apply again, which only asks the server, and then forget it.",
+    },
+  );
+}
+
+function literalsOf({ sql = "", params = [] }: EntryTexts): string[] {
+  const literals = tokensOf(sql).flatMap(({ kind, text }) => (kind === "string" || kind === "number" ? text : []));
+  return [...literals, ...params.filter((param) => param !== null)];
+}
+
+async function storedValues(store: Store, id: string): Promise<string[]> {
+  const record: AnyProposal | ReceiptRecord | undefined = await store.get(kindOfId(id), id).catch(() => undefined);
+  if (!record || "statements" in record) return [];
+  const changes = "changes" in record ? record.changes : record.steps.flatMap((step) => step.rehearsed ?? step.batches);
+  return changes.flatMap(({ rows }) =>
+    [...rows.before, ...("after" in rows ? rows.after : [])].flat().filter((cell) => cell !== null),
+  );
+}
+
+/** Previews that were refused, such as of a delete that was blocked, and that name one of the values for one of the tables. */
+async function attemptsAt(
+  store: Store,
+  entries: readonly StoredEntry[],
+  values: ReadonlySet<string>,
+): Promise<StoredEntry[]> {
+  const unqualified = (table: string): string => table.slice(table.indexOf(".") + 1);
+  const tables = new Set(entries.flatMap(({ facts }) => facts.tables.map(unqualified)));
+  const found: StoredEntry[] = [];
+  for await (const entry of readEntries(
+    store,
+    { containing: ['"error_code"'] },
+    ({ command }) => command === "preview",
+  )) {
+    const { facts, texts } = entry;
+    const isNear = facts.tables.length === 0 || facts.tables.some((table) => tables.has(unqualified(table)));
+    const quoted = tokensOf(texts.sql ?? "").flatMap(({ kind, text }) => (kind === "quoted" ? text : []));
+    if (isNear && [...literalsOf(texts), ...quoted].some((value) => values.has(value))) found.push(entry);
+  }
+  return found;
+}
+
+/** A receipt stays, without its rows, so that its proposal is still known to be applied. */
+async function eraseRecords(store: Store, id: string, mask: Mask): Promise<void> {
+  const receipt = await store.get("receipt", id).catch(() => store.remove("receipt", id));
+  if (receipt) await store.put("receipt", { ...withoutRows(receipt), reason: mask(receipt.reason) });
+  const denial = await store.get("denial", id);
+  if (denial) await store.put("denial", { ...denial, reason: mask(denial.reason) as string });
+  for (const kind of ["hold", "approval", "proposal"] as const) await store.remove(kind, id);
+  await store.removeParts(id);
+}
+
+/** Names each field that stays, so that a new one can't carry values through. */
+export function withoutRows(receipt: ReceiptRecord): ReceiptRecord {
+  const { id, proposal, applied_at, applied_by, approved_by, approved_at, target, server, effect, xid } = receipt;
+  return {
+    id,
+    proposal,
+    applied_at,
+    applied_by,
+    approved_by,
+    approved_at,
+    target,
+    server,
+    effect,
+    xid,
+    changes: [],
+    no_undo: true,
+  };
+}

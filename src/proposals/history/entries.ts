@@ -1,0 +1,101 @@
+// The history's entries, format 1. Each is a line: its facts as JSON, a tab, and its texts as JSON. Only the texts can
+// hold a row's value, so erasing never touches the facts.
+
+import type { Store } from "../../core/store.ts";
+import { Failure } from "../../protocol/errors.ts";
+import type { WriteTarget } from "../frames.ts";
+import type { JournalScan } from "../store/journal.ts";
+
+export const HISTORY_FORMAT = 1;
+
+export type HistoryEvent =
+  "proposed" | "allowed" | "held" | "approved" | "declined" | "denied" | "applied" | "refused" | "failed" | "forgotten";
+
+export interface Facts {
+  readonly at: string;
+  readonly event: HistoryEvent;
+  /** A request that gave no proposal has an id too, by which it can be forgotten. */
+  readonly proposal: string;
+  readonly receipt?: string;
+  readonly replaces?: string;
+  readonly undoes?: string;
+  readonly command: string;
+  readonly by?: string;
+  /** The front end. */
+  readonly via?: string;
+  readonly target?: WriteTarget;
+  readonly operation?: string;
+  readonly tables: readonly string[];
+  readonly row_count?: number | null;
+  /** An `error_code`, or a SQLSTATE. */
+  readonly error_code?: string;
+}
+
+export interface EntryTexts {
+  readonly intent?: string;
+  /** A person's or a policy's. */
+  readonly reason?: string;
+  readonly error?: string;
+  readonly sql?: string;
+  readonly params?: readonly (string | null)[];
+  /** The absolute path of a file that holds the proposal. */
+  readonly copy?: string;
+  readonly forgotten: boolean;
+}
+
+export interface StoredEntry {
+  readonly facts: Facts;
+  readonly texts: EntryTexts;
+  /** The new texts must be no longer than the old. */
+  rewrite(texts: EntryTexts): Promise<void>;
+}
+
+export function addEntry(store: Store, facts: Facts, texts: EntryTexts): Promise<void> {
+  const line = `${JSON.stringify({ format: HISTORY_FORMAT, ...facts })}\t${JSON.stringify(texts)}`;
+  return store.journal("events").append([line]);
+}
+
+/** Undefined for what a killed process left unfinished. */
+export function parsedPart<T>(json: string): T | undefined {
+  try {
+    return JSON.parse(json);
+  } catch {
+    return undefined;
+  }
+}
+
+/** A line's head, which has the format, and the text after it. */
+export function splitLine<Head>(line: string): { head: Head; start: string; rest: string } | undefined {
+  const start = line.slice(0, line.indexOf("\t") + 1);
+  const parsed = parsedPart<Head & { format: number }>(start);
+  if (!parsed) return undefined;
+  if (parsed.format <= HISTORY_FORMAT) return { head: parsed, start, rest: line.slice(start.length) };
+  throw new Failure(
+    "invalid_request",
+    `the history has format ${parsed.format}, and this version of afpsql reads formats up to ${HISTORY_FORMAT}`,
+  );
+}
+
+/** Newest first. */
+export async function* readEntries(
+  store: Store,
+  scan: JournalScan,
+  isWanted: (facts: Facts) => boolean = () => true,
+): AsyncGenerator<StoredEntry> {
+  for await (const line of store.journal("events").read(scan)) {
+    const parts = splitLine<Facts>(line.text);
+    if (!parts || !isWanted(parts.head)) continue;
+    const { head: facts, start, rest } = parts;
+    const texts = parsedPart<EntryTexts>(rest);
+    yield {
+      facts,
+      texts: texts ?? { forgotten: true },
+      rewrite: (other) => line.overwrite(texts ? start + JSON.stringify(other) : start),
+    };
+  }
+}
+
+/** For a scan: too many texts to look for cost more than they save. */
+export const mentioning = (ids: ReadonlySet<string>): JournalScan => ({
+  containing: ids.size > 16 ? undefined : [...ids],
+});

@@ -1,0 +1,102 @@
+import { copyFileSync, existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { beforeEach, expect, test } from "vitest";
+import { withoutLiterals } from "../../src/sql/lexer.ts";
+import { usePreviews } from "../previews/oracle.ts";
+import { approve, policyOf, trigger } from "../previews/oversight.ts";
+import { home } from "../support/afpsql.ts";
+import { entriesOf, eventsOf, filesWith, SHOP, STATE } from "./support.ts";
+
+const shop = usePreviews();
+const forget = (proposal) => shop.send({ code: "forget", proposal });
+
+beforeEach(async () => {
+  rmSync(STATE, { recursive: true, force: true });
+  await shop.load(SHOP);
+});
+
+test("an apply with no undo leaves no value, not even of the attempts before it", async () => {
+  await shop.db.rows("create table invoice (email text primary key references customer (email))");
+  await shop.db.rows("insert into invoice values ('person3@example.com')");
+  const erasing = "delete from customer where email = 'person3@example.com'";
+  expect(await shop.preview(erasing)).toMatchObject({ sqlstate: "23503" });
+  await shop.preview('delete from customer where email = "person3@example.com"');
+  await shop.preview("update customer set note = 'draft' where id = 3");
+  const unrelated = await shop.preview("delete from customer where email = 'person4@example.com'");
+  const out = join(home, "erase.json");
+  const script = `delete from invoice where email = $$person3@example.com$$; -- person3\n${erasing}`;
+  const proposal = await shop.send({ code: "preview", script, out, intent: "Erase Person3@example.com, ticket 12" });
+  writeFileSync(join(STATE, `${proposal.proposal}.proposal.json.0a0a0a0a.tmp`), "person3");
+
+  const receipt = await shop.apply(proposal, { no_undo: true });
+  expect(receipt).toMatchObject({ code: "receipt", no_undo: true, removed_files: [out] });
+  expect([filesWith("erson3"), existsSync(out)]).toEqual([[], false]);
+  expect(await entriesOf(shop, proposal)).toMatchObject([
+    { event: "proposed", forgotten: true },
+    {
+      event: "applied",
+      intent: "Erase ***, ticket 12",
+      sql: expect.stringContaining("delete from customer where email = ?"),
+    },
+    { event: "forgotten" },
+  ]);
+  expect((await shop.send({ code: "history", key: { id: 3 } })).rows).toEqual([]);
+  expect(await shop.apply(proposal)).toMatchObject({ error_code: "already_applied", receipt: receipt.receipt });
+  expect((await shop.undo(receipt)).error).toMatch(/forgotten/);
+  expect(await shop.apply(unrelated)).toMatchObject({ code: "receipt" });
+});
+
+test("forget takes a change with its replacement and its undo, and names other changes of the row", async () => {
+  const earlier = await shop.apply(await shop.preview("update orders set status = 'packed' where id = 105"));
+  await shop.db.rows(`create table audit (id serial primary key, was text);
+    ${trigger("audited", "after update on orders", "insert into audit (was) values (new.status); return null")}`);
+  const policy = policyOf({ update: '"admin_approval"', insert: '"allow"' });
+  const first = await shop.preview("update orders set status = $1 where id = 105", { params: ["for Grace Hopper"] });
+  const held = await shop.apply(first, policy);
+  expect(held.proposal).not.toBe(first.proposal);
+  expect(await eventsOf(shop, held)).toEqual(["proposed", "held"]);
+  await approve(held);
+  const receipt = await shop.apply(held, policy);
+  const undo = await shop.undo(receipt);
+  expect(filesWith("Hopper").length).toBeGreaterThan(3);
+
+  const forgotten = await forget(receipt.receipt);
+  expect(forgotten.forgotten.toSorted()).toEqual(
+    [first.proposal, held.proposal, undo.proposal, receipt.receipt].sort(),
+  );
+  expect(forgotten.also_held_by).toEqual([earlier.proposal]);
+  expect(filesWith("Hopper")).toEqual([]);
+  expect(await shop.send({ code: "show", proposal: receipt })).toMatchObject({
+    status: "applied",
+    forgotten: true,
+    approved_by: "tester",
+  });
+  expect(await forget(first.proposal)).toMatchObject({ code: "forgotten" });
+});
+
+test("forgetting an undo that was only proposed leaves its receipt", async () => {
+  const receipt = await shop.apply(await shop.preview("delete from customer where id = 2"));
+  expect(await forget((await shop.undo(receipt)).proposal)).toMatchObject({ also_held_by: [receipt.proposal] });
+  expect(await shop.apply(await shop.undo(receipt))).toMatchObject({ code: "receipt" });
+});
+
+test("forget leaves a file that holds something else now, and an unknown copy can't be applied", async () => {
+  const [out, moved] = [join(home, "reused.json"), join(home, "moved.json")];
+  const proposal = await shop.preview("delete from customer where email = 'person6@example.com'", { out });
+  copyFileSync(out, moved);
+  const later = await shop.preview("delete from customer where id = 7", { out });
+  expect(await forget(proposal.proposal)).not.toHaveProperty("removed_files");
+  expect(readFileSync(out, "utf8")).toContain(later.proposal);
+  expect((await shop.apply({ proposal: moved })).error).toMatch(/forgotten/);
+  expect(filesWith("person6")).toEqual([]);
+  expect(await forget(moved)).toMatchObject({ removed_files: [moved] });
+  expect(await forget("prp_0000000000000000")).toMatchObject({ error_code: "invalid_request" });
+});
+
+test.each([
+  ["a = 'it''s' and b = E'\\'x' and c = $q$ ' $q$", "a = ? and b = ? and c = ?"],
+  ['"t 1".c2 = -1.5e3 + 0xFF + 1_000 + $1', '"t 1".c2 = -? + ? + ? + $1'],
+  ["a /* x /* y */ z */ b -- \"c\"\nd U&'\\0041' 'open", "a   b  \nd ? ?"],
+])("SQL loses its literals and comments: %s", (sql, left) => {
+  expect(withoutLiterals(sql)).toBe(left);
+});
