@@ -46,6 +46,23 @@ describeWith("PgBouncer in transaction mode", ["pgbouncer", "openssl"], () => {
   });
   afterAll(() => pooler?.stop());
 
+  test("COPY works both ways, and one that fails gives its backend back", async () => {
+    const pipe = openPipe(["--dsn-secret", dsn, "--permission", "write"]);
+    const load = (data, table = "t") => pipe.send({ code: "query", script: `copy ${table} from stdin;\n${data}\\.\n` });
+    expect(await load(`x\n${"2\n".repeat(200_000)}`)).toMatchObject({ sqlstate: "22P02" });
+    expect(await state()).toEqual(untouched);
+    expect(await load("2\nx\n")).toMatchObject({ sqlstate: "22P02" });
+    expect(await load("2\n", "absent")).toMatchObject({ sqlstate: "42P01" });
+    expect(await load("2\n")).toMatchObject({ rows_affected: 1 });
+    const input = "set search_path = public;\ncopy t from stdin;\nx\n\\.\ncopy t from stdin;\n3\n\\.\n";
+    const args = ["--mode", "psql", "-d", dsn, "-c", "\\copy t from absent.txt", "-f", "-"];
+    const { frames } = await afpsql(args, { input });
+    expect(frames.map(({ code }) => code)).toEqual(["error", "result", "sql_error", "result"]);
+    const { rows } = await pipe.query("copy (delete from t where n > 1 returning n) to stdout");
+    expect(rows).toEqual([{ line: "2" }, { line: "3" }]);
+    expect(await state()).toEqual(untouched);
+  });
+
   test("reads and writes work, and the guard and timeouts hold, in and out of a transaction", async () => {
     const pipe = openPipe(["--dsn-secret", `${dsn}?target_session_attrs=read-write`]);
     expect(await pipe.query("update t set n = $1", { params: [1], options: { permission: "write" } })).toMatchObject({

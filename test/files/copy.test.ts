@@ -150,7 +150,7 @@ test.each([
     ],
     "7\n",
   ],
-  [["--csv"], 'copy absent from stdin;\n1\n\\.\ncopy "from" from stdin;\n8\n9\n'],
+  [["--csv"], 'copy "from" from stdin;\nx\n1\n\\.\ncopy "from" from stdin;\n8\n9\n'],
   [["--csv", "-c", "select id, id > 2 as late, 'a,b' as text from note", "-c", "select 1 as n"], ""],
   [["-P", "format=csv", "-t", "-o", "out.txt", "-c", "select id from note"], ""],
 ])("psql mode does as psql -q does with %j", async (args, input) => {
