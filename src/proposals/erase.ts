@@ -82,9 +82,7 @@ async function storedValues(store: Store, id: string): Promise<string[]> {
   const record: AnyProposal | ReceiptRecord | undefined = await store.get(kindOfId(id), id).catch(() => undefined);
   if (!record || "statements" in record) return [];
   const changes = "changes" in record ? record.changes : record.steps.flatMap((step) => step.rehearsed ?? step.batches);
-  return changes.flatMap(({ rows }) =>
-    [...rows.before, ...("after" in rows ? rows.after : [])].flat().filter((cell) => cell !== null),
-  );
+  return changes.flatMap(({ rows }) => [...rows.before, ...(rows.after ?? [])].flat().filter((cell) => cell !== null));
 }
 
 /** Previews that were refused, such as of a delete that was blocked, and that name one of the values for one of the tables. */

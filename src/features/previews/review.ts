@@ -47,9 +47,9 @@ function rowsOfBatch(delta: ShownDelta, main: string): DetailRow[] {
   }));
 }
 
-/** The keys of the rows that were written, and the values that they had. A receipt doesn't keep the new ones. */
+/** The keys of the rows that were written, the values that they had, and those that an update gave them. */
 export function rowsOfReceipt({ changes, effect }: ReceiptRecord): DetailRow[] {
-  return changes.map(loadedChange).flatMap(({ table, operation, kept, written, rows }) => {
+  return changes.map(loadedChange).flatMap(({ table, operation, kept, written, left = [], rows }) => {
     const names = identityColumns(table);
     const valuesOf = (columns: readonly string[], all: readonly string[], cells: readonly Cell[]): RowValues =>
       Object.fromEntries(
@@ -57,12 +57,12 @@ export function rowsOfReceipt({ changes, effect }: ReceiptRecord): DetailRow[] {
           .filter((name) => all.includes(name))
           .map((name) => [name, asJson(cells[all.indexOf(name)] ?? null, columnOf(table, name).plain.name)]),
       );
-    return rows.map(({ before, identity }) => ({
+    return rows.map(({ before, identity, after = [] }) => ({
       table: reportedName(table) === effect.table ? undefined : reportedName(table),
       key: operation === "delete" ? valuesOf(names, kept, before) : valuesOf(names, names, identity),
       label: null,
       before: operation === "insert" ? null : valuesOf(operation === "delete" ? kept : written, kept, before),
-      after: operation === "delete" ? null : {},
+      after: operation === "delete" ? null : valuesOf(written, left, after),
     }));
   });
 }

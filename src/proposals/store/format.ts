@@ -68,7 +68,15 @@ const plannedRows = record({
 const appliedRows = record({
   ...change,
   xids: texts.optional(),
-  rows: record({ leaf: filledCells, before: list(cells), identity: list(cells), digest: cells }),
+  /** The columns whose new values are in `after`. An update that lacks it has a digest of each whole row. */
+  left: texts.optional(),
+  rows: record({
+    leaf: filledCells,
+    before: list(cells),
+    identity: list(cells),
+    digest: cells,
+    after: list(cells).optional(),
+  }),
 });
 
 const keySide = record({ ...source, columns: texts });
@@ -135,6 +143,12 @@ const target = record({
   container: text.optional(),
   ...terms,
 }).optional();
+
+/** The rows that were left out of a change in batches, and the keys of the first as JSON. */
+const skipped = record({ count, rows: list(record({ table: text, key: text })) });
+
+/** A head's batches, in the order in which they are applied. Each is a record of its own. */
+const batching = { size: count, numbers: list(count) };
 
 const server = record({
   cluster: text.nullable(),
@@ -217,6 +231,9 @@ export const SCHEMAS = {
     effect: z.union([effect, unpreviewedEffect]),
     xid: text,
     changes: list(appliedRows),
+    /** Each batch is claimed under `claimed` and its number. */
+    in_batches: record({ ...batching, claimed: text }).optional(),
+    skipped: skipped.optional(),
     /** Its rows were forgotten, or never kept. */
     no_undo: z.literal(true).optional(),
   }),
@@ -248,6 +265,7 @@ export type ProposalRecord = z.infer<typeof proposal>;
 export type TextProposal = z.infer<typeof textProposal>;
 export type AnyProposal = Stored["proposal"];
 export type ReceiptRecord = Stored["receipt"];
+export type Skips = z.infer<typeof skipped>;
 export type Claim = z.infer<typeof CLAIM>;
 export type StoredStep = z.infer<typeof step>;
 export type StoredBatch = z.infer<typeof plannedRows>;

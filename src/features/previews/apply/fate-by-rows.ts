@@ -6,12 +6,13 @@ import type { ReceiptRecord } from "../../../proposals/store/format.ts";
 import { SqlError } from "../../../protocol/errors.ts";
 import { loadedChange } from "../changes/stored-rows.ts";
 import { select } from "../queries/builder.ts";
-import { allRows, digestOf, matchesRow } from "../queries/row-identity.ts";
+import { allRows, matchesRow } from "../queries/row-identity.ts";
 import { builtIn, rowSet } from "../queries/row-set.ts";
 import { adopting, printingAs } from "../queries/server.ts";
 import { setLocally } from "../queries/settings.ts";
 import { bound } from "../queries/sql-text.ts";
 import { columnOf } from "../tables/table.ts";
+import { asLeft } from "../undo/as-left.ts";
 import type { Applied } from "./record.ts";
 
 /** Of each change. One row that speaks either way is enough. */
@@ -51,8 +52,10 @@ export async function fateByRows(receipt: ReceiptRecord, { xid }: Ticket, { sess
   }
 }
 
-function evidenceOf({ table, operation, kept, rows: all, xids = [] }: Applied, xid: string): Statement {
-  const rows = all.slice(0, MAX_ROWS);
+function evidenceOf(change: Applied, xid: string): Statement {
+  const { table, operation, kept, xids = [] } = change;
+  const rows = change.rows.slice(0, MAX_ROWS);
+  const left = asLeft({ ...change, rows });
   const keys = table.key.map(({ column }, at) => ({
     name: `afpsql_k${at}`,
     type: columnOf(table, column).plain,
@@ -64,15 +67,15 @@ function evidenceOf({ table, operation, kept, rows: all, xids = [] }: Applied, x
     const wanted = rowSet(bindings, [
       ...keys,
       { name: "afpsql_leaf", type: builtIn("oid"), cells: rows.map(({ leaf }) => leaf) },
-      { name: "afpsql_digest", type: builtIn("text"), cells: rows.map(({ digest }) => digest) },
+      ...left.columns,
     ]);
-    const holdsSame = `coalesce(${digestOf(table, "t")} = v.afpsql_digest, false)`;
+    const holdsSame = `coalesce(${left.condition}, false)`;
     const isOlder = `age(t.xmin) > age(${bindings.text(xid)}::xid)`;
     // Without a key, a row is known by its version and its values.
     const isSameRow =
       keys.length > 0
         ? matchesRow(table, "t", "v")
-        : `t.xmin::text = any(${bindings.array([xid, ...xids])}) and ${digestOf(table, "t")} = v.afpsql_digest`;
+        : `t.xmin::text = any(${bindings.array([xid, ...xids])}) and ${left.condition}`;
     const outputs: Record<keyof Evidence, string> = {
       isPresent: "count(*) > 0",
       isWritten: `count(*) filter (where ${holdsSame} and not ${isOlder}) > 0`,

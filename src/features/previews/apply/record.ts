@@ -12,7 +12,7 @@ import { rowSet } from "../queries/row-set.ts";
 import { bound, type Cell } from "../queries/sql-text.ts";
 import { identityColumns, type Relation } from "../tables/table.ts";
 import { type Actual, originOf } from "../verify/actual.ts";
-import { MAX_RECEIPT_KEYS } from "./returning.ts";
+import { isUpdateByKey, MAX_RECEIPT_KEYS } from "./returning.ts";
 import type { WrittenRow } from "./writes.ts";
 
 export interface AppliedRow {
@@ -21,11 +21,16 @@ export interface AppliedRow {
   readonly before: readonly Cell[];
   /** The values of its identity columns afterwards. Empty if it was deleted. */
   readonly identity: readonly Cell[];
+  /** A hash of the whole row afterwards, unless its change has `left`. */
   readonly digest: Cell;
+  /** The values of its change's `left` columns. */
+  readonly after?: readonly Cell[];
 }
 
 export interface Applied extends Omit<AnyDelta, "rows"> {
   readonly rows: readonly AppliedRow[];
+  /** For an update by key: the columns whose new values are recorded. An undo looks at no others. */
+  readonly left?: readonly string[];
   /** For a table without a key: the ids of the subtransactions that wrote the rows. */
   readonly xids?: readonly string[];
 }
@@ -53,8 +58,10 @@ export function recordedFrom({ deltas, mainTable }: Actual): Recorded {
   const changes = deltas.map(({ unsettled: _, ...delta }): Applied => {
     const identity = identityAfter(delta);
     const isKeyless = delta.table.key.length === 0 && delta.operation !== "delete";
+    const left = isUpdateByKey(delta) ? delta.columns : undefined;
     return {
       ...delta,
+      left,
       xids: isKeyless
         ? [...new Set(delta.rows.map(({ latest }) => latest.version.split("/")[0] as string))]
         : undefined,
@@ -62,7 +69,8 @@ export function recordedFrom({ deltas, mainTable }: Actual): Recorded {
         leaf: row.leaf ?? row.latest.leaf,
         before: row.before,
         identity: identity(row),
-        digest: row.latest.digest ?? null,
+        digest: left ? null : (row.latest.digest ?? null),
+        after: left && row.after,
       })),
     };
   });
@@ -79,17 +87,18 @@ export function recordedFrom({ deltas, mainTable }: Actual): Recorded {
   return { changes: changes.filter(({ operation, written }) => operation !== "update" || written.length > 0), keys };
 }
 
+/** The writes can't return a default that a cascade sets. */
+const needsDigest = (delta: AnyDelta): boolean => !!delta.cascade && isUpdateByKey(delta) && delta.deferred.length > 0;
+
 /** Records an apply whose counts prove that it wrote the predicted rows and no others. */
 export class PredictedRecord {
   readonly #updatedByCascade: readonly AnyDelta[];
 
   constructor(readonly plan: WritePlan) {
-    this.#updatedByCascade = plan.deltas.filter(
-      ({ cascade, operation, table }) => cascade && operation === "update" && table.key.length > 0,
-    );
+    this.#updatedByCascade = plan.deltas.filter(needsDigest);
   }
 
-  /** To be sent after the writes, which can't return the rows that cascades update. */
+  /** To be sent after the writes. */
   get statements(): Statement[] {
     return this.#updatedByCascade.map(digestsOf);
   }
@@ -106,22 +115,30 @@ export class PredictedRecord {
     const returned = groupedBy(written, ({ delta }) => delta);
     const changes = this.plan.deltas.map((delta) => {
       const predictedIdentity = identityAfter(delta);
-      const existing = (row: DeltaRow, digest: Cell, identity?: WrittenRow["identity"]): AppliedRow[] =>
-        log.isLast(row)
-          ? [{ leaf: row.leaf as string, before: row.before, identity: identity ?? predictedIdentity(row), digest }]
-          : [];
-      const rows = delta.cascade
-        ? delta.rows.flatMap((row) => existing(row, digests.get(row) ?? null))
-        : (returned.get(delta) ?? []).flatMap(({ position, leaf, identity, digest }) =>
-            position === null
-              ? { leaf: leaf as string, before: [], identity: identity ?? [], digest }
-              : existing(delta.rows[position - 1] as DeltaRow, digest, identity),
-          );
-      return { ...delta, origin: originOf(log, delta), rows };
+      const { columns, deferred } = delta;
+      const left = isUpdateByKey(delta) && !needsDigest(delta) ? [...columns, ...deferred] : undefined;
+      const existing = (row: DeltaRow, { digest, identity, settled }: Partial<WrittenRow>): AppliedRow => ({
+        leaf: row.leaf as string,
+        before: row.before,
+        identity: identity ?? predictedIdentity(row),
+        digest: digest ?? null,
+        after: left && (settled ? [...row.after.slice(0, columns.length), ...settled] : row.after),
+      });
+      const rows: AppliedRow[] = [];
+      for (const row of delta.cascade ? delta.rows : []) {
+        if (log.isLast(row)) rows.push(existing(row, { digest: digests.get(row) }));
+      }
+      for (const each of returned.get(delta) ?? []) {
+        const { position, leaf, identity, digest } = each;
+        const row = position === null ? undefined : delta.rows[position - 1];
+        if (!row) rows.push({ leaf: leaf as string, before: [], identity: identity ?? [], digest });
+        else if (log.isLast(row)) rows.push(existing(row, each));
+      }
+      return { ...delta, left, origin: originOf(log, delta), rows };
     });
     // The levels of a deep cascade become one change.
-    const alike = groupedBy(changes, ({ table, operation, written, kept, origin, cascade }) =>
-      JSON.stringify([table.oid, operation, written, kept, origin, cascade?.follows]),
+    const alike = groupedBy(changes, ({ table, operation, written, kept, left, origin, cascade }) =>
+      JSON.stringify([table.oid, operation, written, kept, left, origin, cascade?.follows]),
     );
     return {
       changes: [...alike.values()].map((group) => ({

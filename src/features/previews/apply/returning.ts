@@ -22,11 +22,16 @@ export interface ReturnedRow {
   readonly leaf: string | null;
   readonly ctid: string | null;
   readonly digest: Cell;
+  /** The values that an update by key gave to its deferred columns. */
+  readonly settled: readonly Cell[] | null;
   /** The values of its table's identity columns, where the delta can't tell them. */
   readonly identity: readonly Cell[] | null;
   /** The JSON of those, for the first rows. */
   readonly keyTexts: readonly Cell[] | null;
 }
+
+export const isUpdateByKey = ({ operation, table }: AnyDelta): boolean =>
+  operation === "update" && table.key.length > 0;
 
 // The writes of a statement are united, so each returns every column with the same type.
 const NO_TEXT = "null::pg_catalog.text";
@@ -34,14 +39,16 @@ const NO_JSON = "null::pg_catalog.json";
 
 /** For a write to `t` from the row set `v`. With `passesKeys`, another write may read `identity`. */
 export function returnedOutputs(
-  { table, operation, deferred }: AnyDelta,
+  delta: AnyDelta,
   { part, returning, passesKeys }: { part: number; returning: Returning; passesKeys: boolean },
 ): OutputsFor<ReturnedRow> | undefined {
   if (returning === "nothing") return undefined;
+  const { table, operation, deferred } = delta;
   const isNew = operation === "insert";
   const remains = operation !== "delete";
   const forReceipt = returning === "receipts";
-  const hasKnownKey = operation === "update" && table.key.length > 0 && deferred.length === 0;
+  const hasKnownKey = isUpdateByKey(delta) && deferred.length === 0;
+  const settles = forReceipt && isUpdateByKey(delta) && deferred.length > 0;
   const identity = identityColumns(table).map((name) => `t.${ident(name)}`);
   const isAmongFirst = isNew ? "true" : infix("v.afpsql_n", "<=", MAX_RECEIPT_KEYS);
   return {
@@ -49,7 +56,8 @@ export function returnedOutputs(
     position: isNew ? "null::bigint" : "v.afpsql_n",
     leaf: isNew || !forReceipt ? asText("t.tableoid") : NO_TEXT,
     ctid: forReceipt ? NO_TEXT : asText("t.ctid"),
-    digest: forReceipt && remains ? digestOf(table, "t") : NO_TEXT,
+    digest: forReceipt && remains && !isUpdateByKey(delta) ? digestOf(table, "t") : NO_TEXT,
+    settled: settles ? cellArray(deferred.map((name) => `t.${ident(name)}`)) : NO_JSON,
     identity: remains && (passesKeys || (forReceipt && !hasKnownKey)) ? cellArray(identity) : NO_JSON,
     keyTexts: forReceipt ? `case when ${isAmongFirst} then ${jsonTexts(identity)} end` : NO_JSON,
   };

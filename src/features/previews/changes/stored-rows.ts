@@ -105,6 +105,7 @@ export function storedChange({ rows, ...change }: Applied): StoredChange {
       before: columnsOf(rows, (row) => row.before),
       identity: columnsOf(rows, (row) => row.identity),
       digest: columnOf(rows, (row) => row.digest),
+      after: change.left && columnsOf(rows, (row) => row.after ?? []),
     },
   };
 }
@@ -115,6 +116,7 @@ export function loadedChange({ count, rows, ...change }: StoredChange): Applied 
     before: cellsAt(rows.before, at),
     identity: cellsAt(rows.identity, at),
     digest: cellAt(rows.digest, at),
+    after: rows.after && cellsAt(rows.after, at),
   });
   return { ...withOwnNames(change), rows: Array.from({ length: count }, rowAt) };
 }

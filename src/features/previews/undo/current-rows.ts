@@ -3,10 +3,11 @@ import type { Reply, Statement } from "../../../db/statement.ts";
 import { ident } from "../../../sql/quote.ts";
 import { ALL_ROWS, allRowsOf, type OutputsFor } from "../queries/all-rows.ts";
 import { select } from "../queries/builder.ts";
-import { allRows, digestOf, excludingChildren, matchesRow, versionOf } from "../queries/row-identity.ts";
+import { allRows, excludingChildren, matchesRow, versionOf } from "../queries/row-identity.ts";
 import { builtIn, type RowSetColumn, rowSet } from "../queries/row-set.ts";
 import { bound, type Cell, cellArray } from "../queries/sql-text.ts";
 import { columnOf, identityColumns } from "../tables/table.ts";
+import { asLeft } from "./as-left.ts";
 import type { CurrentRows, Reversal } from "./reversal.ts";
 
 interface StoredRow {
@@ -38,7 +39,8 @@ interface Lookup {
 export function findCurrentRows(reversal: Reversal, xid: string): Statement {
   const { table, kept } = reversal.inverse;
   const statement = bound((bindings) => {
-    const columns = receiptColumns(reversal);
+    const left = asLeft(reversal.change);
+    const columns = [...receiptColumns(reversal), ...left.columns];
     const lookup: Lookup = {
       wanted: `${rowSet(bindings, columns)} v`,
       stored: `${allRows(table)} t`,
@@ -51,7 +53,7 @@ export function findCurrentRows(reversal: Reversal, xid: string): Statement {
       },
       isUntouched: `t.xmin::text = any(${bindings.array([xid, ...(reversal.change.xids ?? [])])})`,
     };
-    return table.key.length > 0 ? byKey(reversal, lookup) : byContent(reversal, lookup);
+    return table.key.length > 0 ? byKey(reversal, lookup, left.condition) : byContent(reversal, lookup);
   });
   return { ...statement, rows: ALL_ROWS, own: true };
 }
@@ -74,14 +76,13 @@ function receiptColumns({ change: { rows }, inverse: { table } }: Reversal): Row
       cells: rows.map((row) => row.identity[at] ?? null),
     })),
     { name: "afpsql_leaf", type: builtIn("oid"), cells: rows.map(({ leaf }) => leaf) },
-    { name: "afpsql_digest", type: builtIn("text"), cells: rows.map(({ digest }) => digest) },
   ];
 }
 
-/** A row that was written again still counts if it holds the same values, in a table that wasn't altered. */
-function byKey({ change, inverse: { table } }: Reversal, lookup: Lookup): string {
+/** A row that was written again still counts if it holds the same values. A digest says so only of an unaltered table. */
+function byKey({ change, inverse: { table } }: Reversal, lookup: Lookup, isAsLeft: string): string {
   const { wanted, stored, bounds, outputs, isUntouched } = lookup;
-  const holdsSame = change.table.shape === table.shape ? `${digestOf(change.table, "t")} = v.afpsql_digest` : "false";
+  const holdsSame = change.left || change.table.shape === table.shape ? isAsLeft : "false";
   const where = [matchesRow(table, "t", "v"), ...bounds, `(${isUntouched} or ${holdsSame})`];
   const found = select({ outputs, from: stored, where, fenced: true });
   return select({ outputs: ['v.afpsql_n as "position"', "found.*"], from: `${wanted}, lateral (${found}) found` });

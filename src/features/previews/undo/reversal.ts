@@ -3,6 +3,7 @@ import type { Applied } from "../apply/record.ts";
 import { changeOf } from "../changes/columns.ts";
 import type { Change, DeltaRow, TableDelta } from "../changes/delta.ts";
 import { columnNames, columnOf, type TableInfo } from "../tables/table.ts";
+import { wasKept } from "./as-left.ts";
 
 export interface Reversal {
   readonly change: Applied;
@@ -18,8 +19,8 @@ export function reversalOf(change: Applied, table: TableInfo): Reversal {
     case "insert":
       return { change, inverse: changeOf(table, "delete") };
     case "update":
-      // A trigger may have changed any of the kept columns, so all are compared.
-      return { change, inverse: changeOf(table, "update", writable(change.kept)) };
+      // Without `left`, any of the kept columns may have changed, so all are compared.
+      return { change, inverse: changeOf(table, "update", writable(change.left ?? change.kept)) };
     case "delete": {
       const addedSince = writable(columnNames(table.columns)).filter((name) => !change.kept.includes(name));
       return { change, inverse: changeOf(table, "insert", writable(change.kept), addedSince) };
@@ -33,17 +34,30 @@ const NEW_ROW = { leaf: null, ctid: null, version: null, before: [] };
 export function inverseDelta(reversal: Reversal, current: CurrentRows): TableDelta {
   const { change, inverse } = reversal;
   const { operation } = inverse;
-  const needed = operation === "update" ? narrowedUpdate(reversal, current) : inverse;
-  const columns = needed.columns.filter((name) => change.kept.includes(name));
-  const places = columns.map((name) => change.kept.indexOf(name));
-  const rows = change.rows.map(({ leaf, before }, at) => ({
-    ...(current.get(at) ?? NEW_ROW),
-    into: operation === "delete" ? null : leaf,
-    after: places.map((place) => before[place] ?? null),
+  const needed = operation === "update" && !change.left ? narrowedUpdate(reversal, current) : inverse;
+  const columns = needed.columns.filter(
+    (name) => change.kept.includes(name) && !hasOtherInput(reversal, current, name),
+  );
+  const fields = columns.map((name) => ({
+    old: change.kept.indexOf(name),
+    now: inverse.kept.indexOf(name),
+    stays: wasKept(change, name),
   }));
+  const rows = change.rows.map((row, at) => {
+    const { leaf, ctid, version, before } = current.get(at) ?? NEW_ROW;
+    const after = fields.map(({ old, now, stays }) => (stays(row) ? before[now] : row.before[old]) ?? null);
+    return { leaf, ctid, version, into: operation === "delete" ? null : row.leaf, before, after };
+  });
   // Rows that made way for each other go back in the opposite order.
   if (operation === "update") rows.reverse();
   return { ...needed, columns, kept: inverse.kept, origin: change.origin, rows };
+}
+
+/** A generated column that has changed since reads another column too, and won't get its old value back. */
+function hasOtherInput({ change: { left, rows }, inverse }: Reversal, current: CurrentRows, name: string): boolean {
+  if (!left || !columnOf(inverse.table, name).generated) return false;
+  const [then, now] = [left.indexOf(name), inverse.kept.indexOf(name)];
+  return rows.some(({ after }, at) => after?.[then] !== current.get(at)?.before[now]);
 }
 
 /** Writes only the columns that the apply assigned, or in which some row now differs. */
