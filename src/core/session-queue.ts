@@ -111,6 +111,15 @@ export class SessionQueue {
     });
   }
 
+  /** Another session, connected to where this one leads. Its profile and secrets are not read again. */
+  async spare(signal: AbortSignal): Promise<SessionQueue> {
+    const spare = new SessionQueue(this.name, this.#flags, this.host);
+    const opened = this.#opened ?? (await this.#enqueue(() => this.#open()));
+    spare.#opened = { ...opened, ...this.#sessionsTo(opened.destination) };
+    await spare.#opened.session.connection(signal);
+    return spare;
+  }
+
   /** A `begin` was refused before it got here. What follows it must still not run outside a transaction. */
   failBegin(why: string): void {
     this.#enqueue(async () => this.#failBegin(why));
@@ -205,17 +214,19 @@ export class SessionQueue {
     const { origin, log } = this.host;
     const resolved = await resolveDestination(this.#flags, origin.caller.env, origin.caller.readOnly);
     const destination: Destination = origin.caller.readOnly ? { ...resolved, ceiling: "read" } : resolved;
-    const { target, readTarget } = destination;
+    const { target } = destination;
     log?.write("transport.selected", { session: this.name, transport_kind: target.transport });
     if (target.libpqVariables.length > 0) {
       log?.write("connect.libpq_env_fallback", { session: this.name, variables: target.libpqVariables });
     }
-    const session = new Session(target, this.host.isOneShot);
-    if (this.#lostTransaction) session.loseTransaction(this.#lostTransaction);
+    this.#opened = { destination, profileCeiling: resolved.ceiling, ...this.#sessionsTo(destination) };
+    if (this.#lostTransaction) this.#opened.session.loseTransaction(this.#lostTransaction);
     this.#lostTransaction = undefined;
-    const readSession = readTarget && new Session(readTarget);
-    this.#opened = { destination, profileCeiling: resolved.ceiling, session, readSession };
     return this.#opened;
+  }
+
+  #sessionsTo({ target, readTarget }: Destination): Pick<Opened, "session" | "readSession"> {
+    return { session: new Session(target, this.host.isOneShot), readSession: readTarget && new Session(readTarget) };
   }
 
   async #disconnect(): Promise<void> {

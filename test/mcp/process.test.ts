@@ -1,8 +1,8 @@
 import { resolve } from "node:path";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { afpsql } from "../support/afpsql.ts";
 import { freePort } from "../support/cluster.ts";
-import { useDatabase } from "../support/database.ts";
+import { connect, dsnWith, uniqueName, useDatabase } from "../support/database.ts";
 import { callLine, openMcp, openRaw, withProfiles } from "./support.ts";
 
 const db = useDatabase();
@@ -96,4 +96,25 @@ test("serves several profiles, each within its own ceiling and limits", async ()
   }
   expect((await mcp.call("apply", { profile: "live", proposal: "p" })).error).toMatch(/no write permission/);
   expect((await afpsql(["mcp", "--profile", "live", "--profile", "typo"], { env })).stderr).toContain("typo");
+});
+
+test("a call that waits for a lock holds no other back, and the lock can be looked at", async () => {
+  await db.rows("create table held (id int)");
+  const holder = await connect(db.dsn);
+  onTestFinished(() => holder.end());
+  await holder.query("begin; lock table held");
+  const mcp = await openMcp(["--dsn-secret", db.dsn, "--lock-timeout-ms", "0"]);
+  const blocked = [1, 2, 3].map(() => mcp.query("select count(*) from held"));
+  const waiting = "select count(*) from pg_locks where relation = 'held'::regclass and not granted";
+  await expect.poll(async () => (await mcp.query(waiting)).rows).toEqual([[3]]);
+  await holder.query("commit");
+  expect((await Promise.all(blocked)).map(({ rows }) => rows)).toEqual([[[0]], [[0]], [[0]]]);
+});
+
+test("calls wait their turn where the server has no room for another connection", async () => {
+  const role = uniqueName("single");
+  await db.rows(`create role ${role} login connection limit 1`);
+  const mcp = await openMcp(["--dsn-secret", dsnWith(db.dsn, { username: role })]);
+  const replies = await Promise.all([0.4, 0, 0].map((s) => mcp.query(`select pg_backend_pid(), pg_sleep(${s})`)));
+  expect(new Set(replies.map(({ rows }) => rows[0][0])).size).toBe(1);
 });

@@ -43,7 +43,7 @@ export async function serveMcp(
   });
   closing.abort();
   await handle.close();
-  await Promise.all(sources.map((source) => source.queue.close()));
+  await Promise.all(sources.map((source) => source.pool.close()));
 }
 
 function realFolder(path: string): string {

@@ -1,6 +1,7 @@
 import type { Caller } from "../../core/caller.ts";
 import type { Command } from "../../core/command.ts";
 import type { Values } from "../../core/request.ts";
+import { SessionPool } from "../../core/session-pool.ts";
 import { type Call, type Host, SessionQueue } from "../../core/session-queue.ts";
 import type { ConnectionFlags } from "../../protocol/connection-flags.ts";
 import type { ErrorCode } from "../../protocol/error-code.ts";
@@ -29,7 +30,7 @@ export class DataSource {
   writePermission: Permission | undefined;
   /** The size that the rows of a reply may have. */
   rowBytes: number = BRIEF_OPTIONS.inline_max_bytes;
-  readonly queue: SessionQueue;
+  readonly pool: SessionPool;
   readonly #defaults: Partial<Options>;
   /** For each tool with a probe, whether it succeeded. Absent until the database has answered. */
   readonly #probed = new Map<Tool, boolean>();
@@ -41,13 +42,16 @@ export class DataSource {
     readonly operator: OperatorSettings,
     readonly host: Host,
   ) {
-    this.queue = new SessionQueue(name, flags, { ...host, builtIn: BRIEF_OPTIONS });
+    this.pool = new SessionPool(new SessionQueue(name, flags, { ...host, builtIn: BRIEF_OPTIONS }));
     this.#defaults = { ...operator.options, permission: undefined };
   }
 
   /** Learns what the flags and the profile come to, without connecting. Throws if they are refused. */
   async settle(permission?: Permission): Promise<void> {
-    const { guard, options, destination, profileCeiling } = await this.queue.terms({ ...this.#defaults, permission });
+    const { guard, options, destination, profileCeiling } = await this.pool.first.terms({
+      ...this.#defaults,
+      permission,
+    });
     this.rowBytes = options.inline_max_bytes;
     this.#profile = { isReadOnly: profileCeiling === "read", hasPolicy: destination.policy !== undefined };
     if (guard.access === "write") this.writePermission = permission;
@@ -86,7 +90,7 @@ export class DataSource {
     );
     // A model's own statements only read.
     const permission = command.permission === "required" || command.underPolicy ? this.writePermission : undefined;
-    return this.queue.run({ ...request, options: { permission } }, { ...call, defaults: this.#defaults });
+    return this.pool.run({ ...request, options: { permission } }, { ...call, defaults: this.#defaults });
   }
 
   #mayRun({ commands }: Tool): boolean {
