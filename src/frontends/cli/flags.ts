@@ -42,6 +42,8 @@ function described<T extends Option | Argument>(described: T, input: Input): T {
 export function optionFor(name: string, input: Input): Option {
   const value = input.kind === "flag" ? "" : ` <${input.placeholder ?? PLACEHOLDERS[input.kind] ?? "text"}>`;
   const option = described(new Option(flagOf(name, input) + value, input.help), input);
+  // To commander, --no-x would turn off an option x.
+  option.negate = false;
   return option.makeOptionMandatory(!!input.required).conflicts(input.or ? attributeOf(input.or) : []);
 }
 
