@@ -9,7 +9,7 @@ const WORDS = JSON.parse(fs.readFileSync(path.join(__dirname, "..", "dist", "wor
 
 module.exports = function launch(readOnly) {
   const args = process.argv.slice(2);
-  const words = args.map((arg) => arg.replace("--mode=", ""));
+  const words = args.map((arg) => arg.replace("--mode=", "").replace(/^(--[\w-]+)=.*/s, "$1"));
   const work =
     Object.values(WORDS)
       .flat()

@@ -6,6 +6,7 @@ import { dryRun } from "./dry-run/commands.ts";
 import { explain, explainAnalyze } from "./explain/commands.ts";
 import { GATE_COMMANDS } from "./gate/commands.ts";
 import { HISTORY_COMMANDS } from "./history/commands.ts";
+import { importFile } from "./import/commands.ts";
 import { init } from "./init/commands.ts";
 import { INSPECT_COMMANDS } from "./inspect/commands.ts";
 import { INSTALL_COMMANDS } from "./install/commands.ts";
@@ -24,6 +25,7 @@ const DECLARED = [
   ...INSPECT_COMMANDS,
   ...PREVIEW_COMMANDS,
   ...HISTORY_COMMANDS,
+  importFile,
   ...GATE_COMMANDS,
   init,
   ...INSTALL_COMMANDS,

@@ -5,6 +5,8 @@ const MIB = 1024 * 1024;
 export const MAX_LINE_BYTES = MIB;
 export const MAX_STATEMENT_BYTES = MIB;
 export const MAX_FILE_BYTES = 64 * MIB;
+/** A file that a statement reads as a table, which is held in memory. */
+export const MAX_INPUT_BYTES = 32 * MIB;
 export const MAX_PARAMS = 65_535;
 /** All parameters of a library call, as text. Escaped once, they still fit in a JavaScript string. */
 export const MAX_PARAMS_BYTES = 250 * MIB;

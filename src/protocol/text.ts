@@ -6,7 +6,7 @@ const UTF8 = new TextDecoder("utf-8", { fatal: true });
 const UTF16_MARKS: Readonly<Record<string, string>> = { fffe: "utf-16le", feff: "utf-16be" };
 
 /** The UTF-16 that a file's byte order mark names, as Windows' tools write it. */
-const markedEncoding = (start: Buffer): string | undefined => UTF16_MARKS[start.toString("hex", 0, 2)];
+export const markedEncoding = (start: Buffer): string | undefined => UTF16_MARKS[start.toString("hex", 0, 2)];
 
 /** The text, without a byte order mark. `what` names the input in the error. */
 export function decodeText(bytes: Uint8Array, what: string, encoding?: string): string {

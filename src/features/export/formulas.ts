@@ -4,3 +4,5 @@
 const FORMULA = /^[' ]*[-=+@\t\r\n＝＋－＠]/;
 
 export const looksLikeFormula = (text: string): boolean => FORMULA.test(text);
+
+export const unguarded = (cell: string): string => (cell.startsWith("'") && FORMULA.test(cell) ? cell.slice(1) : cell);

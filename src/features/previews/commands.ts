@@ -1,5 +1,6 @@
 import { defineCommand } from "../../core/define-command.ts";
 import type { View } from "../../output/view.ts";
+import { withInputFiles } from "../import/file-commands.ts";
 import { APPLY_INPUTS, APPROVE_INPUTS, PREVIEW_INPUTS, UNDO_INPUTS } from "./inputs.ts";
 
 const view = async (): Promise<View> => (await import("../../proposals/view.ts")).proposalView;
@@ -25,7 +26,7 @@ const preview = defineCommand(
         `For INSERT, UPDATE, DELETE or MERGE use preview, ${mayWrite ? "then apply" : "but this server can't apply it"}.`,
     },
   },
-  async () => (await import("./propose.ts")).proposeWrite,
+  async () => withInputFiles((await import("./propose.ts")).proposeWrite, { takesSeveral: true }),
 );
 
 const apply = defineCommand(

@@ -1,5 +1,6 @@
 import { type Inputs, SQL_INPUTS, type ValuesOf } from "../../core/inputs.ts";
 import { DEFAULT_TTL_MS, MAX_TTL_MS } from "../../protocol/limits.ts";
+import { INPUT_FILES } from "../import/inputs.ts";
 
 const PROPOSING = {
   intent: { kind: "text", help: "why, for the approver and the history" },
@@ -28,6 +29,7 @@ const policy = {
 
 export const PREVIEW_INPUTS = {
   ...SQL_INPUTS,
+  ...INPUT_FILES,
   ...PROPOSING,
   max_rows: { kind: "count", default: 1000, operator: true, help: "refuse a statement that changes more rows" },
   rehearse: { kind: "flag", omit: ["mcp"], help: "build the proposal from a run that is rolled back" },

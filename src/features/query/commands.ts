@@ -1,4 +1,5 @@
 import { defineCommand } from "../../core/define-command.ts";
+import { withInputFiles } from "../import/file-commands.ts";
 import { QUERY_INPUTS } from "./inputs.ts";
 
 export const query = defineCommand(
@@ -19,5 +20,5 @@ export const query = defineCommand(
         "dry_run checks any statement without running it. explain gives the plan; explain_analyze runs and measures it.",
     },
   },
-  async () => (await import("./query.ts")).runQuery,
+  async () => withInputFiles((await import("./query.ts")).runQuery),
 );

@@ -1,7 +1,9 @@
 import { type Inputs, SQL_INPUTS } from "../../core/inputs.ts";
+import { INPUT_FILES } from "../import/inputs.ts";
 
 export const QUERY_INPUTS = {
   ...SQL_INPUTS,
+  ...INPUT_FILES,
   out: {
     kind: "text",
     least: 1,

@@ -8,6 +8,7 @@ export const LAUNCH_WORDS = {
   server: ["mcp", "pipe"],
   cli: [
     "--help",
+    "--input",
     ...new Set([...SUBCOMMANDS.map((command) => wordsOf(command).split(" ")[0]), "psql"]),
     ...MODES.map(({ name }) => flagOf(name)),
   ],

@@ -9,6 +9,7 @@ import { parseOne } from "../../../sql/classify.ts";
 import { faultIn } from "../../../sql/files/places.ts";
 import { readScript } from "../../../sql/files/script.ts";
 import { emptyFile, refuseSharedParams } from "../../../sql/files/statements.ts";
+import type { Attach } from "../../import/input/attach.ts";
 import { withSuggestions } from "../../query/suggestions.ts";
 
 export interface ChangeStatement extends SqlInput {
@@ -20,13 +21,15 @@ export interface ChangeStatement extends SqlInput {
 const MAX_STATEMENTS = 1000;
 
 export async function changeStatements(
-  { sql, sql_file, params }: SqlInputs,
+  { sql, sql_file, params, attach }: SqlInputs & { readonly attach?: Attach },
   context: Context,
 ): Promise<ChangeStatement[]> {
   const statementOf = async (sql: string, locate = (error: unknown): unknown => error): Promise<ChangeStatement> => {
+    const attached = await attach?.({ sql, params });
     const fail = async (error: unknown): Promise<never> =>
-      Promise.reject(locate(await withSuggestions(error, sql, context)));
-    return { sql, params, node: await parseOne(sql).catch(fail), fail };
+      Promise.reject(locate(await withSuggestions(attached?.asTyped(error) ?? error, sql, context)));
+    const sent = attached ?? { sql, params };
+    return { sql: sent.sql, params: sent.params, node: await parseOne(sent.sql).catch(fail), fail };
   };
   if (sql !== undefined) return [await statementOf(sql)];
   const { text, path } = oneFile(sql_file);

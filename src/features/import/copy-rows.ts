@@ -1,0 +1,65 @@
+// A file's rows as the data of a COPY. Rows that PostgreSQL would read as we do are sent as they are written, which
+// spares a clean file nearly all parsing.
+import type { CopySource, Statement } from "../../db/statement.ts";
+import { ident, literal, qualified } from "../../sql/quote.ts";
+import type { FileColumn } from "./csv/columns.ts";
+import { PLAIN_DATES } from "./csv/dates.ts";
+import { PLAIN_INTEGER, PLAIN_NUMBER } from "./csv/numbers.ts";
+import type { FileRow, PlainRow, RowReader } from "./csv/reader.ts";
+import type { ImportTable } from "./table.ts";
+
+const IS_AMBIGUOUS = String.raw`-?[1-9]\d{0,2}\.\d{3}(?!\d)`;
+
+export class CopyFormat {
+  readonly #delimiter: string;
+  /** COPY wants every line to end in the same way. */
+  readonly #newline: string;
+  readonly #sql: string;
+  /** Undefined if the file's rows are not laid out as COPY's are. */
+  readonly plainRow: PlainRow | undefined;
+
+  constructor(table: ImportTable, { layout, columns, options }: RowReader) {
+    const fits =
+      /^[,;\t|]$/.test(layout.delimiter) && layout.newline === "\n" && columns.length === layout.names.length;
+    this.#delimiter = fits ? layout.delimiter : ",";
+    this.#newline = layout.endsInCrlf ? "\r\n" : "\n";
+    const names = columns.map(({ name }) => ident(name)).join(", ");
+    this.#sql = `copy ${qualified(table)} (${names}) from stdin (format csv, delimiter ${literal(this.#delimiter)})`;
+    const withPoints = this.#pattern(columns, PLAIN_NUMBER);
+    const without = this.#pattern(columns, options.decimal ? PLAIN_INTEGER : `(?!${IS_AMBIGUOUS})${PLAIN_NUMBER}`);
+    this.plainRow = fits ? (readsPoints) => (readsPoints ? withPoints : without) : undefined;
+  }
+
+  statement(copyFrom: CopySource): Statement {
+    return { sql: this.#sql, copyFrom };
+  }
+
+  text(rows: readonly FileRow[]): string {
+    let text = "";
+    for (const { values } of rows) text += values.map(quoted).join(this.#delimiter) + this.#newline;
+    return text;
+  }
+
+  #pattern(columns: readonly FileColumn[], number: string): RegExp {
+    const delimiter = this.#delimiter === "|" ? "\\|" : this.#delimiter;
+    const bare = `[^${delimiter}"\\r\\n]*`;
+    const inQuotes = '[^"]*(?:""[^"]*)*"';
+    const patterns = {
+      ...PLAIN_DATES,
+      integer: PLAIN_INTEGER,
+      number,
+      money: "",
+      // An apostrophe may be a formula's guard.
+      text: `[^'${delimiter}"\\r\\n]${bare}|"(?!')${inQuotes}`,
+      json: `[\\w[{-]${bare}|"[[{]${inQuotes}`,
+      token: "[\\w.:/+-]+",
+    };
+    // A row with no value is an empty one, and a line of \. would end the COPY.
+    const hasValue = `(?![\\s"${delimiter}]*\\n|\\\\\\.)`;
+    const values = columns.map(({ kind }) => `(?:${patterns[kind]})?`).join(delimiter);
+    return new RegExp(hasValue + values + this.#newline, "y");
+  }
+}
+
+const quoted = (value: string | null): string =>
+  value === null ? "" : `"${value.includes('"') ? value.replaceAll('"', '""') : value}"`;
