@@ -9,8 +9,6 @@ import type { ScriptStatement } from "../../sql/files/statements.ts";
 
 export type Copying = Pick<ScriptStatement, "traits" | "copy">;
 
-const CHUNK_BYTES = 64 * 1024;
-
 /** Takes stdout for data, if rows were asked for in a format or one of the statements copies to it. */
 export async function withStdout(context: Context, statements: readonly Copying[]): Promise<Context> {
   const { stdio } = context.caller;
@@ -43,21 +41,21 @@ export function copyEnds(statement: Copying, context: Context): Pick<Statement, 
 }
 
 function sourceOf({ copy }: Copying, { caller }: Context): CopySource {
-  if (copy && "data" in copy) return () => chunksOf(Buffer.from(copy.data));
+  if (copy && "data" in copy) {
+    return async function* () {
+      yield* (await import("../../sql/files/large-file.ts")).bytesOf(copy.data);
+    };
+  }
   if (!(copy && "file" in copy)) return () => (caller.stdio as Stdio).takeInput();
   return async function* () {
     const { fileFailure, openToRead } = await import("../../core/files.ts");
     const file = await openToRead(caller, withHome(copy.file, caller.env));
     try {
-      yield* file.createReadStream({ highWaterMark: CHUNK_BYTES });
+      yield* file.createReadStream();
     } catch (error) {
       throw fileFailure(`read ${copy.file}`, error);
     }
   };
-}
-
-function* chunksOf(bytes: Buffer): Generator<Buffer> {
-  for (let at = 0; at < bytes.length; at += CHUNK_BYTES) yield bytes.subarray(at, at + CHUNK_BYTES);
 }
 
 /** No shell has expanded the `~` in a file name of `\copy`. */
