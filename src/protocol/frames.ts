@@ -74,6 +74,14 @@ export interface ResultEndFrame extends BaseFrame, Completion {
   readonly code: "result_end";
 }
 
+/** Rows that still refer to those that a write would delete, or whose key it would change. */
+export interface Blocker {
+  readonly table: string;
+  readonly columns: readonly string[];
+  readonly constraint: string;
+  readonly row_count: number;
+}
+
 export interface SqlErrorFrame extends BaseFrame {
   readonly code: "sql_error";
   readonly sqlstate: string;
@@ -92,6 +100,8 @@ export interface SqlErrorFrame extends BaseFrame {
   readonly data_type?: string;
   readonly constraint?: string;
   readonly suggestions?: readonly string[];
+  /** From a preview: every foreign key that stands in the way, and not only the first. */
+  readonly blockers?: readonly Blocker[];
   readonly notices?: readonly Notice[];
   readonly committed?: true;
 }

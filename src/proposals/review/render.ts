@@ -13,11 +13,11 @@ export const PAGE_ROWS = 20;
 /** A kind of at most so many rows names them. */
 const RARE_ROWS = 3;
 
-/** A parameter can hold a whole file. What it does is in the rows. */
+/** A parameter can hold a whole file. What it does is in the rows, unless the change is approved by its text. */
 const LONGEST_PARAM = 2000;
 
-function shownParam(value: string | null): string {
-  if (value === null || value.length <= LONGEST_PARAM) return JSON.stringify(value);
+function shownParam(value: string | null, { kind }: Review["effect"]): string {
+  if (value === null || kind === "postgres.unpreviewed" || value.length <= LONGEST_PARAM) return JSON.stringify(value);
   return `${JSON.stringify(value.slice(0, LONGEST_PARAM))} and ${value.length - LONGEST_PARAM} more characters`;
 }
 
@@ -35,7 +35,7 @@ function renderReview(review: Review, screen: Screen): string {
     ...field("Undoes", review.undoes),
     ...statements.flatMap(({ sql, params }) => [
       ...field("SQL", sql),
-      ...params.flatMap((value, index) => field(`$${index + 1}`, shownParam(value))),
+      ...params.flatMap((value, index) => field(`$${index + 1}`, shownParam(value, effect))),
     ]),
     ...field("Settings", settings && named.join("; ")),
     ...field("Held", held?.by ? `${held.because} (${held.by})` : held?.because),

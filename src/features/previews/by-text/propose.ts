@@ -16,6 +16,7 @@ import type { Failure } from "../../../protocol/errors.ts";
 import { traitsOf } from "../../../sql/classify.ts";
 import { asLocalSet } from "../../../sql/local-set.ts";
 import { kindOf } from "../../../sql/parser.ts";
+import { impliesRehearsal } from "../change-sets/assess-change.ts";
 import { type ChangeStatement, changeStatements } from "../change-sets/statements.ts";
 import type { PreviewInputs } from "../inputs.ts";
 import { BEGIN_READING, type SourceServer } from "../queries/server.ts";
@@ -48,7 +49,7 @@ export async function proposeByText(
     ({ node }) => !WRITES_NOTHING.test(kindOf(node)) && (isOtherKind(node) || writesNamedBy(node).length > 0),
   );
   const [first] = writing;
-  const wasRehearsed = inputs.rehearse || (context.caller.frontEnd === "mcp" && context.guard.access === "write");
+  const wasRehearsed = inputs.rehearse || impliesRehearsal(context);
   if (!first || !(wasRehearsed || statements.some(({ node }) => isOtherKind(node)))) throw refusal;
   const texts: string[] = [];
   for (const statement of statements) texts.push(await withinTransaction(statement));

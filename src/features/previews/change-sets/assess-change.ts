@@ -11,7 +11,7 @@ import { predictSet } from "./predict-set.ts";
 import { changeStatements } from "./statements.ts";
 
 export async function assessChange(inputs: PreviewInputs, context: Context): Promise<Assessment & Partial<Rehearsed>> {
-  const { caller, guard, session, readSession } = context;
+  const { readSession } = context;
   const maxRows = inputs.max_rows;
   const statements = await changeStatements(inputs, context);
   await refuseOtherKinds(statements);
@@ -21,13 +21,24 @@ export async function assessChange(inputs: PreviewInputs, context: Context): Pro
   } catch (thrown) {
     const error = asKnownError(thrown);
     if (!statements.some(({ node }) => mayWriteRows(node))) throw error;
-    // A model has no flag for it, so the operator's permission decides.
-    const isImplied = caller.frontEnd === "mcp" && guard.access === "write" && !session.transaction;
-    if (inputs.rehearse ? mayComeFromReading(error) : isImplied && isBeyondReading(error)) {
-      return rehearseStatements(statements, maxRows, context);
+    if (inputs.rehearse ? mayComeFromReading(error) : impliesRehearsal(context) && isBeyondReading(error)) {
+      return rehearseStatements(statements, maxRows, context).catch((failure) =>
+        Promise.reject(withBlockers(failure, error)),
+      );
     }
     throw isBeyondReading(error) ? withRehearsalHint(error, context) : error;
   }
+}
+
+/** A model has no flag for it, so the operator's permission decides. */
+export const impliesRehearsal = ({ caller, guard, session }: Context): boolean =>
+  caller.frontEnd === "mcp" && guard.access === "write" && !session.transaction;
+
+/** A run names the first foreign key that blocks it, and the reading named them all. */
+function withBlockers(failure: unknown, predicted: Failure | SqlError): unknown {
+  if (!(failure instanceof SqlError && predicted instanceof SqlError)) return failure;
+  const { blockers, hint, sqlstate } = predicted.fields;
+  return blockers && failure.fields.sqlstate === sqlstate ? failure.with({ blockers, hint }) : failure;
 }
 
 /** The statements may well run, though no read can stand in for them. */

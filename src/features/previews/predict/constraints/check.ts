@@ -1,5 +1,6 @@
 import type { Reply, Statement } from "../../../../db/statement.ts";
 import type { SqlErrorFields } from "../../../../protocol/errors.ts";
+import type { Blocker } from "../../../../protocol/frames.ts";
 import { type Change, type DeltaRow, newValue, type TableDelta } from "../../changes/delta.ts";
 import { type RowSetColumn, rowSet, rowSetColumns } from "../../queries/row-set.ts";
 import type { Bindings, Cell } from "../../queries/sql-text.ts";
@@ -9,6 +10,7 @@ import { columnsSetBy, triggersOf } from "../../tables/triggers.ts";
 /** A constraint that the write would break. */
 export interface Violation {
   readonly error: SqlErrorFields;
+  readonly blocker?: Blocker;
   /** When PostgreSQL would notice: 0 as it writes the statement's rows, 1 for their foreign keys, 2 a level on… */
   readonly phase: number;
   /** The number of the row within its phase. */

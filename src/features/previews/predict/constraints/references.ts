@@ -1,7 +1,7 @@
 // Foreign keys: new rows need their parents, and parents that go must leave no child behind.
 import { rowsOf } from "../../../../db/statement.ts";
 import type { SqlErrorFields } from "../../../../protocol/errors.ts";
-import { ident } from "../../../../sql/quote.ts";
+import { ident, literal } from "../../../../sql/quote.ts";
 import type { ChangeLog } from "../../changes/change-log.ts";
 import {
   type DeltaRow,
@@ -96,6 +96,13 @@ export function parentCheck(
   };
 }
 
+/** SQL for the name by which an effect knows the table. */
+function rootName(oid: string): string {
+  const table = `${literal(oid)}::pg_catalog.oid`;
+  return `(select pg_catalog.concat(n.nspname, '.', r.relname) from pg_catalog.pg_class r, pg_catalog.pg_namespace n
+    where ${infix("n.oid", "=", "r.relnamespace")} and ${infix("r.oid", "=", `coalesce(pg_catalog.pg_partition_root(${table})::pg_catalog.oid, ${table})`)})`;
+}
+
 /** For a key that says RESTRICT or NO ACTION. */
 export function blockerCheck(
   edge: Edge,
@@ -114,20 +121,26 @@ export function blockerCheck(
     return !takenOver.has(JSON.stringify(cellsOf(delta, row, oldValue, parent.columns)));
   });
   if (!parents) return undefined;
-  const statement = bound(
-    (bindings) => `select p.afpsql_n as n, pg_catalog.concat(c.tableoid, c.ctid) as id
-      from ${attachedRows(bindings, parents, key)} order by 1 limit ${log.size + 1}`,
-  );
   const isDeferred = key.deferred && action === "no action";
   /** How many levels after its parent a child is deleted or pointed elsewhere. */
   const lagOf = (id: string): number => {
     const freeing = log.history(id).find(({ delta, row }) => differsIn(delta, child.columns)(row));
     return !freeing ? Infinity : isDeferred ? 0 : levelOf(freeing.delta) - levelOf(parents);
   };
+  const leaves = new Set<string | null>(child.leaves);
+  const freed = [...log.earlier, ...log.deltas]
+    .flatMap(({ rows }) => rows.filter(({ leaf }) => leaves.has(leaf)).map(idOf))
+    .filter((id) => lagOf(id) <= 1);
+  const id = "pg_catalog.concat(c.tableoid, c.ctid)";
+  const statement = bound(
+    (bindings) => `select p.afpsql_n as n, ${id} as id, ${rootName(child.oid)} as table,
+        pg_catalog.count(*) filter (where ${infix(id, "<>", `all(${bindings.array(freed)})`)}) over () as count
+      from ${attachedRows(bindings, parents, key)} order by 1 limit ${log.size + 1}`,
+  );
   return {
     statement,
     judge(reply) {
-      const children = rowsOf<{ n: number; id: string }>(reply);
+      const children = rowsOf<{ n: number; id: string; table: string; count: number }>(reply);
       // A child that goes in the very next level races with this check; one that goes later is too late.
       const certain = children.find(({ id }) => lagOf(id) > 1);
       const found = certain ?? children.find(({ id }) => lagOf(id) === 1);
@@ -140,7 +153,19 @@ export function blockerCheck(
         action === "restrict" && major >= 18 ? ["23001", "RESTRICT setting of ", ""] : ["23503", "", "still "];
       const message = `update or delete on table "${parent.name}" violates ${what}foreign key constraint "${key.name}" on table "${child.name}"`;
       const error = violation(key, sqlstate, message, `${values} is ${still}referenced from table "${child.name}".`);
-      return { error, phase: isDeferred ? AT_COMMIT : 2 * levelOf(parents) + 1, row: found.n, byOrder: !certain };
+      const blocker = certain && {
+        table: certain.table,
+        columns: child.columns,
+        constraint: key.name,
+        row_count: certain.count,
+      };
+      return {
+        error,
+        blocker,
+        phase: isDeferred ? AT_COMMIT : 2 * levelOf(parents) + 1,
+        row: found.n,
+        byOrder: !certain,
+      };
     },
   };
 }

@@ -1,12 +1,15 @@
 // Decides whether a write is certain to fail, might fail, or will go through.
 
 import type { Reply, Statement } from "../../../../db/statement.ts";
+import { rowCount } from "../../../../proposals/review/diff.ts";
 import type { Warning } from "../../../../protocol/effect.ts";
-import { SqlError } from "../../../../protocol/errors.ts";
+import { SqlError, type SqlErrorFields } from "../../../../protocol/errors.ts";
+import type { Blocker } from "../../../../protocol/frames.ts";
 import type { ChangeLog } from "../../changes/change-log.ts";
 import { outgoing } from "../../changes/columns.ts";
 import { idOf, levelOf, type TableDelta } from "../../changes/delta.ts";
 import { type SideEffects, sideEffectsOf } from "../../changes/side-effects.ts";
+import { groupedBy } from "../../grouped.ts";
 import { shown } from "../../queries/sql-text.ts";
 import { unsupported } from "../../refusals.ts";
 import type { ForeignKeyInfo } from "../../tables/table.ts";
@@ -73,10 +76,26 @@ export function constraintChecksOf(
       if (certain?.phase === AT_COMMIT && isFollowed) {
         throw unsupported(`a later statement would have to put a deferred constraint right: ${certain.error.message}`);
       }
-      if (certain) throw new SqlError(certain.error);
+      if (certain) throw new SqlError({ ...certain.error, ...(certain.blocker && allBlockers(violations)) });
       return [...unchecked, ...violations.map(warningOf)];
     },
   };
+}
+
+/** PostgreSQL names only the first. Keys that each partition declares count as one. */
+function allBlockers(violations: readonly Violation[]): Pick<SqlErrorFields, "blockers" | "hint"> {
+  const alike = groupedBy(
+    violations.flatMap(({ blocker }) => blocker ?? []),
+    ({ table, columns }) => JSON.stringify([table, columns]),
+  );
+  const blockers = [...alike.values()].map((group) => ({
+    ...(group[0] as Blocker),
+    row_count: group.reduce((sum, { row_count }) => sum + row_count, 0),
+  }));
+  const named = blockers.map(
+    ({ table, columns, row_count }) => `${rowCount(row_count)} of ${table} (${columns.join(", ")})`,
+  );
+  return { blockers, hint: `It is blocked by ${named.join(", ")}. Delete or change those earlier in the same change.` };
 }
 
 /** Rows that a key may update shortly before another deletes them. Their constraints hold in between too. */
