@@ -38,7 +38,7 @@ test("the frames of a preview and its apply", async () => {
     warnings: [],
   });
   expect(frame.detail).toEqual({
-    rows: [{ key: { id: 2 }, label: "a2@example.com", before: { status: "open" }, after: { status: "shut" } }],
+    rows: [{ key: { id: 2 }, label: null, before: { status: "open" }, after: { status: "shut" } }],
     truncated: false,
     derived_sql: expect.stringContaining("where id = 2"),
   });

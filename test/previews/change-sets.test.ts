@@ -34,6 +34,8 @@ test.each([
   "update customer set credit = credit - 5 where id = 1; update customer set credit = credit + 5 where id = 2",
   "update rental set customer_id = 3 where customer_id = 1; update rental set customer_id = 3 where customer_id = 2",
   "delete from rental where customer_id = 2; delete from customer where id = 2; insert into customer values (4, 'b', 0)",
+  "delete from customer where id = 3; insert into customer values (3, 'c', 30); insert into note values (7, 3, 'n')",
+  "delete from customer where id = 3; insert into customer values (3, 'new'), (4, 'd')",
   "delete from customer where id = 3; update customer set code = 'c' where id = 1",
   "insert into customer values (4, 'd'); delete from customer where id = 3",
   "update rental set price = 0 where id = 9; update customer c set credit = 1 from note n where n.customer_id = c.id",

@@ -4,9 +4,9 @@ import type { AnyProposal, ReceiptRecord } from "../../proposals/store/format.ts
 import type { DetailRow, RowValues } from "../../protocol/effect.ts";
 import type { Json } from "../../protocol/json.ts";
 import { RawJson } from "../../protocol/raw-json.ts";
-import { labelOf } from "./changes/columns.ts";
 import type { ShownDelta } from "./changes/delta.ts";
 import { type AnyDelta, type DeltaRow, newValue, oldValue } from "./changes/delta.ts";
+import { labelOf } from "./changes/label.ts";
 import { loadedChange, loadedPlan } from "./changes/stored-rows.ts";
 import type { Cell } from "./queries/sql-text.ts";
 import { columnOf, identityColumns, reportedName } from "./tables/table.ts";
@@ -35,7 +35,7 @@ function rowsOfBatch(delta: ShownDelta, main: string): DetailRow[] {
   const changed = operation === "delete" ? kept : [...new Set([...columns, ...deferred])].filter(isKnown);
   const key = reader(delta, value, identityColumns(table).filter(isKnown));
   const [before, after] = [reader(delta, oldValue, changed), reader(delta, newValue, columns)];
-  const label = value(delta, labelOf(table) ?? "");
+  const label = value(delta, labelOf(table, changed) ?? "");
   return delta.rows.map((row) => ({
     table: reportedName(table) === main ? undefined : reportedName(table),
     key: key(row),

@@ -15,11 +15,12 @@ const DATE_STYLE: Statement = {
   sql: `select pg_catalog.starts_with(pg_catalog.current_setting('DateStyle'), 'ISO') as "isIso"`,
 };
 
-export function byRows(plan: WritePlan, { isRehearsal }: Circumstances): Method {
+export function byRows(plan: WritePlan, { isRehearsal, readsBack }: Circumstances): Method {
   const ownOf = ({ deltas }: WritePlan): AnyDelta[] => deltas.filter(({ cascade }) => !cascade);
   const own = ownOf(plan);
-  const mustObserve = isRehearsal || plan.rehearsed !== undefined || firesTriggers(plan);
-  const steps = planSteps(plan).map((step) => new RowWrites(ownOf(step), mustObserve ? "places" : "receipts"));
+  const mustObserve = !readsBack || isRehearsal || plan.rehearsed !== undefined || firesTriggers(plan);
+  const returning = !readsBack ? "counts" : mustObserve ? "places" : "receipts";
+  const steps = planSteps(plan).map((step) => new RowWrites(ownOf(step), returning));
   const record = new PredictedRecord(plan);
   // Where no trigger could notice, the floats that the write returns get all their digits.
   const settings = mustObserve ? sessionInputFor(own) : setLocally({ extra_float_digits: "3" });

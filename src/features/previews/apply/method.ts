@@ -7,6 +7,8 @@ import type { Recorded } from "./record.ts";
 
 export interface Circumstances {
   readonly isRehearsal: boolean;
+  /** The writes may return their rows. */
+  readonly readsBack: boolean;
   /** The transaction will be tried again if its observation is `contended`. */
   readonly mayRetry: boolean;
 }

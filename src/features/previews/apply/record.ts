@@ -78,10 +78,13 @@ export function recordedFrom({ deltas, mainTable }: Actual): Recorded {
   const keys = deltas
     .filter(({ origin }) => origin === 0)
     .flatMap(({ table, rows }) =>
-      rows.slice(0, MAX_RECEIPT_KEYS).map(({ latest }) => ({
-        table: table.key.length > 0 ? table : (mainTable ?? table),
-        texts: textsOf(identityColumns(table), latest.keyTexts),
-      })),
+      rows
+        .slice(0, MAX_RECEIPT_KEYS)
+        .filter(({ latest }) => latest.keyTexts.length > 0)
+        .map(({ latest }) => ({
+          table: table.key.length > 0 ? table : (mainTable ?? table),
+          texts: textsOf(identityColumns(table), latest.keyTexts),
+        })),
     );
   // An update that changed no value leaves nothing to restore.
   return { changes: changes.filter(({ operation, written }) => operation !== "update" || written.length > 0), keys };

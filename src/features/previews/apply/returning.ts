@@ -10,8 +10,8 @@ import { identityColumns } from "../tables/table.ts";
 
 export const MAX_RECEIPT_KEYS = 1000;
 
-/** Nothing, where each row is now, or all that a receipt needs of it. */
-export type Returning = "nothing" | "places" | "receipts";
+/** Nothing, only which rows were written, where each is now, or all that a receipt needs of it. */
+export type Returning = "nothing" | "counts" | "places" | "receipts";
 
 export interface ReturnedRow {
   /** The index of the write within its statement. */
@@ -47,6 +47,7 @@ export function returnedOutputs(
   const isNew = operation === "insert";
   const remains = operation !== "delete";
   const forReceipt = returning === "receipts";
+  const hasPlace = returning === "places";
   const hasKnownKey = isUpdateByKey(delta) && deferred.length === 0;
   const settles = forReceipt && isUpdateByKey(delta) && deferred.length > 0;
   const identity = identityColumns(table).map((name) => `t.${ident(name)}`);
@@ -54,8 +55,8 @@ export function returnedOutputs(
   return {
     part: String(part),
     position: isNew ? "null::bigint" : "v.afpsql_n",
-    leaf: isNew || !forReceipt ? asText("t.tableoid") : NO_TEXT,
-    ctid: forReceipt ? NO_TEXT : asText("t.ctid"),
+    leaf: hasPlace || (isNew && forReceipt) ? asText("t.tableoid") : NO_TEXT,
+    ctid: hasPlace ? asText("t.ctid") : NO_TEXT,
     digest: forReceipt && remains && !isUpdateByKey(delta) ? digestOf(table, "t") : NO_TEXT,
     settled: settles ? cellArray(deferred.map((name) => `t.${ident(name)}`)) : NO_JSON,
     identity: remains && (passesKeys || (forReceipt && !hasKnownKey)) ? cellArray(identity) : NO_JSON,

@@ -96,7 +96,11 @@ function isolationOf(plan: WritePlan, { locks, needsSnapshot }: Attempt): Isolat
 
 async function write(tx: TransactionScope, { plan, guard, sameDatabase }: Run, attempt: Attempt): Promise<Outcome> {
   const mayRetry = attempt.races < MAX_RACES;
-  const method: Method = METHODS[plan.method](plan, { isRehearsal: guard.access === "rehearse", mayRetry });
+  const method: Method = METHODS[plan.method](plan, {
+    isRehearsal: guard.access === "rehearse",
+    mayRetry,
+    readsBack: attempt.readsBack,
+  });
   const pins = [
     sameDatabase,
     STASH_SESSION_INPUT,
@@ -109,8 +113,11 @@ async function write(tx: TransactionScope, { plan, guard, sameDatabase }: Run, a
   const opening = [...pins, ...recheck, ...(plan.ordered ? [IN_ORDER] : []), ...BEGIN_OBSERVING, TICKET];
   const replies = await tx.send([...opening, ...method.statements]).catch((error) => {
     const index = (error instanceof SqlError ? error.index : undefined) ?? Infinity;
+    const isDenied = error instanceof SqlError && error.fields.sqlstate === INSUFFICIENT_PRIVILEGE;
+    if (isDenied && index >= opening.length && plan.method === "rows" && attempt.readsBack)
+      throw new Retry({ readsBack: false });
     if (index >= pins.length) throw index < pins.length + recheck.length ? ofRecheck(error) : error;
-    throw attempt.locks && error.fields.sqlstate === INSUFFICIENT_PRIVILEGE ? new Retry({ locks: false }) : error;
+    throw attempt.locks && isDenied ? new Retry({ locks: false }) : error;
   });
 
   const baseline = only<Baseline>(replies[opening.indexOf(BEGIN_OBSERVING[0])]);

@@ -1,23 +1,17 @@
 // Works out which columns a change has to carry.
+
 import type { Operation } from "../../../protocol/effect.ts";
 import {
   columnNames,
   type ForeignKeyInfo,
   identityColumns,
   overlaps,
-  type Relation,
+  readable,
   type TableInfo,
 } from "../tables/table.ts";
 import { columnsSetBy, triggersOf } from "../tables/triggers.ts";
 import type { Change } from "./delta.ts";
-
-const LABELS = ["email", "name", "title", "slug", "label", "username", "handle", "last_name", "sku"];
-
-/** The column by which a person would know a row. */
-export function labelOf(table: Relation): string | undefined {
-  const names = columnNames(table.columns);
-  return LABELS.map((label) => names.find((name) => name.toLowerCase() === label)).find(Boolean);
-}
+import { labelOf } from "./label.ts";
 
 /** `unknown` are those of the written columns whose values are left to the apply. */
 export function changeOf(
@@ -27,14 +21,22 @@ export function changeOf(
   unknown: readonly string[] = [],
 ): Change {
   const all = columnNames(table.columns);
-  if (operation === "delete") return { table, operation, written, columns: [], deferred: [], kept: all };
+  if (operation === "delete")
+    return { table, operation, written, columns: [], deferred: [], kept: readable(table, all) };
   const withGenerated = (names: readonly string[]): string[] => [
     ...new Set([...names, ...columnNames(table.columns.filter(({ reads }) => overlaps(reads, names)))]),
   ];
   const deferred = withGenerated(unknown);
   const changed = operation === "insert" ? all : withGenerated(written);
   const columns = changed.filter((name) => !deferred.includes(name));
-  return { table, operation, written, columns, deferred, kept: operation === "insert" ? [] : keptBy(table, changed) };
+  return {
+    table,
+    operation,
+    written,
+    columns,
+    deferred,
+    kept: operation === "insert" ? [] : readable(table, keptBy(table, changed)),
+  };
 }
 
 /** An update keeps the old values that its checks and its undo need, and leaves the rest of a wide row unread. */
@@ -50,9 +52,9 @@ function keptBy(table: TableInfo, changed: readonly string[]): string[] {
   const needed = new Set([
     ...changed,
     ...identityColumns(table),
-    ...columnsSetBy(triggers),
+    ...(table.hidden ? [] : columnsSetBy(triggers)),
     ...constraints.flatMap(({ columns }) => columns),
-    labelOf(table),
+    labelOf(table, changed),
   ]);
   return all.filter((name) => needed.has(name));
 }

@@ -8,8 +8,8 @@ import { builtIn, rowSet, rowSetColumns } from "../queries/row-set.ts";
 import { asText, bound, type Cell, jsonArray } from "../queries/sql-text.ts";
 import { columnOf, identityColumns, type Relation, reportedName } from "../tables/table.ts";
 import { columnsSetBy, triggersOf } from "../tables/triggers.ts";
-import { labelOf } from "./columns.ts";
 import { type AnyDelta, countRows, newValue, oldValue, type TableDelta } from "./delta.ts";
+import { labelOf } from "./label.ts";
 
 const MAX_DETAIL_ROWS = 50;
 const MAX_DETAIL_BYTES = 32 * 1024;
@@ -66,7 +66,7 @@ function detailRow(
   numbers: Numbers,
 ): DetailRow {
   const known = before ?? (after as Texts);
-  const labelColumn = labelOf(table);
+  const labelColumn = labelOf(table, columns);
   const label = labelColumn && valuesOf(table, known, [labelColumn], "exact")[labelColumn];
   const shortened = columns.filter((column) => isShortened(before?.get(column)) || isShortened(after?.get(column)));
   return {

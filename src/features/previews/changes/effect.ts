@@ -2,7 +2,7 @@
 import type { Cascade, Effect, Operation, Warning, Write } from "../../../protocol/effect.ts";
 import { groupedBy } from "../grouped.ts";
 import { shown } from "../queries/sql-text.ts";
-import { columnOf, reportedName } from "../tables/table.ts";
+import { columnOf, overlaps, reportedName } from "../tables/table.ts";
 import { mayChangeHiddenRows, mayOverride, triggersOf } from "../tables/triggers.ts";
 import type { ChangeLog } from "./change-log.ts";
 import { type AnyDelta, countRows, idOf, type TableDelta } from "./delta.ts";
@@ -73,6 +73,7 @@ export function effectOf(log: ChangeLog, operation: Effect["operation"], warning
       ...warnings,
       ...log.deltas.filter(({ rows }) => rows.length > 0).flatMap(undoObstacles),
       ...filled.flatMap(hiddenChildren),
+      ...filled.flatMap((delta) => unreadValues(delta) ?? []).map(mayNotUndo),
     ]),
     writes: isPlain ? undefined : writesOf(filled.length > 0 ? filled : own),
   };
@@ -115,4 +116,12 @@ function hiddenChildren({ table, operation, rows }: TableDelta): Warning[] {
   return table.members
     .filter(({ oid, readable, ownColumns }) => leaves.has(oid) && !readable && ownColumns.length > 0)
     .map((child) => mayNotUndo(`the role can't read the columns that ${shown(child)} adds`));
+}
+
+/** Why the role's grants keep a change from being undone, if they do. */
+export function unreadValues({ table, operation, written }: Omit<AnyDelta, "rows">): string | undefined {
+  const { hidden } = table;
+  if (!hidden || (operation === "update" ? !overlaps(written, hidden) : operation === "delete" && hidden.length === 0))
+    return undefined;
+  return `the role can't read all that the ${operation} changes in ${shown(table)}`;
 }

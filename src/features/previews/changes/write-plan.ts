@@ -1,11 +1,19 @@
 // What an apply needs of a preview.
 import type { TextParam } from "../../../db/statement.ts";
-import type { Effect, Warning } from "../../../protocol/effect.ts";
+import { type Effect, OPERATIONS, type Warning } from "../../../protocol/effect.ts";
 import type { Attachment } from "../predict/cascades.ts";
 import type { SourceServer } from "../queries/server.ts";
 import type { SessionSettings } from "../queries/settings.ts";
 import type { Cell } from "../queries/sql-text.ts";
-import { overlaps, type Relation, type Side, type StoredForeignKey, type TableInfo } from "../tables/table.ts";
+import {
+  columnNames,
+  mayBeUnreadable,
+  overlaps,
+  type Relation,
+  type Side,
+  type StoredForeignKey,
+  type TableInfo,
+} from "../tables/table.ts";
 import { columnsSetBy, triggersOf } from "../tables/triggers.ts";
 import type { ChangeLog } from "./change-log.ts";
 import type { AnyDelta, ShownDelta, TableDelta } from "./delta.ts";
@@ -100,12 +108,21 @@ export function joinedPlan(steps: readonly WritePlan[]): WritePlan {
 export const firesTriggers = ({ predictable, stamps }: WritePlan): boolean =>
   !predictable || stamps.some((columns) => columns.length > 0);
 
+const mayAlterRows = (table: TableInfo): boolean =>
+  table.rules.length > 0 ||
+  OPERATIONS.flatMap((operation) => triggersOf(table, operation, columnNames(table.columns))).some(
+    ({ before, onlyStamps }) => before && !onlyStamps,
+  );
+
 export function relationOf(table: TableInfo): Relation {
   const { oid, schema, name, partitioned, inherited, shape, root, columns, key } = table;
   const stamps = triggersOf(table, "update", []).filter(({ onlyStamps, selective }) => onlyStamps && !selective);
   return {
     ...{ oid, schema, name, partitioned, inherited, shape, root },
     stamped: columnsSetBy(stamps),
+    hidden: table.hidden ?? undefined,
+    secured: table.secured || undefined,
+    mayAlterRows: mayAlterRows(table) || undefined,
     columns: columns.map(({ name, plain, generated, sequence }) => ({ name, plain, generated, sequence })),
     key: key.map(({ column, operator }) => ({ column, operator })),
   };
@@ -148,7 +165,7 @@ export function writePlanOf(
     predictable: isPredictable(sideEffects),
     rewritten: sideEffects.rules.some(({ instead }) => instead),
     ordered: constraintWarnings.some(({ code }) => code === "row_order"),
-    checked: constraintWarnings.length === 0 && !deltas.some(({ table }) => table.secured || table.routed),
+    checked: constraintWarnings.length === 0 && !deltas.some(({ table }) => mayBeUnreadable(table) || table.routed),
     uncheckedConstraints: deltas.flatMap(constraintsOnDeferred),
   };
 }

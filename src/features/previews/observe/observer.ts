@@ -4,9 +4,9 @@ import { type Reply, rowsOf, type Statement, type TransactionScope } from "../..
 import { OPERATIONS, type Operation } from "../../../protocol/effect.ts";
 import { SqlError } from "../../../protocol/errors.ts";
 import { arrayText } from "../../../sql/quote.ts";
-import { labelOf } from "../changes/columns.ts";
 import type { AnyDelta, DeltaRow } from "../changes/delta.ts";
 import { countRows } from "../changes/delta.ts";
+import { labelOf } from "../changes/label.ts";
 import { relationOf } from "../changes/write-plan.ts";
 import { groupedBy } from "../grouped.ts";
 import { printingAs, type SourceServer } from "../queries/server.ts";
@@ -220,7 +220,7 @@ function abridgeable(table: TableInfo, counts: Counts | undefined, { planned }: 
   if (!counts || counts.inserted + counts.deleted > 0) return [];
   const needed = [
     ...identityColumns(table),
-    labelOf(table),
+    labelOf(table, []),
     ...planned.flatMap(({ columns, deferred }) => [...columns, ...deferred]),
   ];
   const referring = table.foreignKeys.flatMap(({ child, parent }) => [...child.columns, ...parent.columns]);

@@ -28,6 +28,7 @@ import {
   overlaps,
   ownRows,
   type ReferentialAction,
+  readable,
 } from "../tables/table.ts";
 import { type Children, logCascade } from "./cascade-overlaps.ts";
 import { Derivation } from "./derive/derivation.ts";
@@ -134,7 +135,6 @@ function tooFar({ key }: Edge, limit: number): Failure {
 
 function refuseUnfollowable(delta: TableDelta, major: number): void {
   const { table, operation, rows, deferred } = delta;
-  if (table.secured && operation !== "insert") throw hiddenRows(shown(table));
   const foreign = table.members.find(
     ({ kind, oid }) => kind === "f" && rows.some((row) => row.leaf === oid || row.into === oid),
   );
@@ -148,7 +148,7 @@ function refuseUnfollowable(delta: TableDelta, major: number): void {
   }
   for (const { parent, temporal, name } of rows.length > 0 ? keysAffectedBy(delta) : []) {
     const isKnown = parent.columns.every(
-      (column) => columnNames(table.columns).includes(column) && !deferred.includes(column),
+      (column) => readable(table, columnNames(table.columns)).includes(column) && !deferred.includes(column),
     );
     if (temporal || !isKnown) throw unsupported(`the foreign key ${name} refers to values that a preview can't follow`);
   }
@@ -162,6 +162,7 @@ function childrenOf(
   const { parents, key, action } = edge;
   const table = catalog.get(key.child.oid);
   if (table.secured) throw hiddenRows(shown(table));
+  if (!key.child.visible) throw unsupported(`the role can't read ${shown(table)}, into which the change cascades`);
   const isDelete = parents.operation === "delete";
   const bindings = new Bindings();
   const keys = rowSet(bindings, [

@@ -19,11 +19,12 @@ import { type FinishRecheck, mayComeFromRecheck, prepareRecheck, Unrepeatable } 
 import { hiddenRows, tooManyRows, unsupported } from "../refusals.ts";
 import { Catalog, tablesStatement } from "../tables/catalog.ts";
 import { Routines } from "../tables/routines.ts";
-import type { TableInfo } from "../tables/table.ts";
+import { identityColumns, overlaps, type TableInfo } from "../tables/table.ts";
 import { type Assessment, assess, inSnapshot, ofDerivedSql, type Reading } from "./assess.ts";
 import { cascadeTargets, followCascades } from "./cascades.ts";
 import { Derivation } from "./derive/derivation.ts";
 import { derive } from "./derive/derive.ts";
+import { checkInsertPolicies, RejectedRow } from "./row-policies.ts";
 import { callsOf } from "./statement/calls.ts";
 import {
   hasJoin,
@@ -102,6 +103,11 @@ function predictor(
         rechecking?.statements,
       );
       refuseRepeats(deltas, statement);
+      if (deltas.some(({ generatedKeys }) => generatedKeys?.length) && tables.some(({ hidden }) => hidden)) {
+        throw unsupported("the role can't read the rows whose keys the statement passes on");
+      }
+      // Policies are the applying role's own.
+      if (!how.isApart) await checkInsertPolicies(tx, deltas);
       const log = new ChangeLog(deltas, preceding?.deltas);
       const attachments = await followCascades(catalog, log, how.maxRows, server.major);
       await preceding?.admitRows(catalog, log);
@@ -116,6 +122,7 @@ function predictor(
       const rowCountSql = assessed.plan.method === "statement" ? derivation.around(derivation.count) : undefined;
       return { ...assessed, log, plan: { ...assessed.plan, statement: { ...given, rowCountSql } } };
     } catch (error) {
+      if (error instanceof RejectedRow) throw error;
       throw rechecking && !isUnrepeatable && mayComeFromRecheck(error) ? new Unrepeatable() : ofDerivedSql(error);
     }
   };
@@ -170,7 +177,17 @@ function admitted(table: TableInfo, { node }: WriteClause): TableInfo {
   if (table.columns.length === 0) throw unsupported(`${shown(table)} has no columns`);
   const insert = as("InsertStmt", node);
   if (table.secured && (!insert || insert.onConflictClause)) throw hiddenRows(shown(table));
+  if (table.hidden && !canBePinned(table, node)) {
+    throw unsupported(`the role can't read enough of ${shown(table)} to tell which rows the statement changes`);
+  }
   return table;
+}
+
+/** Without their versions, rows are known by their key and the values that the role can read. A new one needs neither. */
+function canBePinned(table: TableInfo, node: Node): boolean {
+  const insert = as("InsertStmt", node);
+  if (insert) return !insert.onConflictClause;
+  return table.key.length > 0 && !table.inherited && !overlaps(identityColumns(table), table.hidden ?? []);
 }
 
 async function readRows(

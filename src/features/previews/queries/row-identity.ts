@@ -2,9 +2,16 @@
 
 import { ident, qualified } from "../../../sql/quote.ts";
 import { type AnyDelta, oldValue } from "../changes/delta.ts";
-import { ownRows, type Relation, type StoredForeignKey } from "../tables/table.ts";
+import {
+  columnNames,
+  identityColumns,
+  ownRows,
+  type Relation,
+  readable,
+  type StoredForeignKey,
+} from "../tables/table.ts";
 import { builtIn, type RowSetColumn, rowSet, rowSetColumns } from "./row-set.ts";
-import { allOf, asText, type Bindings, compare, equal, record } from "./sql-text.ts";
+import { allOf, asText, type Bindings, compare, equal, infix, oidOf, record } from "./sql-text.ts";
 
 /** The columns by which `matchesRow` finds the delta's rows. */
 export function locators(delta: AnyDelta, value = oldValue): RowSetColumn[] {
@@ -50,8 +57,26 @@ export function excludingChildren(
 
 export const allRows = (table: Relation): string => (table.inherited ? qualified(table) : ownRows(table));
 
+/** The table that stores a row. A role without SELECT on a whole table can read none of its system columns. */
+export const leafOf = (table: Relation, stored: string): string =>
+  table.hidden ? oidOf(table.oid) : `${stored}.tableoid`;
+
+/** Where the role can't read a row's place, two hashes of its key stand for that. */
+export function ctidOf(table: Relation, stored: string): string {
+  if (!table.hidden) return `${stored}.ctid`;
+  const key = asText(record(identityColumns(table).map((name) => `${stored}.${ident(name)}`)));
+  const hash = (seed: number, mask: number): string =>
+    infix(`pg_catalog.hashtextextended(${key} collate pg_catalog."C", ${seed}::bigint)`, "&", `${mask}::bigint`);
+  return `pg_catalog.concat('(', ${hash(0, 0x7fffffff)}, ',', ${hash(1, 0xffff)}, ')')::pg_catalog.tid`;
+}
+
 /** Without a key a row is found by its place, which holds only as long as the table's file does. */
 export function versionOf(table: Relation, stored: string): string {
+  if (table.hidden) {
+    // The binary form is the same under any settings.
+    const values = record(readable(table, columnNames(table.columns)).map((name) => `${stored}.${ident(name)}`));
+    return `pg_catalog.encode(pg_catalog.sha256(pg_catalog.record_send(${values})), 'base64')`;
+  }
   if (table.key.length > 0) return asText(`${stored}.xmin`);
   return `pg_catalog.concat(${stored}.xmin, '/', pg_catalog.pg_relation_filenode(${stored}.tableoid))`;
 }

@@ -32,6 +32,12 @@ export interface Relation extends TableRef {
   readonly stamped?: readonly string[];
   /** For a partition, the table at the top of its tree. */
   readonly root?: Name | null;
+  /** Set if the role may not read the table as a whole, nor therefore its row versions: the columns that it can't read. */
+  readonly hidden?: readonly string[] | null;
+  /** Row-level security applies to the role. */
+  readonly secured?: boolean;
+  /** A trigger or rule may store other values than were written. */
+  readonly mayAlterRows?: boolean;
 }
 
 export interface Typed extends StoredColumn {
@@ -149,10 +155,18 @@ export interface TriggerInfo {
   readonly source: string | null;
 }
 
+export interface InsertPolicy {
+  readonly name: string;
+  readonly isPermissive: boolean;
+  readonly expression: string;
+  /** The columns that it reads, with "*" for the row as one value. */
+  readonly columns: readonly string[];
+}
+
 export interface TableInfo extends Relation {
   readonly kind: string;
-  /** Row-level security applies to the role. */
-  readonly secured: boolean;
+  /** Null unless the table is `secured` and the role may insert into it. */
+  readonly insertPolicies: readonly InsertPolicy[] | null;
   /** It has children by inheritance and has never stored a row, as when an extension sends its rows to them. */
   readonly routed: boolean;
   readonly columns: readonly TableColumn[];
@@ -175,6 +189,12 @@ export const columnNames = (columns: readonly { readonly name: string }[]): stri
 export function columnOf<C extends StoredColumn>(table: { readonly columns: readonly C[] }, name: string): C {
   return table.columns.find((column) => column.name === name) as C;
 }
+
+/** Those of the columns that the role can read. */
+export const readable = ({ hidden }: Relation, names: readonly string[]): string[] =>
+  names.filter((name) => !hidden?.includes(name));
+
+export const mayBeUnreadable = ({ hidden, secured }: Relation): boolean => Boolean(hidden || secured);
 
 export function memberOf(table: TableInfo, oid: string): MemberTable | undefined {
   return table.members.find((member) => member.oid === oid);

@@ -66,6 +66,22 @@ select c.oid::text, n.nspname::text as schema, c.relname::text as name, c.relkin
   c.relkind = 'r' and cardinality(tree.members) > 1 and :size = 0 as routed,
   :shape as shape,
 
+  case when not has_table_privilege(c.oid, 'select')
+    and (has_any_column_privilege(c.oid, 'select, insert, update') or has_table_privilege(c.oid, 'delete'))
+  then to_json(array(select attname from pg_attribute
+    where attrelid = c.oid and attnum > 0 and not attisdropped and not has_column_privilege(c.oid, attnum, 'select'))) end as hidden,
+
+  case when row_security_active(c.oid) and has_any_column_privilege(c.oid, 'insert') then to_json(array(
+    select json_build_object('name', polname, 'isPermissive', polpermissive, 'expression', pg_get_expr(checked, c.oid),
+      'columns', array(
+        select (select name from names where rel = c.oid and num = refobjsubid) from pg_depend
+        where (classid, objid, refobjid) = ('pg_policy'::regclass, p.oid, c.oid) and refobjsubid <> 0
+        union select '*' where checked::text ~ ':varattno 0 '))
+    from pg_policy p, coalesce(polwithcheck, polqual) checked
+    where polrelid = c.oid and polcmd in ('a', '*') and checked is not null
+      and exists (select from unnest(polroles) role where case when role = 0 then true else pg_has_role(role, 'usage') end)
+    order by polname)) end as "insertPolicies",
+
   (select coalesce(json_agg(x order by x.num), '[]') from (
     select typed.*,
       (select json_agg(f order by f.num) from typed f where f.rel = t.typrelid and t.typrelid <> 0) as fields,

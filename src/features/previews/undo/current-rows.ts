@@ -3,9 +3,9 @@ import type { Reply, Statement } from "../../../db/statement.ts";
 import { ident } from "../../../sql/quote.ts";
 import { ALL_ROWS, allRowsOf, type OutputsFor } from "../queries/all-rows.ts";
 import { select } from "../queries/builder.ts";
-import { allRows, excludingChildren, matchesRow, versionOf } from "../queries/row-identity.ts";
+import { allRows, ctidOf, excludingChildren, leafOf, matchesRow, versionOf } from "../queries/row-identity.ts";
 import { builtIn, type RowSetColumn, rowSet } from "../queries/row-set.ts";
-import { bound, type Cell, cellArray } from "../queries/sql-text.ts";
+import { asText, bound, type Cell, cellArray } from "../queries/sql-text.ts";
 import { columnOf, identityColumns } from "../tables/table.ts";
 import { asLeft } from "./as-left.ts";
 import type { CurrentRows, Reversal } from "./reversal.ts";
@@ -46,12 +46,14 @@ export function findCurrentRows(reversal: Reversal, xid: string): Statement {
       stored: `${allRows(table)} t`,
       bounds: excludingChildren(bindings, table, "t", columns),
       outputs: {
-        leaf: "t.tableoid::text",
-        ctid: "t.ctid::text",
+        leaf: asText(leafOf(table, "t")),
+        ctid: asText(ctidOf(table, "t")),
         version: versionOf(table, "t"),
         before: cellArray(kept.map((name) => `t.${ident(name)}`)),
       },
-      isUntouched: `t.xmin::text = any(${bindings.array([xid, ...(reversal.change.xids ?? [])])})`,
+      isUntouched: table.hidden
+        ? "false"
+        : `t.xmin::text = any(${bindings.array([xid, ...(reversal.change.xids ?? [])])})`,
     };
     return table.key.length > 0 ? byKey(reversal, lookup, left.condition) : byContent(reversal, lookup);
   });

@@ -1,11 +1,13 @@
 // What keeps an undo from being exact: later changes to the tables, and receipts that don't hold enough.
+
 import type { Effect } from "../../../protocol/effect.ts";
 import type { Failure } from "../../../protocol/errors.ts";
 import type { Applied } from "../apply/record.ts";
 import type { ChangeLog } from "../changes/change-log.ts";
 import { idOf, type TableDelta } from "../changes/delta.ts";
+import { unreadValues } from "../changes/effect.ts";
 import { shown } from "../queries/sql-text.ts";
-import { cannotUndo, hiddenRows, stateChanged } from "../refusals.ts";
+import { cannotUndo, stateChanged } from "../refusals.ts";
 import type { Catalog } from "../tables/catalog.ts";
 import { identityColumns, type TableInfo } from "../tables/table.ts";
 import { triggersOf } from "../tables/triggers.ts";
@@ -28,7 +30,9 @@ export function intactTable(change: Applied, catalog: Catalog): TableInfo {
     throw changedSince(`${shown(change.table)} was altered or dropped after the apply`);
   }
   if (table.kind === "m") throw cannotUndo(`a trigger refreshed the materialized view ${shown(table)}`);
-  if (table.secured && change.operation !== "delete") throw hiddenRows(shown(table));
+  const unread =
+    unreadValues(change) ?? (change.operation === "delete" ? undefined : unreadValues({ ...change, table }));
+  if (unread) throw cannotUndo(unread);
   return table;
 }
 

@@ -1,4 +1,5 @@
 // Previews the write that restores what an apply changed.
+
 import { rowsOf, type Statement } from "../../../db/statement.ts";
 import type { Effect } from "../../../protocol/effect.ts";
 import { SqlError } from "../../../protocol/errors.ts";
@@ -9,6 +10,8 @@ import { firesTriggers } from "../changes/write-plan.ts";
 import { type Assessment, assess, inSnapshot, ofDerivedSql, type Prediction, type Reading } from "../predict/assess.ts";
 import { cascadeTargets, followCascades } from "../predict/cascades.ts";
 import { adopting, BEGIN_READING, printingAs, type SourceServer } from "../queries/server.ts";
+import { setLocally } from "../queries/settings.ts";
+import { shown } from "../queries/sql-text.ts";
 import { cannotUndo, decodeRaised, unsupported } from "../refusals.ts";
 import { Catalog, tablesStatement } from "../tables/catalog.ts";
 import { lostRows } from "../verify/actual-effect.ts";
@@ -16,6 +19,7 @@ import { dependentRows, isAppended, mayReferTo } from "./appended.ts";
 import { findCurrentRows, readCurrentRows } from "./current-rows.ts";
 import { leftBehind, lostColumns } from "./not-restored.ts";
 import { changedSince, intactTable, refuseChangedRows, refuseNewCascades, refuseUnrecorded } from "./obstacles.ts";
+import { withReplacedRowsUpdated } from "./replaced.ts";
 import { type CurrentRows, inverseDelta, type Reversal, reversalOf } from "./reversal.ts";
 
 /** What a receipt holds for its undo. */
@@ -33,19 +37,33 @@ interface SortedChanges {
   readonly appended: readonly Applied[];
 }
 
+/** An undo needs each of its rows, so one that a policy hides is noticed. */
+const UNDER_POLICIES = setLocally({ row_security: "on" });
+
 export async function previewUndo(applied: Undoable, sameDatabase: Statement, how: Reading): Promise<Assessment> {
   const changes = sortChanges(applied);
   const oids = [...changes.restored, ...changes.appended].map(({ table }) => table.oid);
   return inSnapshot(how, async (tx) => {
     const [, , , begun, tables] = await tx
-      .send([sameDatabase, adopting(applied.server), printingAs(applied.server), BEGIN_READING, tablesStatement(oids)])
+      .send([
+        sameDatabase,
+        adopting(applied.server),
+        printingAs(applied.server),
+        BEGIN_READING,
+        tablesStatement(oids),
+        UNDER_POLICIES,
+      ])
       .catch((error) => Promise.reject(decodeRaised(error)));
     const server = rowsOf<SourceServer>(begun)[0] as SourceServer;
     const catalog = new Catalog(tx);
     catalog.take(tables);
     try {
       const assessed = await assess(catalog, await predictUndo(catalog, server, applied, changes), how.numbers);
-      return firesTriggers(assessed.plan) || !assessed.effect.complete ? inSteps(assessed, changes.appended) : assessed;
+      const { plan, effect } = assessed;
+      const unreadable = plan.deltas.find(({ table }) => table.hidden);
+      if (unreadable && !effect.complete)
+        throw cannotUndo(`the role can't read what triggers make of ${shown(unreadable.table)}`);
+      return !unreadable && (firesTriggers(plan) || !effect.complete) ? inSteps(assessed, changes.appended) : assessed;
     } catch (error) {
       throw explained(error);
     }
@@ -83,7 +101,9 @@ async function predictUndo(
 
   // Rows that followed their parents by ON UPDATE CASCADE follow them back, so the undo doesn't write them itself.
   const followers = deltas.filter((_, at) => restored[at]?.cascade?.follows);
-  const log = new ChangeLog(withOrigins([...deltas.filter((delta) => !followers.includes(delta)), ...orphans]));
+  const log = new ChangeLog(
+    withOrigins(withReplacedRowsUpdated([...deltas.filter((delta) => !followers.includes(delta)), ...orphans])),
+  );
   const attachments = await followCascades(catalog, log, countRows(followers), server.major);
   refuseNewCascades(log, followers, appendedRows);
   const warnings = [...leftBehind(effect, orphans), ...reversals.flatMap(({ inverse }) => lostColumns(inverse))];

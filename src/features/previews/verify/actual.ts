@@ -2,15 +2,16 @@
 
 import type { Effect } from "../../../protocol/effect.ts";
 import { ChangeLog } from "../changes/change-log.ts";
-import { labelOf } from "../changes/columns.ts";
 import { type AnyDelta, countRows, type DeltaRow, idOf, newValue } from "../changes/delta.ts";
+import { labelOf } from "../changes/label.ts";
 import type { WritePlan } from "../changes/write-plan.ts";
 import { groupedBy } from "../grouped.ts";
 import type { Observation, Unseen } from "../observe/observer.ts";
 import { cellReader, operationOf, type RowChange } from "../observe/search.ts";
 import type { Image } from "../observe/versions.ts";
-import { columnNames, identityColumns, type Relation, reportedName } from "../tables/table.ts";
+import { columnNames, identityColumns, type Relation, readable, reportedName } from "../tables/table.ts";
 import { joinMoves, knownKey, type Matches, matchExisting, matchNew, Unmatched } from "./matching.ts";
+import { unreadableWrites, withUnreadableRows } from "./unreadable.ts";
 
 interface ActualRow extends DeltaRow {
   /** Its new version, or its last if it was deleted. */
@@ -49,7 +50,8 @@ export function originOf(log: ChangeLog<Relation>, { origin, rows: [row] }: AnyD
   return origin ?? (row && log.history(idOf(row))[0]?.delta.origin);
 }
 
-export function actualOf(plan: WritePlan, { changes, unseen, uncounted, managed }: Observation): Actual {
+export function actualOf(plan: WritePlan, observation: Observation): Actual {
+  const { changes, unseen, uncounted, managed } = withUnreadableRows(plan, observation);
   const log = new ChangeLog(plan.deltas);
   const unmatched = new Unmatched(changes);
   const matches: Matches = new Map();
@@ -87,7 +89,7 @@ export function actualOf(plan: WritePlan, { changes, unseen, uncounted, managed 
   return {
     deltas: [...own, ...deltasOf(others)],
     mainTable: plan.deltas.find(({ origin }) => origin === 0)?.table,
-    unseen,
+    unseen: unseen.map((part) => ({ ...part, origin: unreadableWrites(plan, part)[0]?.origin })),
     uncounted,
     managed,
     isAsPredicted: isAsPredicted && others.length === 0,
@@ -124,11 +126,11 @@ export function deltaOf(changes: readonly RowChange[], planned?: Planned): Actua
   const changed = all.filter((_, at) => changes.some(({ before, after }) => before?.cells[at] !== after?.cells[at]));
   const columns =
     operation === "delete" ? [] : all.filter((name) => changed.includes(name) || planned?.written.includes(name));
-  const naming = [...identityColumns(table), labelOf(table)];
+  const naming = [...identityColumns(table), labelOf(table, columns)];
   const kept =
     operation === "insert"
       ? []
-      : all.filter((name) => operation === "delete" || [...columns, ...naming].includes(name));
+      : readable(table, all).filter((name) => operation === "delete" || [...columns, ...naming].includes(name));
   const cells = (names: readonly string[]): ((image?: Image) => DeltaRow["before"]) => {
     const readers = names.map((name) => cellReader(table, name));
     return (image) => (image ? readers.map((read) => read(image)) : []);

@@ -6,7 +6,14 @@ import type { ChangeLog, LoggedRow } from "../../changes/change-log.ts";
 import { type DeltaRow, differsIn, idOf, levelOf, type TableDelta } from "../../changes/delta.ts";
 import { groupedBy } from "../../grouped.ts";
 import { bound, type Cell, cellArray, equal, oidOf } from "../../queries/sql-text.ts";
-import { type Index, type MemberTable, memberOf, ownRows, type TableInfo } from "../../tables/table.ts";
+import {
+  type Index,
+  type MemberTable,
+  mayBeUnreadable,
+  memberOf,
+  ownRows,
+  type TableInfo,
+} from "../../tables/table.ts";
 import { AT_COMMIT, type ConstraintCheck, knows, listed, narrowed, newRows, rowsWithDeltas } from "./check.ts";
 import { conflictsOn, indexed, repeats } from "./unique-conflicts.ts";
 
@@ -25,7 +32,7 @@ function reindexed(delta: TableDelta, index: Index): (row: DeltaRow) => boolean 
 
 export function uniqueChecks(log: ChangeLog, outcome: readonly TableDelta[]): ConstraintCheck[] {
   const arrivals = outcome
-    .filter(({ operation, table }) => operation !== "delete" && !table.secured)
+    .filter(({ operation, table }) => operation !== "delete" && !mayBeUnreadable(table))
     .flatMap((delta) => [...groupedBy(delta.rows, (row) => row.into).values()].map((rows) => ({ ...delta, rows })));
   return [...groupedBy(arrivals, ({ rows }) => rows[0]?.into)].flatMap(([oid, deltas]) => {
     const { table } = deltas[0] as TableDelta;

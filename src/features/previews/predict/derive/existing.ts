@@ -3,7 +3,7 @@
 import { ident, qualified } from "../../../../sql/quote.ts";
 import { changeOf } from "../../changes/columns.ts";
 import type { GeneratedKey } from "../../changes/delta.ts";
-import { versionOf } from "../../queries/row-identity.ts";
+import { ctidOf, leafOf, versionOf } from "../../queries/row-identity.ts";
 import { asText, equal, oidOf, record } from "../../queries/sql-text.ts";
 import { unsupported } from "../../refusals.ts";
 import { columnOf, type MemberTable, type TableColumn, type TableInfo } from "../../tables/table.ts";
@@ -39,7 +39,7 @@ function matched(
   inputs: readonly string[],
 ): string {
   const outputs = [
-    `${alias}.tableoid as afpsql_leaf, ${alias}.ctid as afpsql_ctid`,
+    `${leafOf(table, alias)} as afpsql_leaf, ${ctidOf(table, alias)} as afpsql_ctid`,
     `${versionOf(table, alias)} as afpsql_version, 0 as afpsql_variant`,
     ...columns.map(({ name }) => `${alias}.${ident(name)} as ${oldName(table, name)}`),
     ...inputs.map((sql, at) => `${sql} as afpsql_i${at}`),
@@ -54,6 +54,8 @@ function matched(
 
 export function deriveDelete(derivation: Derivation, match: Match): void {
   const { table } = match;
+  const change = changeOf(table, "delete");
+  const columns = table.columns.filter(({ name }) => derivation.wantsWholeRows || change.kept.includes(name));
   const named = table.columns.map(({ name }) => `${oldName(table, name)} as ${ident(name)}`);
   const wider = table.members.filter(({ ownColumns }) => ownColumns.length > 0);
   const children = wider.length > 0 ? wider.map(({ oid, ownColumns }) => ({ oid, columns: ownColumns })) : undefined;
@@ -62,8 +64,8 @@ export function deriveDelete(derivation: Derivation, match: Match): void {
     ...(derivation.wantsWholeRows ? named : []),
     ...(children ? [`${ownValues(wider)} as afpsql_child`] : []),
   ];
-  const sql = `select ${outputs.join(", ")} from (${matched(derivation, match, table.columns, [])}) afpsql_s`;
-  derivation.add(sql, [{ ...changeOf(table, "delete"), children }]);
+  const sql = `select ${outputs.join(", ")} from (${matched(derivation, match, columns, [])}) afpsql_s`;
+  derivation.add(sql, [{ ...change, children }]);
 }
 
 /** A record of the columns that a matched row has in its own table only. */
@@ -89,9 +91,17 @@ export function deriveUpdate(
   const written = [...values.keys()];
   const unknown = written.filter((name) => values.get(name) === undefined || takesGeneratedKey(name, generatedKeys));
   const change = { ...changeOf(table, "update", written, unknown), generatedKeys };
-  const needed = [...change.kept, ...change.columns.flatMap((name) => columnOf(table, name).reads)];
+  const needed = [
+    ...change.kept,
+    ...change.columns.flatMap((name) => [name, ...columnOf(table, name).reads]),
+    ...change.deferred,
+  ];
   const columns = table.columns.filter(({ name }) => derivation.wantsWholeRows || needed.includes(name));
-  const sql = withNewRow(matched(derivation, match, columns, inputs), [change], columns, (column) =>
+  // The role may assign a column that it can't read.
+  const isOverwritten = ({ name }: TableColumn): boolean =>
+    !!table.hidden?.includes(name) && [...change.columns, ...change.deferred].includes(name);
+  const read = columns.filter((column) => !isOverwritten(column));
+  const sql = withNewRow(matched(derivation, match, read, inputs), [change], columns, (column) =>
     values.has(column.name) ? (values.get(column.name) ?? unknownValue(column)) : oldName(table, column.name),
   );
   derivation.add(sql, [change]);
