@@ -123,6 +123,7 @@ await build({
   entryPoints: {
     index: "src/index.ts",
     "demo-worker": "src/connect/demo/worker.ts",
+    keeper: "src/features/keep-open/keeper/main.ts",
   },
   format: "esm",
   splitting: true,

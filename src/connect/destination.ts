@@ -11,6 +11,7 @@ import {
 import { Failure } from "../protocol/errors.ts";
 import { advice, commandLine, flag, sentences } from "../protocol/hint.ts";
 import { badSetting } from "./failures.ts";
+import { type Keeping, keptOpen } from "./kept/keeping.ts";
 import {
   type Environment,
   flagsOfEnvironment,
@@ -52,8 +53,7 @@ function checkValues(flags: ConnectionFlags): void {
   }
 }
 
-async function transportOf(flags: ConnectionFlags, variables: ConnectionFlags, env: Environment): Promise<Transport> {
-  const merged = { ...variables, ...without(flags, []) };
+async function transportOf(flags: ConnectionFlags, merged: ConnectionFlags, env: Environment): Promise<Transport> {
   for (const family of ["ssh", "container"] as const) {
     const orphan = !merged[family] && given(flags).find((name) => name.startsWith(family));
     if (orphan) throw badSetting(`${connectionFlag(orphan)} needs ${connectionFlag(family)}`);
@@ -67,9 +67,11 @@ async function targetsOf(
   flags: ConnectionFlags,
   variables: ConnectionFlags,
   env: Environment,
+  keeping: Keeping,
   folder?: string,
 ): Promise<Destination> {
-  const transport = await transportOf(flags, variables, env);
+  const merged = { ...variables, ...without(flags, []) };
+  const transport = await transportOf(flags, merged, env);
   const targetOf = async (own: Keywords): Promise<Target> => {
     const [keywords, libpqVariables] = await withLibpqDefaults(own, env);
     const command = own.password_command;
@@ -77,7 +79,7 @@ async function targetsOf(
       ? { words: splitWords("password_command", command), env: env.all, folder }
       : undefined;
     const settings = { ...connectionSettings(keywords, env.libpq, transport.defaultHost), passwordCommand };
-    return serverTarget(transport, settings, libpqVariables);
+    return keptOpen(serverTarget(transport, settings, libpqVariables), settings, merged, env.all, keeping);
   };
   const own = await ownKeywords(flags, variables, env);
   const target = await targetOf(own);
@@ -90,7 +92,12 @@ async function targetsOf(
   };
 }
 
-async function profileDestination(name: string, flags: ConnectionFlags, env: NodeJS.ProcessEnv): Promise<Destination> {
+async function profileDestination(
+  name: string,
+  flags: ConnectionFlags,
+  env: NodeJS.ProcessEnv,
+  keeping: Keeping,
+): Promise<Destination> {
   const [stray] = given(without(flags, ["profile", ...ALTERNATIVES.password]));
   if (stray) {
     const hint = "A profile's limits and credentials belong to its own database. Add another profile instead.";
@@ -106,6 +113,7 @@ async function profileDestination(name: string, flags: ConnectionFlags, env: Nod
     own,
     { password_secret, password_secret_env },
     sealed,
+    { ...keeping, profile: connection.keep_open, rules: { ...keeping.rules, ...rules, profile: name } },
     flags.password_command ? undefined : dirname(profilesPath(env)),
   );
   return { ...targets, ...rules, limits: { ...targets.limits, ...rules.limits }, profile: name };
@@ -129,24 +137,28 @@ function mentioningUrl(target: Target, env: NodeJS.ProcessEnv): Target {
   const hint = env.DATABASE_URL
     ? advice`DATABASE_URL is set, but is not used unless you add ${flag("dsn_secret_env", "DATABASE_URL")} or run ${commandLine("init")}.`
     : advice`If your project has a DATABASE_URL in a .env file, run ${commandLine("init")}.`;
-  const open: Target["open"] = (...given) =>
-    target.open(...given).catch((error) => {
-      const isUnreachable = error instanceof Failure && error.code === "connect_failed";
-      throw isUnreachable ? error.with({ hint: sentences(error.fields.hint, hint) }) : error;
-    });
-  return { ...target, open };
+  const mention = (error: unknown): never => {
+    const isUnreachable = error instanceof Failure && error.code === "connect_failed";
+    throw isUnreachable ? error.with({ hint: sentences(error.fields.hint, hint) }) : error;
+  };
+  return {
+    ...target,
+    open: (signal) => target.open(signal).catch(mention),
+    borrow: async (signal) => target.borrow?.(signal).catch(mention),
+  };
 }
 
 /** Applies flags, then the profile, then AFPSQL_*, then PG*. It opens no connection. */
 export async function resolveDestination(
   { startedUnder, isRequested, ...named }: SessionFlags,
   env: NodeJS.ProcessEnv,
-  isReadOnly = false,
+  { isReadOnly = false, isOneShot = false } = {},
 ): Promise<Destination> {
   checkValues(named);
   const withheld = isRequested ? (["password_command"] as const) : [];
-  const flags = without(named, withheld);
-  const variables = without(flagsOfEnvironment(env), withheld);
+  const { keep_open: flagged, ...flags } = without(named, withheld);
+  const { keep_open: variable, ...variables } = without(flagsOfEnvironment(env), withheld);
+  const keeping = { flag: flagged, variable, isOneShot, rules: { isReadOnly } };
   const chooser = given(flags).length > 0 ? flags : variables;
   if (chooser.demo) {
     const [rival] = given(without(chooser, ["demo"]));
@@ -157,9 +169,9 @@ export async function resolveDestination(
   const profile = flags.profile ?? startedUnder ?? variables.profile;
   if (profile === undefined) {
     if (isReadOnly) (await import("./transports/programs.ts")).refusePrograms({ ...variables, ...flags });
-    const destination = await targetsOf(flags, variables, { all: env, libpq: env });
+    const destination = await targetsOf(flags, variables, { all: env, libpq: env }, keeping);
     return given(chooser).length > 0 ? destination : { ...destination, target: mentioningUrl(destination.target, env) };
   }
-  const destination = await profileDestination(profile, flags, env);
+  const destination = await profileDestination(profile, flags, env, keeping);
   return startedUnder && startedUnder !== profile ? boundBy(startedUnder, destination, env) : destination;
 }

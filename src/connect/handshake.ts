@@ -10,7 +10,8 @@ import { asFailure, closedEarly, connectFailed, notPostgres, refusal } from "./f
 import type { AuthRules } from "./libpq/security.ts";
 import type { Endpoint, Link, LinkListener } from "./target.ts";
 
-interface Login extends Partial<Pick<Link, "settings" | "openAnother" | "takesWholeRoundTrips">> {
+interface Login
+  extends Partial<Pick<Link, "settings" | "openAnother" | "takesWholeRoundTrips" | "localPort" | "kept">> {
   readonly endpoint: Endpoint;
   /** The fields of the start-up message: user, database and any settings. */
   readonly startup: { readonly user: string; readonly [name: string]: string };
@@ -120,7 +121,11 @@ class StreamLink implements Link {
   }
 
   get localPort(): number | undefined {
-    return (this.stream as Socket).localPort;
+    return this.login.localPort ?? (this.stream as Socket).localPort;
+  }
+
+  get kept(): Link["kept"] {
+    return this.login.kept;
   }
 
   get takesWholeRoundTrips(): boolean | undefined {
@@ -130,6 +135,7 @@ class StreamLink implements Link {
   listen(listener: LinkListener): void {
     this.#listener = listener;
     if (this.#partial.length > 0) listener.data(this.#partial);
+    this.#partial = Buffer.alloc(0);
     if (this.#closed) queueMicrotask(() => listener.closed(this.cause));
   }
 

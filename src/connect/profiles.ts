@@ -72,7 +72,8 @@ export async function readProfile(name: string, env: NodeJS.ProcessEnv): Promise
       file.replace(/^~(?=[/\\])/, () => homeFolder(env)),
     );
   const { max_permission: ceiling = "read", policy, environment, limits, trusted_functions, ...connection } = profile;
-  if (Object.keys(connection).length === 0) throw badSetting(`the profile "${name}" names no database`, EXAMPLE);
+  if (Object.keys(connection).every((key) => key === "keep_open"))
+    throw badSetting(`the profile "${name}" names no database`, EXAMPLE);
   if (connection.dsn_secret_file) connection.dsn_secret_file = located(connection.dsn_secret_file);
   if (!connection.ssh) connection.container_compose_files &&= connection.container_compose_files.map(located);
   return {

@@ -37,6 +37,8 @@ export interface Target {
   readonly libpqVariables: readonly string[];
   /** Rejects with `connect_failed`, or with `cancelled` once the signal is aborted. */
   open(signal?: AbortSignal): Promise<Link>;
+  /** As `open`, for a connection that is kept for later commands. Undefined if none can be. */
+  borrow?(signal?: AbortSignal): Promise<Link | undefined>;
 }
 
 export interface LinkListener {
@@ -58,6 +60,13 @@ export interface Link {
   readonly settings: Readonly<Record<string, string>>;
   /** Logs in once more at the address that answered. Absent where there is no server, as in the demo. */
   readonly openAnother?: (signal: AbortSignal) => Promise<Link>;
+  /** Present if the link is borrowed. */
+  readonly kept?: {
+    /** A query that fails if a new login would differ from this one. Absent right after the login. */
+    readonly freshnessCheck?: string;
+    /** Ends the link so that it is not lent again. */
+    spoil(): void;
+  };
   /** The backend can't wait for more of a round trip that it has begun, as in the demo. */
   readonly takesWholeRoundTrips?: boolean;
   /** The settings that the server reported during start-up, such as server_version and DateStyle. */

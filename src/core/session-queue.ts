@@ -212,7 +212,10 @@ export class SessionQueue {
   async #open(): Promise<Opened> {
     if (this.#opened) return this.#opened;
     const { origin, log } = this.host;
-    const resolved = await resolveDestination(this.#flags, origin.caller.env, origin.caller.readOnly);
+    const resolved = await resolveDestination(this.#flags, origin.caller.env, {
+      isReadOnly: origin.caller.readOnly,
+      isOneShot: this.host.isOneShot,
+    });
     const destination: Destination = origin.caller.readOnly ? { ...resolved, ceiling: "read" } : resolved;
     const { target } = destination;
     log?.write("transport.selected", { session: this.name, transport_kind: target.transport });

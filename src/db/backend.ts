@@ -4,7 +4,7 @@ import type { Lease } from "./pooling/lease.ts";
 import { RoundTrip } from "./round-trip.ts";
 import { QUERY_CANCELED } from "./round-trip-error.ts";
 import { rowsOf } from "./statement.ts";
-import { command, flushed, type Step, statementStep } from "./steps.ts";
+import { SEPARATOR, type Step, statementStep } from "./steps.ts";
 
 /**
  * `direct`: the cancel key is the backend's own. `proxied`: it is not, and no more is known. Behind a proxy the backend
@@ -15,8 +15,6 @@ type Route = "unknown" | "direct" | "proxied" | "dedicated" | "shared";
 /** The highest process id that Linux gives. A proxy's random one is nearly always outside the range. */
 const MAX_PID = 2 ** 22;
 const DIVISION_BY_ZERO = "22012";
-/** Ends the implicit transaction that a query before BEGIN is in. */
-const SEPARATOR = [command("START TRANSACTION"), flushed(command("ABORT"))];
 
 /** Fails, and so keeps the rest of its round trip from running, unless the backend is the one in the cancel key. */
 const directCheck = (pid: number): string =>
@@ -47,6 +45,12 @@ export class Backend {
 
   get isKnownShared(): boolean {
     return this.#route === "shared";
+  }
+
+  /** State may have been left on it that only hanging up would remove, since no reset can be sent through a proxy. */
+  get mayBeMarked(): boolean {
+    const isOnlyPresumed = this.#route === "direct" && !this.#identity;
+    return this.#route === "dedicated" || this.#lease?.isPossible === false || isOnlyPresumed;
   }
 
   /** The process that is running our statements, if that is known. */

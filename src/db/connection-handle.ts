@@ -15,6 +15,7 @@ export interface ConnectionHandle {
   readonly status: "I" | "T" | "E";
   readonly lost: Error | undefined;
   strayCancelUntil: number;
+  isStale: boolean;
   roundTrip(steps: readonly Step[], timeoutMs: number, signal?: AbortSignal): Promise<RoundTrip>;
   exchange(trip: RoundTrip, timeoutMs: number, signal?: AbortSignal): Promise<RoundTrip>;
   /** A second login to the same server. Undefined if there is no server to log in to. */

@@ -6,6 +6,7 @@ import { Backend } from "./backend.ts";
 import type { ConnectionHandle, Owner } from "./connection-handle.ts";
 import type { CopyFeed } from "./copy-feed.ts";
 import { Framer, HEADER_BYTES } from "./framer.ts";
+import { behindCheck } from "./freshness.ts";
 import { Printing } from "./printing.ts";
 import type { Flow } from "./result.ts";
 import { RoundTrip } from "./round-trip.ts";
@@ -49,11 +50,15 @@ export class Connection implements Flow, ConnectionHandle {
   readonly backend: Backend;
   /** Not 0 once a cancel request is unaccounted for. A proxy may still deliver it until this time. */
   strayCancelUntil = 0;
+  /** It was kept open, and failed its freshness check. */
+  isStale = false;
 
   readonly #parser = new Parser();
   readonly #framer = new Framer((source, start, end) => this.#route(source, start, end));
   #current: InFlight | undefined;
   #owesSync = false;
+  /** Goes before the first round trip of a connection that was kept open. */
+  #freshnessCheck: string | undefined;
   /** A BEGIN that follows a failed round trip at once, and so keeps a pooler's backend ours. */
   #sequel: RoundTrip | undefined;
 
@@ -62,6 +67,7 @@ export class Connection implements Flow, ConnectionHandle {
     readonly owner: Owner = { isLasting: false, isReplaceable: false },
   ) {
     this.backend = new Backend(this);
+    this.#freshnessCheck = link.kept?.freshnessCheck;
     this.parameters = new Map(link.parameters);
     this.printing = new Printing(this.parameters, link.endpoint.host);
     link.listen({
@@ -72,7 +78,10 @@ export class Connection implements Flow, ConnectionHandle {
 
   /** The RoundTrip tells how far it got. `timeoutMs` is how long the server may take, or 0. */
   roundTrip(steps: readonly Step[], timeoutMs: number, signal?: AbortSignal): Promise<RoundTrip> {
-    return this.backend.roundTrip(steps, timeoutMs, signal);
+    const check = this.#freshnessCheck;
+    if (!check) return this.backend.roundTrip(steps, timeoutMs, signal);
+    this.#freshnessCheck = undefined;
+    return behindCheck(this, check, (first) => this.backend.roundTrip([...first, ...steps], timeoutMs, signal), signal);
   }
 
   /** The round trip itself, with nothing added for a proxy's sake. */
@@ -137,6 +146,7 @@ export class Connection implements Flow, ConnectionHandle {
     this.lost = cause;
     if (this.#current) this.#current.trip.lost = cause;
     this.#settle();
+    if (this.backend.mayBeMarked) this.link.kept?.spoil();
     this.link.close();
   }
 

@@ -42,7 +42,12 @@ export class Session implements Owner {
   }
 
   /** The live connection. It never stands in silently for one that held a transaction or other state. */
-  async connection(signal?: AbortSignal): Promise<Connection> {
+  connection(signal?: AbortSignal): Promise<Connection> {
+    return this.#live(signal, false);
+  }
+
+  /** With `mayBeStale`, the caller starts over if a kept connection proves stale, and so saves a round trip. */
+  async #live(signal: AbortSignal | undefined, mayBeStale: boolean): Promise<Connection> {
     // However late a cancel comes, it can't hit a connection that has another key.
     if (this.#connection?.strayCancelUntil && this.#connection.status === "I" && this.isReplaceable)
       this.#connection.close();
@@ -62,19 +67,25 @@ export class Session implements Owner {
         },
       );
     }
-    this.#connection = new Connection(await this.target.open(signal), this);
+    const link = (await this.target.borrow?.(signal)) ?? (await this.target.open(signal));
+    this.#connection = new Connection(link, this);
     this.#hasWritten = false;
-    return this.#connection;
+    if (mayBeStale || !link.kept?.freshnessCheck) return this.#connection;
+    // A stale one closes itself.
+    await this.#connection.roundTrip([], HOUSEKEEPING_MS).catch(() => {});
+    return this.#live(signal, false);
   }
 
   /** Runs `work` in one transaction, or under a savepoint inside an explicit one. A throw rolls it back. */
   async transact<T>(guard: Guard, work: (tx: TransactionScope) => Promise<T>): Promise<T> {
-    const connection = await this.connection(guard.signal);
+    // A check that is never answered doesn't say whether the work ran, so it must be safe to repeat.
+    const connection = await this.#live(guard.signal, guard.access === "read" && !guard.trustedFunctions?.length);
     const tx = new GuardedScope(connection, this.target, guard, this.transaction);
     this.#hasWritten ||= guard.access === "write";
     try {
       return await tx.around(work);
     } catch (error) {
+      if (connection.isStale) return this.transact(guard, work);
       if (error instanceof StatementMode && !this.isStatementMode) {
         this.isStatementMode = true;
         // Nothing was kept, and the pooler may have dropped the statement's own error.

@@ -149,3 +149,6 @@ export function command(sql: string): Step {
 export function flushed<T extends Step>(step: T): T {
   return { ...step, messages: [...step.messages, serialize.flush()] };
 }
+
+/** Ends the implicit transaction that a query before BEGIN is in. */
+export const SEPARATOR = [command("START TRANSACTION"), flushed(command("ABORT"))];

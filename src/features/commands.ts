@@ -10,6 +10,7 @@ import { importFile } from "./import/commands.ts";
 import { init } from "./init/commands.ts";
 import { INSPECT_COMMANDS } from "./inspect/commands.ts";
 import { INSTALL_COMMANDS } from "./install/commands.ts";
+import { KEEP_OPEN_COMMANDS } from "./keep-open/commands.ts";
 import { PREVIEW_COMMANDS } from "./previews/commands.ts";
 import { query } from "./query/commands.ts";
 import { rehearse } from "./rehearse/commands.ts";
@@ -29,6 +30,7 @@ const DECLARED = [
   ...GATE_COMMANDS,
   init,
   ...INSTALL_COMMANDS,
+  ...KEEP_OPEN_COMMANDS,
   ...SESSION_COMMANDS,
   psqlScript,
 ] as const;

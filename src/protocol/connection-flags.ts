@@ -30,6 +30,8 @@ export const FLAG_KINDS = {
   read_dsn_secret_env: "text",
   profile: "text",
   demo: "switch",
+  /** How long a one-shot's connection is kept for the next. */
+  keep_open: "text",
   ssh: "text",
   ssh_options: "list",
   ssh_vias: "list",

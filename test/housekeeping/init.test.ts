@@ -59,9 +59,10 @@ test("it replaces no profile and no settings that it can't read, and saves nothi
   expect(Object.keys(parse(read(HOME, ".config/afpsql/profiles.toml")).profiles)).toEqual(["my-shop", "b"]);
 });
 
-test("at a terminal it asks about each file", async () => {
+test("at a terminal it asks about keeping the connection open, and about each file", async () => {
   const args = ["init", "--profile", "a", "--dsn-secret-file", join(project, ".env#DATABASE_URL")];
-  const screen = await atTerminal(args, ["y", "n", "n", "n"], { HOME });
+  const screen = await atTerminal(args, ["y", "y", "n", "n", "n"], { HOME });
+  expect(readFileSync(join(HOME, ".config/afpsql/profiles.toml"), "utf8")).toContain('keep_open = "5m"');
   expect(screen.match(/"state":"\w+"/g).join()).toMatch(/written.*written.*declined.*declined.*declined/);
   expect(existsSync(join(HOME, ".claude/skills/afpsql/SKILL.md"))).toBe(true);
 });

@@ -22,7 +22,9 @@ export function projectFolder(): string {
 }
 
 export async function findUrl(flags: ConnectionFlags, env: NodeJS.ProcessEnv): Promise<UrlSource> {
-  const other = given(flags).find((name) => !["profile", "dsn_secret_env", "dsn_secret_file"].includes(name));
+  const other = given(flags).find(
+    (name) => !["profile", "dsn_secret_env", "dsn_secret_file", "keep_open"].includes(name),
+  );
   const where = advice`Name it with ${flag("dsn_secret_env", "NAME")} or ${flag("dsn_secret_file", "FILE#KEY")}.`;
   if (other)
     throw new Failure(

@@ -7,12 +7,13 @@ import type { LocalContext } from "../../core/context.ts";
 import { Session } from "../../db/session.ts";
 import { rowsOf } from "../../db/statement.ts";
 import { printable } from "../../output/terminal.ts";
+import type { ConnectionFlags } from "../../protocol/connection-flags.ts";
 import { asKnownError, Failure } from "../../protocol/errors.ts";
 import { advice, commandLine, flag, sentences, spell } from "../../protocol/hint.ts";
 import { DEFAULT_OPTIONS } from "../../protocol/options.ts";
 import { manageSkill } from "../install/skill.ts";
 import { type InstalledAgent, installedAgents } from "./agents.ts";
-import { findUrl, projectFolder, type UrlSource } from "./database-url.ts";
+import { findUrl, projectFolder } from "./database-url.ts";
 import type { InitFrame, SetUpStep } from "./frames.ts";
 import { planEntry } from "./settings-file.ts";
 
@@ -27,6 +28,11 @@ const FACTS = `select current_database()::text as database, current_user::text a
   (select count(*)::int from pg_class c join pg_namespace n on n.oid = relnamespace
     where relkind in ('r', 'p') and not relispartition and nspname !~ '^pg_|^information_schema$') as tables`;
 
+const KEEP_OPEN = "5m";
+const KEEP_OPEN_QUESTION = "Keep the connection open in the background for 5 minutes, to speed commands up? [y/N] ";
+
+const isYes = (answer = ""): boolean => /^y(es)?$/i.test(answer);
+
 export async function runInit({ yes }: { readonly yes?: boolean }, context: LocalContext): Promise<InitFrame> {
   const { caller, flags } = context;
   if (caller.readOnly) throw new Failure("invalid_request", "afpsql-readonly can't write a profile");
@@ -39,12 +45,15 @@ export async function runInit({ yes }: { readonly yes?: boolean }, context: Loca
       .replace(/^-|-$/g, "") ||
       "project");
   const source = await findUrl(flags, caller.env);
-  const facts = await tested(source, context);
-  const steps = [await saveProfile(profile, source, caller.env)];
+  const facts = await tested({ ...source, keep_open: flags.keep_open }, context);
+  const steps: SetUpStep[] = [];
+  let keepOpen = flags.keep_open;
 
   const offers = installedAgents(profile, project, caller.env).flatMap((agent) => offersFor(agent, caller.env));
   const distinct = offers.filter((offer, index) => offers.findIndex(({ path }) => path === offer.path) === index);
   const takeAll = async (person?: Terminal): Promise<void> => {
+    if (person && !keepOpen && isYes(await person.ask(KEEP_OPEN_QUESTION))) keepOpen = KEEP_OPEN;
+    steps.push(await saveProfile(profile, { ...source, ...(keepOpen && { keep_open: keepOpen }) }, caller.env));
     person?.say(
       printable(`The profile "${profile}" reads ${facts.database}. It is in ${steps[0]?.path}.`).concat("\n"),
     );
@@ -56,11 +65,12 @@ export async function runInit({ yes }: { readonly yes?: boolean }, context: Loca
     advice`Next: ${commandLine(`--profile ${profile} inspect schema`)}.`,
     steps.some(({ state }) => state === "offered") &&
       advice`To take what is offered, run init again with ${flag("yes")}.`,
+    !keepOpen && `To spare each command its login, add keep_open = "${KEEP_OPEN}" to the profile.`,
   );
   return { code: "init", source: Object.values(source).join(), ...facts, profile, steps, hint: spell(hint) };
 }
 
-async function tested(source: UrlSource, { caller, signal }: LocalContext): Promise<Facts> {
+async function tested(source: ConnectionFlags, { caller, signal }: LocalContext): Promise<Facts> {
   // As a profile would, it takes nothing from AFPSQL_* and no address from PG*.
   const env = Object.fromEntries(Object.entries(caller.env).filter(([name]) => !/^(PG|AFPSQL_)/.test(name)));
   const session = new Session(
@@ -78,13 +88,13 @@ async function tested(source: UrlSource, { caller, signal }: LocalContext): Prom
   }
 }
 
-async function saveProfile(name: string, source: UrlSource, env: NodeJS.ProcessEnv): Promise<SetUpStep> {
+async function saveProfile(name: string, connection: ConnectionFlags, env: NodeJS.ProcessEnv): Promise<SetUpStep> {
   const path = profilesPath(env);
   const entry = {
     path,
     section: "profiles",
     name,
-    value: { ...source, max_permission: "read" },
+    value: { ...connection, max_permission: "read" },
     preamble: "version = 1\n",
   };
   try {
@@ -118,7 +128,7 @@ async function take({ plan, ...step }: Offer, yes: boolean | undefined, person?:
     const question = printable(
       `Add the ${step.what === "mcp" ? "MCP server" : "skill"} for ${step.agent}, in ${step.path}? [y/N] `,
     );
-    if (!yes && !/^y(es)?$/i.test((await person?.ask(question)) ?? "")) return { ...step, state: "declined" };
+    if (!yes && !isYes(await person?.ask(question))) return { ...step, state: "declined" };
     write();
     return { ...step, state: "written" };
   } catch (error) {

@@ -23,6 +23,7 @@ const HELP: Readonly<Record<FlagName, readonly [argument: string, description: s
   read_dsn_secret_env: ["<name>", "read that second connection string from this environment variable"],
   profile: ["<name>", "a connection and its limits from ~/.config/afpsql/profiles.toml"],
   demo: ["", "use the built-in sample shop, which needs no server"],
+  keep_open: ["<duration>", "keep the connection this long for later commands, such as 30s or 5m"],
   ssh: ["<user@host>", "reach the database from this host, through the system's ssh"],
   ssh_options: ["<key=value>", "an ssh_config option, as for ssh -o (repeats)"],
   ssh_vias: ["<user@host>", "a jump host on the way to --ssh, nearest first (repeats)"],
