@@ -45,6 +45,7 @@ test("every source file is reached from an entry point", () => {
     "frontends/cli/main.ts",
     "index.ts",
     "connect/demo/worker.ts",
+    "features/keep-open/keeper/main.ts",
     "frontends/cli/reference.ts",
     "frontends/cli/launch-words.ts",
     "bundler.d.ts",
