@@ -90,6 +90,12 @@ export const SQL_INPUTS = {
     placeholder: "[n=]value",
     help: "a value for $n; repeat it, all numbered or all in order",
   },
+  param_file: {
+    kind: "list",
+    placeholder: "n=file",
+    omit: ["pipe", "mcp", "library"],
+    help: "a file whose text is the value for $n; - is stdin",
+  },
 } as const satisfies Inputs;
 
 export type SqlInputs = ValuesOf<typeof SQL_INPUTS>;

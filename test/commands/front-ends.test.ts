@@ -104,7 +104,8 @@ describe.each(Object.entries(FRONT_ENDS))("%s", (frontEnd, send) => {
     async (_, command) => {
       const inputs = inputsOf(command);
       const needed = samplesOf(inputs.filter(([, { required, or }]) => required || or));
-      for (const [name, input] of [[], ...inputs]) {
+      // The command line turns a parameter's file into that parameter.
+      for (const [name, input] of [[], ...inputs.filter(([name]) => name !== "param_file")]) {
         const fields = { ...needed, ...(name && { [name]: sampleOf(name, input) }) };
         for (const [other, { or }] of inputs) if (name && or === name) delete fields[other];
         const request = await send(command, fields, command.inputs);
@@ -136,7 +137,9 @@ test("no front end names an input of a feature", () => {
     ),
   );
   // Those of one word are also plain English, and every front end knows how SQL is given.
-  const telling = [...names].filter((name) => name.includes("_") && !["sql_file", "read_only"].includes(name));
+  const telling = [...names].filter(
+    (name) => name.includes("_") && !["sql_file", "param_file", "dry_run", "read_only"].includes(name),
+  );
   const spelt = new RegExp(`\\b(${telling.flatMap((name) => [name, name.replaceAll("_", "-")]).join("|")})\\b`);
   const files = readdirSync("src/frontends", { recursive: true }).filter((file) => file.endsWith(".ts"));
   expect(

@@ -1,8 +1,8 @@
 import { rmSync, writeFileSync } from "node:fs";
-import { dirname } from "node:path";
+import { dirname, resolve } from "node:path";
 import { beforeEach, expect, test } from "vitest";
 import { openMcp } from "../mcp/support.ts";
-import { tempFile } from "../support/afpsql.ts";
+import { afpsql, tempFile } from "../support/afpsql.ts";
 import { useDatabase } from "../support/database.ts";
 import { placesOf, useFiles, WRITE } from "./support.ts";
 
@@ -96,4 +96,21 @@ test("a model reads files only in the operator's folder", async () => {
   expect(outside.error).toContain("not inside the folder");
   const without = await openMcp(["--dsn-secret", db.dsn]);
   expect((await without.query("table p", { input: [`p=${file}`] })).code).toBe("error");
+});
+
+test("--param-file gives a file's text as it is, beside --param and --input", async () => {
+  const args = ["--dsn-secret", db.dsn, "--sql", "select $1::text a, $2::text b, count(*) from p", "--param", "1=x"];
+  const files = ["--param-file", `2=${tempFile("b.txt", "null")}`, "--input", `p=${tempFile("list.csv", LIST)}`];
+  expect((await afpsql([...args, ...files])).frame.rows).toEqual([{ a: "x", b: "null", count: 3 }]);
+});
+
+test("afpsql-readonly shows no file that may hold secrets", async () => {
+  const secrets = tempFile("profiles.toml", "a\ns3cret\n");
+  for (const args of [
+    ["--sql", "table p", "--input", `p=${secrets}`],
+    ["--sql", "select $1::text", "--param-file", `1=${secrets}`],
+  ]) {
+    const { frame } = await afpsql(["--dsn-secret", db.dsn, ...args], { binary: resolve("bin/afpsql-readonly.cjs") });
+    expect(frame.error).toContain("afpsql-readonly reads");
+  }
 });

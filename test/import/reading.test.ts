@@ -37,6 +37,7 @@ test.each([
   ["UTF-16LE", utf16],
   ["UTF-16BE", Buffer.from(utf16).swap16()],
   ...[";", "\t", "|", ", "].map((d) => [`separated by ${JSON.stringify(d)}`, separated(d)]),
+  ["a space after most delimiters", separated(", ").replace(', "', ',"')],
   ["a line that names the delimiter", `sep=^\n${separated("^")}`],
   ["a title", `Prices, March;;;;\nFrom:;Acme\n\n${separated(";")}`],
   ["empty rows", `${CLEAN.replace("\n010", "\n\n  \n,,,,\n010")},,,,\n\n`],
@@ -66,6 +67,7 @@ describe("what a file leaves open is asked for", () => {
   test.each([
     ["since\n03/04/2026\n", 2, "--date-order dmy", { date_order: "dmy" }, "(,,,,2026-04-03)"],
     ["since\n03/04/26\n", 2, "--date-order dmy", { date_order: "mdy" }, "(,,,,2026-03-04)"],
+    ["sku,stock\na,1.000\n", 2, "--decimal comma", { decimal: "comma" }, "(a,,,1000,)"],
     ["sku;unit_price\na;1.234\n", 2, "--decimal comma", { decimal: "comma" }, "(a,,1234,,)"],
     ['sku,unit_price\na,"1,234"\n', 2, "--decimal point", { decimal: "comma" }, "(a,,1.234,,)"],
     [Buffer.from("sku\n\xe9\x80", "latin1"), 2, "--encoding windows-1252", { encoding: "windows-1252" }, "(é€,,,,)"],
@@ -107,6 +109,10 @@ test.each([
 ])("%s takes no guess", async (column, values) => {
   const frame = await load("item", `sku;${column}\n${values.map((value) => `a;${value}\n`).join("")}`);
   expect(placesOf(frame)).toEqual(values.map((_, at) => `${at + 2} ${column}`));
+});
+
+test("empty strings are no empty row", async () => {
+  expect(await load("item", 'sku,name\n"",""\n,\n" ",\n')).toMatchObject({ row_count: 2, empty_rows: 1 });
 });
 
 test("a time keeps its zone, or is refused where the zone would be dropped", async () => {

@@ -25,10 +25,13 @@ export async function refuseBadRows(reader: RowReader, check: RowCheck): Promise
 }
 
 function badRowsFailure(file: string, bad: readonly BadRow[]): Failure {
-  const listed = bad.slice(0, MOST_LISTED);
+  // A fault with a hint is the whole column's, and one example of it is enough.
+  const isRepeat = ({ hint, column }: BadRow, at: number): boolean =>
+    hint !== undefined && bad.findIndex((each) => each.hint === hint && each.column === column) < at;
+  const listed = bad.filter((row, at) => !isRepeat(row, at)).slice(0, MOST_LISTED);
   const { line, column, error } = listed[0] as BadRow;
-  const count = new Set(listed.map((row) => row.line)).size;
-  const isCut = bad.length > listed.length;
+  const count = new Set(bad.slice(0, MOST_LISTED).map((row) => row.line)).size;
+  const isCut = bad.length > MOST_LISTED;
   const rows = count === 1 && !isCut ? "a bad row" : `${isCut ? "at least " : ""}${count} bad rows, the first`;
   const place = `line ${line}${column === undefined ? "" : `, column ${column}`}`;
   return new Failure("invalid_request", `${file} has ${rows} at ${place}: ${error}`, {

@@ -20,7 +20,10 @@ export class CopyFormat {
 
   constructor(table: ImportTable, { layout, columns, options }: RowReader) {
     const fits =
-      /^[,;\t|]$/.test(layout.delimiter) && layout.newline === "\n" && columns.length === layout.names.length;
+      /^[,;\t|]$/.test(layout.delimiter) &&
+      layout.newline === "\n" &&
+      !layout.isPadded &&
+      columns.length === layout.names.length;
     this.#delimiter = fits ? layout.delimiter : ",";
     this.#newline = layout.endsInCrlf ? "\r\n" : "\n";
     const names = columns.map(({ name }) => ident(name)).join(", ");

@@ -17,6 +17,7 @@ import { loadViews } from "../views.ts";
 import { connectionFlagsOf } from "./connection-options.ts";
 import { resolvedValues } from "./flags.ts";
 import { requestOptionsOf } from "./options.ts";
+import { withParamFiles } from "./params.ts";
 import { Shutdown } from "./shutdown.ts";
 import { ProcessStdio } from "./stdio.ts";
 
@@ -110,7 +111,7 @@ export class Cli implements Host {
    * Where the reply has the field `plain`, that text is printed in its place.
    */
   async run(command: Command, typed: Values, plain?: string): Promise<void> {
-    const given = await resolvedValues(command.inputs ?? {}, typed);
+    const given = await resolvedValues(command.inputs ?? {}, await withParamFiles(typed, this.origin.caller));
     const isWatched = isatty(STDERR) && process.env.TERM !== "dumb" && !command.interactive;
     const progress = isWatched ? new (await import("../../output/progress.ts")).Progress() : undefined;
     const onTaken = (): void => {

@@ -1,3 +1,5 @@
+import type { Caller } from "../../core/caller.ts";
+import type { Values } from "../../core/request.ts";
 import { checkParamCount } from "../../db/params.ts";
 import type { TextParam } from "../../db/statement.ts";
 import { Failure } from "../../protocol/errors.ts";
@@ -26,6 +28,21 @@ export function paramsOf(typed: readonly string[] = []): TextParam[] {
       },
     );
   });
+}
+
+/** Each `--param-file N=FILE` as the `--param` that it stands for. */
+export async function withParamFiles({ param_file, ...typed }: Values, { readOnly }: Caller): Promise<Values> {
+  if (!param_file) return typed;
+  const { readText, readTextFile } = await import("../../protocol/text.ts");
+  const params = [...((typed.params ?? []) as string[])];
+  for (const given of param_file as string[]) {
+    const [, number, path] = /^(\d+)=(.+)$/s.exec(given) ?? [];
+    if (!path) throw new Failure("invalid_request", "--param-file takes N=FILE", { hint: "For example 1=doc.json." });
+    // A statement can show the value, and so any file of secrets.
+    if (readOnly && path !== "-") throw new Failure("invalid_request", "afpsql-readonly reads a value only from stdin");
+    params.push(`${number}=text:${await (path === "-" ? readText(process.stdin, "stdin") : readTextFile(path))}`);
+  }
+  return { ...typed, params };
 }
 
 function literal(text: string): TextParam {

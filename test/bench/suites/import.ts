@@ -10,7 +10,7 @@ const MIXED = `select id, id * 1000003::int8 as big, md5(id::text) as label, (id
   id % 3 = 0 as flag, timestamptz '2020-01-01' + id * interval '1.000001 s' as at, md5(id::text)::uuid as token,
   jsonb_build_object('n', id, 'tag', 'x') as doc from generate_series(1, ${ROWS}) id`;
 const AS_IN_GERMANY = `select id, big, label, replace(amount::text, '.', ',') as amount, flag,
-  to_char(at, 'DD.MM.YYYY HH24:MI:SS') as at, token, doc from (${MIXED}) mixed`;
+  to_char(at + id * interval '1 min', 'DD.MM.YYYY HH24:MI:SS') as at, token, doc from (${MIXED}) mixed`;
 
 export default async function importing({ dsn, client }) {
   const folder = mkdtempSync(join(tmpdir(), "afpsql-bench-"));

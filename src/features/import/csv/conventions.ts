@@ -52,7 +52,7 @@ export class Conventions {
     const isGrouped = /\.\d*[1-9]/.test(readings.comma ?? "");
     if (valid.length > 1 && this.presumesPoint && column.kind === "integer" && isGrouped) valid = ["point"];
     if (valid.length === 1) this.#proved.set(column, (this.#proved.get(column) ?? new Set()).add(valid[0] as string));
-    else if (!this.#firstDoubts.has(column) && this.#isPresumed(readings)) this.#firstDoubts.set(column, line);
+    else if (!this.#firstDoubts.has(column) && this.#isPresumed(column, readings)) this.#firstDoubts.set(column, line);
   }
 
   /** After the survey: a line before `line` on which a point was wrongly presumed. */
@@ -65,19 +65,19 @@ export class Conventions {
     const question = questionOf(readings);
     const given = this.options[question];
     if (given) return readings[given] ?? new Unreadable(`doesn't fit the ${question.replace("_", " ")} "${given}"`);
-    if (!this.isSurveyed && this.#isPresumed(readings)) return readings.point as string;
+    if (!this.isSurveyed && this.#isPresumed(column, readings)) return readings.point as string;
     const [one, other] = Object.values(readings).filter((value) => value !== undefined);
     // A decimal comma may overturn what was presumed.
     if (!this.isSurveyed && (other || (this.presumesPoint && readings.comma))) throw new NeedsSurvey();
     if (!other) return one as string;
     const [answer, rival] = this.#answersFor(column, question);
     if (answer && !rival) return readings[answer] as string;
-    if (!answer && this.#isPresumed(readings)) return readings.point as string;
+    if (!answer && this.#isPresumed(column, readings)) return readings.point as string;
     return new Unreadable(`could be ${one} or ${other}`, QUESTIONS[question].hint);
   }
 
-  #isPresumed({ point, comma }: Readings): boolean {
-    return this.presumesPoint && point !== undefined && !comma?.includes(".");
+  #isPresumed({ kind }: FileColumn, { point, comma }: Readings): boolean {
+    return this.presumesPoint && kind !== "integer" && point !== undefined && !comma?.includes(".");
   }
 
   #answersFor(column: FileColumn, question: Question): readonly string[] {

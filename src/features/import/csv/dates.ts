@@ -21,6 +21,10 @@ const NUMERIC = /^(\d+)(?:([-/.]) ?(\d\d?)\2 ?(\d+)\.?|[年년] ?(\d\d?)[月월]
 const LONGEST = 80;
 
 const NOT_A_DATE = new Unreadable("is not a date");
+const SERIAL_NUMBER = new Unreadable(
+  "is not a date: it looks like a spreadsheet's serial number",
+  "Format the spreadsheet's cells as dates, and save it again.",
+);
 const SHORT_YEAR = new Unreadable(
   "has a year of two digits",
   advice`To read years of two digits as 1970 to 2069, give ${flag("date_order", "dmy")}, mdy or ymd.`,
@@ -53,10 +57,7 @@ function readDay(text: string, time: string, order: CsvOptions["date_order"]): S
   };
   if (/^\d{8}$/.test(text))
     return (/^[12]/.test(text) && iso(text.slice(0, 4), text.slice(4, 6), text.slice(6))) || NOT_A_DATE;
-  if (/^\d{5}([.,]\d+)?$/.test(text)) {
-    const hint = "Format the spreadsheet's cells as dates, and save it again.";
-    return new Unreadable("is not a date: it looks like a spreadsheet's serial number", hint);
-  }
+  if (/^\d{5}([.,]\d+)?$/.test(text)) return SERIAL_NUMBER;
   const numbers = NUMERIC.test(text) ? text.match(/\d+/g) : undefined;
   if (numbers) {
     const [first, second, third] = numbers as unknown as [string, string, string];

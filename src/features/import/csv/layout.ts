@@ -15,8 +15,9 @@ export interface FileLayout extends CsvDialect {
 }
 
 /** Of those that fit equally well, the first is taken. */
-const DELIMITERS = [",", ";", "\t", "|"].flatMap((character) => [character, `${character} `]);
+const DELIMITERS = [",", ";", "\t", "|"];
 const SAMPLE_RECORDS = 100;
+const SAMPLE_DELIMITERS = 5000;
 
 /** A name without its case, spacing and punctuation. */
 export const looseName = (name: string): string =>
@@ -40,15 +41,18 @@ export async function findLayout(
   expected: readonly string[],
 ): Promise<FileLayout> {
   const { text, isLast } = await file.fromStart()(4 * CHUNK_BYTES, () => 0);
-  const unquoted = text.replace(/"[^"]*"/g, "");
+  const unquoted = text.replace(/"[^"]*"/g, "_");
   const newline = unquoted.includes("\r") && !/\n./s.test(unquoted) && !unquoted.includes("\r\n") ? "\r" : "\n";
   // Excel's own way to name the delimiter.
   const named = delimiterOf(options) ?? /^"?sep=([^"\r\n])"?[\r\n]/i.exec(text)?.[1];
   const names = new Set(expected.map(looseName));
-  const candidates = (named ? [named, `${named} `] : DELIMITERS).flatMap((delimiter) => {
-    const dialect = { delimiter, newline } as const;
-    const sample = recordsIn(text, dialect, 1, isLast).records.slice(0, SAMPLE_RECORDS + (options.header_line ?? 0));
-    return candidateOf(dialect, sample, names, options.header_line) ?? [];
+  const candidates = (named ? [named] : DELIMITERS).flatMap((character) => {
+    // A space belongs to the delimiter where each has one. A quoted value may then follow it.
+    const afters = unquoted.split(character, SAMPLE_DELIMITERS).slice(1);
+    const isSpaced = afters.length > 0 && afters.every((after) => after.startsWith(" "));
+    const dialect = { delimiter: isSpaced ? `${character} ` : character, newline } as const;
+    const { records } = recordsIn(text, dialect, 1, isLast, SAMPLE_RECORDS + (options.header_line ?? 0));
+    return candidateOf(dialect, records, names, options.header_line) ?? [];
   });
   const best = candidates.sort((a, b) => b.marks.map((mark, at) => mark - (a.marks[at] ?? 0)).find(Boolean) ?? 0)[0];
   if (!best) throw noHeader(file, options, text);
@@ -64,6 +68,7 @@ export async function findLayout(
   const hasHeader = options.header_line !== 0;
   return {
     ...dialect,
+    isPadded: header.cells.length > 1 && header.cells.slice(1).every((cell) => cell?.startsWith(" ")),
     endsInCrlf: unquoted.includes("\r\n"),
     headerLine: hasHeader ? header.line : 0,
     names: header.cells.map((cell) => (hasHeader ? unguarded(cell ?? "") : "")),
@@ -98,12 +103,10 @@ function candidateOf(
   const rows = filled.filter(({ line }) => line >= header.line);
   const even = rows.filter(({ cells, isMisquoted }) => !isMisquoted && cells.length === header.cells.length);
   const width = header.cells.length;
-  const isSpaced = dialect.delimiter.length > 1;
-  // A space belongs to the delimiter only if every line has it. One value to a row is always even, and says nothing.
-  if (isSpaced && (width === 1 || even.length < rows.length)) return undefined;
+  // Any delimiter that a file lacks gives even rows of one value.
   const evenRows = width > 1 ? even.length : 0;
-  const marks = [known(header), Number(evenRows * 2 > filled.length || even.length === filled.length), evenRows];
-  return { dialect, header, above: sample[sample.indexOf(header) - 1], marks: [...marks, width, Number(isSpaced)] };
+  const marks = [known(header), Number(evenRows * 2 > filled.length || even.length === filled.length), evenRows, width];
+  return { dialect, header, above: sample[sample.indexOf(header) - 1], marks };
 }
 
 function noHeader({ path }: TextFile, { header_line }: CsvOptions, text: string): Failure {

@@ -71,8 +71,8 @@ export class RowReader {
   /** Reads the file from its start. Rows that `plainRow` matches come as text. */
   async *batches(plainRow?: PlainRow): AsyncGenerator<RowBatch> {
     const { last_line = Infinity } = this.options;
-    const pattern = (): RegExp | undefined =>
-      last_line === Infinity ? plainRow?.(this.#conventions.readsPoints) : undefined;
+    const pattern = (line: number): RegExp | undefined =>
+      last_line === Infinity && line > this.layout.headerLine ? plainRow?.(this.#conventions.readsPoints) : undefined;
     for await (const block of blocksOf(this.file, this.layout, pattern)) {
       const records = this.#dataOf(block.records);
       let converted: Pick<RowBatch, "rows" | "bad" | "emptyRows">;
@@ -120,12 +120,13 @@ export class RowReader {
     return { rows, bad, emptyRows };
   }
 
-  /** In a file of one column, an empty string or a space is a value. */
+  /** In a column of text, an empty string or a space is a value. */
   #isEmpty(cells: readonly CsvCell[]): boolean {
     const width = this.layout.names.length;
-    if (this.options.empty_rows === "keep" && cells.length === width) return false;
-    if (width === 1 && this.columns[0]?.kind === "text") return cells.every((cell) => cell === null);
-    return cells.every(isBlank);
+    if (!cells.every(isBlank)) return false;
+    if (cells.length !== width) return true;
+    const hasText = this.columns.some(({ kind, index }) => kind === "text" && cells[index] !== null);
+    return !hasText && this.options.empty_rows !== "keep";
   }
 
   #fits(cells: readonly CsvCell[]): boolean {
@@ -175,7 +176,7 @@ export class RowReader {
     throw new Failure("invalid_request", message, { file: this.file.path, line, hint: DECIMAL_HINT });
   }
 
-  /** A last row that is labelled as a total has no values but that label and its sums. */
+  /** A row of totals holds a label and numbers, and nothing else. */
   #refuseTotal(records: readonly CsvRecord[]): void {
     const { line = 0, cells = [] } = records.findLast((record) => !record.cells.every(isBlank)) ?? {};
     const [label, ...others] = cells.filter((cell) => !isBlank(cell)) as string[];

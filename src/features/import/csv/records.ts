@@ -19,6 +19,8 @@ export interface CsvDialect {
   readonly delimiter: string;
   /** A CR before an LF is always part of the line's end. */
   readonly newline: "\n" | "\r";
+  /** A space at the start of an unquoted value is not part of it. */
+  readonly isPadded?: boolean;
 }
 
 export interface Block {
@@ -51,30 +53,36 @@ function occurrences(text: string, character: string): number {
 /** The records in `text`, which starts on `line`. Unless it `isLast`, its last record may be unfinished and is the `rest`. */
 export function recordsIn(
   text: string,
-  { delimiter, newline }: CsvDialect,
+  dialect: CsvDialect,
   line: number,
   isLast: boolean,
+  most = Infinity,
 ): { records: CsvRecord[]; rest: string; line: number } {
+  const { delimiter, newline } = dialect;
   const records: CsvRecord[] = [];
   let start = 0;
   const step = ({ data: [cells = []], errors, meta }: Papa.ParseStepResult<CsvCell[][]>): void => {
     const written = text.slice(start, meta.cursor);
     start = meta.cursor;
     if (written === "") return;
-    records.push({ line, cells: withNulls(cells, written, delimiter), isMisquoted: errors.length > 0 });
+    records.push({ line, cells: withNulls(cells, written, dialect), isMisquoted: errors.length > 0 });
     line += occurrences(written, newline);
+    if (records.length >= most) parser.abort();
   };
-  new Papa.Parser({ delimiter, newline, step }).parse(text, 0, !isLast);
+  const parser = new Papa.Parser({ delimiter, newline, step });
+  parser.parse(text, 0, !isLast);
   return { records, rest: text.slice(start), line };
 }
 
 /** The parser doesn't say which values were quoted, so each is found again in the record as it is written. */
-function withNulls(cells: CsvCell[], written: string, delimiter: string): CsvCell[] {
+function withNulls(cells: CsvCell[], written: string, { delimiter, isPadded }: CsvDialect): CsvCell[] {
   for (let index = 0, at = 0; index < cells.length; index++) {
     const cell = cells[index] as string;
     if (written[at] === '"') at = written.indexOf(delimiter, at + cell.length + occurrences(cell, '"') + 2);
     else {
-      cells[index] = (index === cells.length - 1 && cell.endsWith("\r") ? cell.slice(0, -1) : cell) || null;
+      const start = isPadded && index > 0 && cell.startsWith(" ") ? 1 : 0;
+      const end = index === cells.length - 1 && cell.endsWith("\r") ? -1 : undefined;
+      cells[index] = cell.slice(start, end) || null;
       at += cell.length;
     }
     at += delimiter.length;
@@ -94,7 +102,7 @@ const LONG_RUN = 8;
 export async function* blocksOf(
   file: TextFile,
   dialect: CsvDialect,
-  pattern?: () => RegExp | undefined,
+  pattern?: (line: number) => RegExp | undefined,
 ): AsyncGenerator<Block> {
   const read = file.fromStart();
   let [text, line] = ["", 1];
@@ -106,7 +114,7 @@ export async function* blocksOf(
     const chunk = await read(Math.max(CHUNK_BYTES, text.length), () => line - 1 + occurrences(text, dialect.newline));
     [text, isLast] = [text + chunk.text, chunk.isLast];
     for (let stop = 0; stop >= 0; ) {
-      const row = isFirst || isLast || text.length > LONGEST_MATCHED ? undefined : pattern?.();
+      const row = isFirst || isLast || text.length > LONGEST_MATCHED ? undefined : pattern?.(line);
       let [end, matchedRows] = [0, 0];
       if (row) for (row.lastIndex = 0; row.test(text); matchedRows++) end = row.lastIndex;
       const matched = text.slice(0, end);
