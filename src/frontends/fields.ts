@@ -3,6 +3,7 @@
 import { z } from "zod";
 import { type FrontEnd, type Input, SERIAL } from "../core/inputs.ts";
 import { OPTION_INPUTS } from "../core/options.ts";
+import { serialNamed } from "../proposals/store/names.ts";
 import { encodeJson } from "../protocol/json.ts";
 import { MAX_SETTING } from "../protocol/limits.ts";
 import type { Options } from "../protocol/options.ts";
@@ -17,6 +18,10 @@ const numberOf = (value: unknown): unknown => (value instanceof RawJson ? Number
 const listOf = (value: unknown): unknown => (typeof value === "string" ? [value] : value);
 const idsOf = (reply: unknown): unknown =>
   isObject(reply) ? encodeJson({ proposal: reply.proposal, receipt: reply.receipt }) : reply;
+const serialOf = (value: unknown): unknown => {
+  const text = digitsOf(idsOf(value));
+  return typeof text === "string" ? serialNamed(text) : text;
+};
 const SERIAL_EXPECTED = "expected a proposal's number";
 
 function schemaOf({ kind, least = 0, most = MAX_SETTING, choices = [] }: Input, frontEnd: FrontEnd): z.ZodType {
@@ -43,7 +48,9 @@ function schemaOf({ kind, least = 0, most = MAX_SETTING, choices = [] }: Input, 
         ? z.string().refine((id) => /^[\w-]+$/.test(id), "expected an id")
         : z.preprocess(idsOf, z.string());
     case "serial":
-      return z.preprocess(digitsOf, z.string(SERIAL_EXPECTED).regex(SERIAL, SERIAL_EXPECTED)).meta({ type: "integer" });
+      return z
+        .preprocess(frontEnd === "mcp" ? digitsOf : serialOf, z.string(SERIAL_EXPECTED).regex(SERIAL, SERIAL_EXPECTED))
+        .meta({ type: "integer" });
     case "policy":
       return frontEnd === "library" ? z.custom((value) => ["string", "object"].includes(typeof value)) : z.string();
   }

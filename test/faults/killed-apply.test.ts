@@ -2,6 +2,7 @@ import { once } from "node:events";
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, afterEach, beforeAll, beforeEach, expect, test } from "vitest";
+import { filesWith } from "../history/support.ts";
 import { afpsql, home, start } from "../support/afpsql.ts";
 import { startCluster } from "../support/cluster.ts";
 import { connect } from "../support/database.ts";
@@ -31,8 +32,11 @@ const applyArgs = ({ proposal }) => ["apply", proposal, "--permission", "write"]
 const apply = (proposal) => run(...applyArgs(proposal));
 
 /** Kills an apply as it sends what `isMoment` picks. The server gets that if it is `delivered`. */
-async function killedApply(proposal, { delivered, isMoment = (chunk) => chunk.includes("COMMIT\0"), lingers = false }) {
-  const child = start(["--dsn-secret", proxy.dsn, ...applyArgs(proposal)]);
+async function killedApply(
+  proposal,
+  { delivered, isMoment = (chunk) => chunk.includes("COMMIT\0"), lingers = false, flags = [] },
+) {
+  const child = start(["--dsn-secret", proxy.dsn, ...applyArgs(proposal), ...flags]);
   let answered;
   proxy.onClientData = (chunk, { client, server }) => {
     if (!isMoment(chunk)) return true;
@@ -60,6 +64,16 @@ test("killed just after COMMIT, the next apply gives the receipt, which can be u
   expect(await payouts()).toBe(1);
   expect(await apply(await run("undo", again.receipt))).toMatchObject({ code: "receipt" });
   expect(await payouts()).toBe(0);
+});
+
+test("killed just after COMMIT with no undo, the next command notes the apply and erases its values", async () => {
+  const proposal = await run("preview", "--sql", "insert into payouts (amount) values (918273645)");
+  await killedApply(proposal, { delivered: true, flags: ["--no-undo"] });
+  expect((await run("forget", proposal.proposal)).error).toMatch(/outcome unknown/);
+  await run("preview", "--sql", PAY);
+  expect(filesWith("918273645")).toEqual([]);
+  const { history } = await run("show", proposal.proposal);
+  expect(history.map(({ event }) => event)).toEqual(["proposed", "applied", "forgotten"]);
 });
 
 test("any preview of that database publishes it, after a restart too", async () => {

@@ -2,6 +2,7 @@
 import { Argument, InvalidArgumentError, Option, type OptionValues } from "commander";
 import { flagOf, type Input, type InputKind, type Inputs, SERIAL } from "../../core/inputs.ts";
 import type { Values } from "../../core/request.ts";
+import { Failure } from "../../protocol/errors.ts";
 import { MAX_SETTING } from "../../protocol/limits.ts";
 import { paramsOf } from "./params.ts";
 
@@ -23,7 +24,6 @@ function parserOf({ kind, least = 0, most = MAX_SETTING }: Input): Parser | unde
       throw new InvalidArgumentError(`Expected ${what}.`);
     };
   if (kind === "list" || kind === "files" || kind === "params") return repeated;
-  if (kind === "serial") return expecting("a proposal's number", (text) => SERIAL.test(text));
   // An empty value is most likely a shell variable that is not set.
   if (kind === "text" && least > 0) return expecting("a value", (text) => text !== "");
   if (kind !== "count") return undefined;
@@ -64,12 +64,19 @@ export function typedValues(inputs: Inputs, values: OptionValues): Values {
   return Object.fromEntries(entries.filter(([, value]) => value !== undefined));
 }
 
+async function serialOf(text: string): Promise<string> {
+  const serial = (await import("../../proposals/store/names.ts")).serialNamed(text);
+  if (SERIAL.test(serial)) return serial;
+  throw new Failure("invalid_request", "expected a proposal's number or a saved reply");
+}
+
 /** Reads the files and orders the parameters. */
 export async function resolvedValues(inputs: Inputs, typed: Values): Promise<Values> {
   const values: Record<string, unknown> = { ...typed };
   for (const [name, value] of Object.entries(typed)) {
     const { kind } = inputs[name] as Input;
     if (kind === "params") values[name] = paramsOf(value as string[]);
+    if (kind === "serial" && value !== undefined) values[name] = await serialOf(value as string);
     if (kind !== "files" || !value) continue;
     const { readSqlArgument } = await import("../../sql/files/load.ts");
     const files = [];

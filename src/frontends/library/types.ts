@@ -72,7 +72,7 @@ type Given<Name, I extends Input> = I["kind"] extends "params"
   : I["kind"] extends "files"
     ? string | readonly string[]
     : I["kind"] extends "serial"
-      ? string | number | bigint
+      ? string | number | bigint | { readonly proposal: number }
       : I["kind"] extends "record"
         ? string | { readonly [Key in Name & string]: string }
         : ValueOf<I>;

@@ -1,6 +1,7 @@
 // What may stand for a record: its id, a reply that holds the id, or a file with such a reply or a copy of the record.
 
 import { existsSync } from "node:fs";
+import { SERIAL } from "../../core/inputs.ts";
 import { Failure } from "../../protocol/errors.ts";
 import { readRecordFile } from "./files.ts";
 import { type IdKind, isId, kindOfId } from "./records.ts";
@@ -27,6 +28,19 @@ export function recordNamed(name: string, kinds: readonly [IdKind, ...IdKind[]])
   const text = readRecordFile(kind, name, name);
   const id = idInCopy(text);
   return id === undefined ? inReplies(text, kinds, name) : { ...byId(id), copy: { path: name, text } };
+}
+
+/** The number of a gate's proposal, given as it is or by a saved reply. */
+export function serialNamed(name: string): string {
+  const isJson = /^\s*\{/.test(name);
+  if (SERIAL.test(name) || !(isJson || existsSync(name))) return name;
+  const frames = framesIn(isJson ? name : readRecordFile("reply", name, name)) ?? [];
+  const numbers = new Set(frames.map((frame) => String(frame?.proposal)).filter((text) => SERIAL.test(text)));
+  if (numbers.size === 1) return [...numbers][0] as string;
+  throw new Failure(
+    "invalid_request",
+    `${isJson ? "the reply" : name} names ${numbers.size} of a gate's proposals, not one`,
+  );
 }
 
 /** One JSON value, or one on each line, as a pipe writes them. */
