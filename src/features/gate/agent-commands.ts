@@ -2,7 +2,7 @@
 
 import { defineCommand } from "../../core/define-command.ts";
 import { action } from "./group-commands.ts";
-import { ACTS_INPUTS, DISCOVER_INPUTS, PROPOSAL_INPUTS, PROPOSING, WAITING } from "./inputs.ts";
+import { ACTS_INPUTS, DISCOVER_INPUTS, PROPOSAL_INPUTS, PROPOSING, UNDOING, WAITING } from "./inputs.ts";
 
 const executors = () => import("./agent.ts");
 
@@ -26,7 +26,7 @@ export const AGENT_COMMANDS = [
   ),
   defineCommand(
     {
-      ...action("propose", "check a statement and record it as a proposal", EXAMPLE),
+      ...action("propose", "check a statement, or a file of them, and record it as a proposal", EXAMPLE),
       inputs: PROPOSING,
       permission: "optional",
     },
@@ -56,6 +56,15 @@ export const AGENT_COMMANDS = [
       inputs: { ...PROPOSING, ...WAITING },
     },
     async () => (await executors()).proposeAndCommit,
+  ),
+  defineCommand(
+    {
+      ...action("undo", "propose the write that restores a kept change", "12 --intent 'Wrong customer'"),
+      ...OF_PROPOSAL,
+      inputs: UNDOING,
+      permission: "optional",
+    },
+    async () => (await executors()).undoProposal,
   ),
   defineCommand(
     { ...action("state", "show where a proposal stands", "12"), ...OF_PROPOSAL },

@@ -13,10 +13,10 @@ import {
   type Registration,
   type Trial,
 } from "./frames.ts";
-import type { ActsInputs, DiscoverInputs, ProposalInputs, ProposeInputs, WaitInputs } from "./inputs.ts";
+import type { ActsInputs, DiscoverInputs, GateUndoInputs, ProposalInputs, ProposeInputs, WaitInputs } from "./inputs.ts";
 import { commitRefusal } from "./profile.ts";
 import { accepted } from "./replies.ts";
-import { statementOf } from "./statement.ts";
+import { scriptOf, statementOf } from "./statement.ts";
 
 const POLL_MS = 250;
 
@@ -40,8 +40,12 @@ export async function proposalState({ proposal }: ProposalInputs, context: Conte
 
 export async function propose(inputs: ProposeInputs, context: Context): Promise<GateFrame<Trial>> {
   const gate = gateOf(context);
-  const reply = await gate.write("propose", await proposalOf(inputs, context));
-  return trialFrame("propose", await confirmed(gate, reply), context);
+  return trialFrame("propose", await confirmed(gate, await proposed("propose", inputs, context)), context);
+}
+
+export async function undoProposal({ proposal, intent }: GateUndoInputs, context: Context): Promise<GateFrame<Trial>> {
+  const gate = gateOf(context);
+  return trialFrame("undo", await confirmed(gate, await gate.write("undo", { proposal, intent })), context);
 }
 
 export async function dryRunProposal({ proposal }: ProposalInputs, context: Context): Promise<GateFrame<Trial>> {
@@ -61,13 +65,27 @@ export async function proposeAndCommit(
 ): Promise<GateFrame<Trial>> {
   checkCommit(inputs, context);
   const gate = gateOf(context);
-  const reply = await gate.write("propose_and_commit", await proposalOf(inputs, context));
+  const reply = await proposed("propose_and_commit", inputs, context);
   return trialFrame("propose_and_commit", await afterWaiting(gate, await confirmed(gate, reply), inputs), context);
 }
 
 function trialFrame(action: string, reply: Trial, { options }: Context): GateFrame<Trial> {
   const failed = reply.checks?.filter(({ passed }) => !passed);
   return gateFrame(action, accepted(options.brief ? { ...reply, checks: failed?.length ? failed : undefined } : reply));
+}
+
+/** A reply that blames one of a file's statements also gets its line. */
+async function proposed(
+  verb: "propose" | "propose_and_commit",
+  inputs: ProposeInputs,
+  context: Context,
+): Promise<Unconfirmed> {
+  const script = await scriptOf(inputs);
+  if (!script) return gateOf(context).write(verb, await proposalOf(inputs, context));
+  const { intent, params } = inputs;
+  const statements = script.map(({ sql }) => sql);
+  const reply = await gateOf(context).write(verb, { statements, intent, params: params && textParams(params) });
+  return reply.statement ? { ...reply, line: script[reply.statement - 1]?.line } : reply;
 }
 
 async function proposalOf(inputs: ProposeInputs, { session, guard }: Context): Promise<GateArguments> {

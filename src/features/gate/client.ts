@@ -41,6 +41,7 @@ interface Reads {
 /** The reply of each that writes. */
 interface Writes extends SettingReplies {
   readonly propose: Unconfirmed;
+  readonly undo: Unconfirmed;
   readonly confirm: Trial;
   readonly dry_run: Trial;
   readonly commit: Unconfirmed;

@@ -35,6 +35,11 @@ export interface Trial extends Judgement {
   /** Those of a read, or of RETURNING. */
   readonly rows?: readonly RowValues[];
   readonly rows_written?: number;
+  /** The proposal that it undoes. */
+  readonly undoes?: number;
+  /** Which of several statements failed, from 1, and where it starts in its file. */
+  readonly statement?: number;
+  readonly line?: number;
 }
 
 export interface ProposalState {
@@ -105,7 +110,9 @@ export interface Pending {
   readonly proposed_at: string;
   readonly expires_at: string;
   readonly intent: string;
+  /** Several statements are joined by semicolons. */
   readonly sql: string;
+  readonly undoes: number | null;
   readonly params: readonly (string | null)[] | null;
   readonly settings: Readonly<Record<string, string>>;
   readonly effect: Effect | DdlEffect;

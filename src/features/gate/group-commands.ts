@@ -14,7 +14,7 @@ export const group = {
   tool: {
     description:
       "This login writes only through the database's gate. discover lists what it may touch. " +
-      "propose takes sql and intent; dry_run, commit and state take its proposal. A held one waits for a person.",
+      "propose takes sql and intent; dry_run, commit, state and undo take its proposal. A held one waits for a person.",
     probe: "whoami",
     forWrites: (): string => "Propose a write with gate.",
   },

@@ -15,6 +15,8 @@ export const PROPOSING = {
   intent: { kind: "text", required: true, help: "what it is for" },
 } as const satisfies Inputs;
 
+export const UNDOING = { proposal, intent: { kind: "text", help: "what it is for" } } as const satisfies Inputs;
+
 // A call that waits would hold up all of a model's other calls.
 export const WAITING = {
   wait: { kind: "flag", omit: ["mcp"], help: "if it is held, block until it is decided" },
@@ -29,6 +31,7 @@ export type DiscoverInputs = ValuesOf<typeof DISCOVER_INPUTS>;
 export type ActsInputs = ValuesOf<typeof ACTS_INPUTS>;
 export type ProposeInputs = ValuesOf<typeof PROPOSING>;
 export type ProposalInputs = ValuesOf<typeof PROPOSAL_INPUTS>;
+export type GateUndoInputs = ValuesOf<typeof UNDOING>;
 export type WaitInputs = ValuesOf<typeof WAITING>;
 
 // An approver's.

@@ -18,7 +18,8 @@ end $$;
 
 -- The settings are pinned so that neither the gate's code nor the agent's statement can be made to mean something else.
 -- work_mem keeps a large change's rows, which are in memory anyway, from being copied to files at every step.
-create function act(p_verb text, p_proposal bigint, p_sql text, p_intent text, p_params text[], p_search_path text)
+create function act(p_verb text, p_proposal bigint, p_statements text[], p_intent text, p_params text[],
+                    p_search_path text)
 returns jsonb language plpgsql security definer
 set search_path from current set standard_conforming_strings = on set array_nulls = on set transform_null_equals = off
 set extra_float_digits = 3 set quote_all_identifiers = off set row_security = on set gin_fuzzy_search_limit = 0
@@ -42,7 +43,12 @@ begin
     return run_proposal(v_agent, p_proposal, p_verb, v_settings, null);
   end if;
 
-  v_made := make_proposal(v_agent, p_sql, p_intent, p_params, v_settings);
+  if p_verb = 'undo' then
+    return (make_proposal(v_agent, null, p_proposal, coalesce(p_intent, format('Undo proposal %s', p_proposal)), null,
+                          v_settings)).reply;
+  end if;
+
+  v_made := make_proposal(v_agent, array(select unnest(p_statements)), null, p_intent, p_params, v_settings);
   if p_verb = 'propose' then return v_made.reply; end if;
   v_reply := '{"effect": null, "detail": null}' || v_made.reply;
   if not (v_reply -> 'ok')::boolean then return v_reply; end if;
@@ -54,7 +60,13 @@ end $$;
 -- These run as the caller, only to read its search_path before the gate replaces it. Their bodies were parsed at
 -- install, so no search_path bears on them.
 create or replace function agent_gate.propose(sql text, intent text, params text[] default null) returns jsonb
-return act('propose', null, sql, intent, params, current_setting('search_path'));
+return act('propose', null, array[sql], intent, params, current_setting('search_path'));
+
+create or replace function agent_gate.propose(statements text[], intent text, params text[] default null) returns jsonb
+return act('propose', null, statements, intent, params, current_setting('search_path'));
+
+create or replace function agent_gate.undo(proposal bigint, intent text default null) returns jsonb
+return act('undo', proposal, null, intent, null, current_setting('search_path'));
 
 create or replace function agent_gate.confirm(proposal bigint) returns jsonb
 return act('confirm', proposal, null, null, null, current_setting('search_path'));
@@ -66,7 +78,10 @@ create or replace function agent_gate.commit(proposal bigint) returns jsonb
 return act('commit', proposal, null, null, null, current_setting('search_path'));
 
 create or replace function agent_gate.propose_and_commit(sql text, intent text, params text[] default null)
-returns jsonb return act('propose_and_commit', null, sql, intent, params, current_setting('search_path'));
+returns jsonb return act('propose_and_commit', null, array[sql], intent, params, current_setting('search_path'));
+
+create or replace function agent_gate.propose_and_commit(statements text[], intent text, params text[] default null)
+returns jsonb return act('propose_and_commit', null, statements, intent, params, current_setting('search_path'));
 
 create function registration_of(p_agent agents) returns jsonb language plpgsql as $$
 begin

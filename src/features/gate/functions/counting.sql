@@ -172,7 +172,7 @@ declare
 begin
   loop
     v_written := written_since(p_before, p_job.targets, p_catalogs);
-    exit when total_of(v_written) not between v_rows + 1 and p_job.max_rows or not exists (
+    exit when p_job.is_followed or total_of(v_written) not between v_rows + 1 and p_job.max_rows or not exists (
       select from unnest(v_written) w, unnest(w.parts) part,
         lateral (select from pg_trigger where tgrelid = part and tgdeferrable and tgfoid >= 16384 offset 0) t);
     v_rows := total_of(v_written);

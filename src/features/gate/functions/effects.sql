@@ -72,10 +72,18 @@ declare
   v_shape shape := coalesce((select shape from unnest(p_job.written) where under = p_target limit 1), shape_of(p_target));
   v_names text[];
 begin
-  if p_operation = 'insert' then
-    v_names := v_shape.defaulted || supplied_columns(p_job, v_shape);
+  if p_job.is_net then
+    v_names := array(select unnest(case p_operation when 'insert' then supplied when 'update' then assigned end)
+                     from unnest(p_job.written) where under = p_target);
+  elsif p_operation = 'insert' then
+    v_names := supplied_columns(p_job, v_shape);
   elsif p_operation = 'update' then
-    v_names := assigned_columns(p_job.tokens) || array(
+    v_names := assigned_columns(p_job.tokens);
+  end if;
+  if p_operation = 'insert' then
+    v_names := v_names || v_shape.defaulted;
+  elsif p_operation = 'update' then
+    v_names := v_names || array(
       select distinct name from unnest(p_job.written) w, unnest(w.changes) c, unnest(c.columns) name
       where w.under = p_target and c.operation = 'update' and c.action is null and name <> all (c.deferred));
   end if;
@@ -139,7 +147,9 @@ begin
       v_written := columns_written(p_job, v_cause.target, v_cause.operation);
       v_writes := v_writes || (v_write || jsonb_build_object('columns', v_written));
     end if;
-    if v_cause.target = v_target.relation then
+    -- Among several statements, the main write is that of the first.
+    if v_cause.target = v_target.relation
+       and (p_job.is_net is null or asks_for(row(null, null, null, v_target.stated[:1]), v_cause.operation)) then
       v_row_count := v_row_count + v_cause.row_count;
       v_columns := v_columns || array(select name from unnest(v_written) name where name <> all (v_columns));
     else
@@ -158,7 +168,7 @@ begin
   v_effect := jsonb_build_object(
     'kind', 'postgres.write', 'operation', v_target.stated[1], 'table', name_in_effect(v_target.relation),
     'row_count', v_row_count, 'columns', v_columns, 'cascades', v_cascades, 'complete', v_complete,
-    'warnings', case when v_complete then '[]' else jsonb_build_array(jsonb_build_object(
+    'warnings', coalesce(p_job.warnings, '[]') || case when v_complete then '[]' else jsonb_build_array(jsonb_build_object(
       'code', 'rows_not_shown', 'message', 'every row was counted, but not every row could be read back')) end);
   if v_target.stated in ('{insert}', '{update}', '{delete}')
      and (select count(*) from unnest(p_job.targets) where stated <> '{}') = 1 then

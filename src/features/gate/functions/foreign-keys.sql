@@ -4,14 +4,17 @@ create type foreign_key as (
   child regclass, parent regclass, columns smallint[], parent_columns smallint[],
   on_delete "char", on_update "char", equals oid[]);
 
-create function keys_between(p_written written[]) returns foreign_key[] language plpgsql stable as $$
-declare
-  v_tables oid[] := array(select (tally).relation::oid from unnest(p_written));
+create function keys_between(p_tables oid[]) returns foreign_key[] language plpgsql stable as $$
 begin
   return array(
     select row(conrelid, confrelid, conkey, confkey, confdeltype, confupdtype, conpfeqop)::foreign_key
-    from unnest(v_tables) t, lateral (select * from pg_constraint where conrelid = t and contype = 'f' offset 0) k
-    where confrelid = any (v_tables) order by conname);
+    from unnest(p_tables) t, lateral (select * from pg_constraint where conrelid = t and contype = 'f' offset 0) k
+    where confrelid = any (p_tables) order by conname);
+end $$;
+
+create function keys_between(p_written written[]) returns foreign_key[] language plpgsql stable as $$
+begin
+  return keys_between(array(select (tally).relation::oid from unnest(p_written)));
 end $$;
 
 create function column_names(p_table regclass, p_numbers smallint[]) returns text[] language plpgsql stable as $$

@@ -1,6 +1,7 @@
 import administration from "./administration.sql?raw";
 import agent from "./agent.sql?raw";
 import approver from "./approver.sql?raw";
+import changeSets from "./change-sets.sql?raw";
 import counting from "./counting.sql?raw";
 import defaults from "./defaults.sql?raw";
 import doors from "./doors.sql?raw";
@@ -9,6 +10,7 @@ import exposures from "./exposures.sql?raw";
 import firstDigests from "./first-digests.sql?raw";
 import foreignKeys from "./foreign-keys.sql?raw";
 import jobs from "./jobs.sql?raw";
+import keptRows from "./kept-rows.sql?raw";
 import { knownFunctions } from "./known-functions.ts";
 import leeway from "./leeway.sql?raw";
 import mentions from "./mentions.sql?raw";
@@ -29,6 +31,7 @@ import statementText from "./statement-text.sql?raw";
 import trials from "./trials.sql?raw";
 import trust from "./trust.sql?raw";
 import types from "./types.sql?raw";
+import undo from "./undo.sql?raw";
 import writes from "./writes.sql?raw";
 
 /**
@@ -59,6 +62,9 @@ export const FUNCTIONS: readonly string[] = [
   mentions,
   reach,
   trials,
+  changeSets,
+  keptRows,
+  undo,
   proposals,
   agent,
   roles,

@@ -174,9 +174,9 @@ begin
 end $$;
 
 -- Runs the statement under the agent's search_path and the server's settings, and fires deferred constraints and
--- triggers while the executor is still the current user. p_key is an expression to return for each written row; `keys`
--- is null if the statement can't return it. Rows of the statement's own come back up to 1000 rows or 1 MiB.
--- While the agent's path is in force, each function and operator of ours is qualified.
+-- triggers while the executor is still the current user, unless another step follows. p_key is an expression to return
+-- for each written row; `keys` is null if the statement can't return it. Rows of the statement's own come back up to
+-- 1000 rows or 1 MiB. While the agent's path is in force, each function and operator of ours is qualified.
 create function run_statement(p_job job, p_key text, out row_count bigint, out keys jsonb, out returned jsonb)
 language plpgsql set search_path from current set plan_cache_mode = auto set standard_conforming_strings = on
 set array_nulls = on set transform_null_equals = off set extra_float_digits = 3 set quote_all_identifiers = off
@@ -202,7 +202,7 @@ begin
           set_config('search_path', p_job.search_path, true);
   if v_keyed is not null then
     begin
-      open v_cursor no scroll for execute v_keyed;
+      open v_cursor no scroll for execute v_keyed using p_job.given;
       v_keys := '{}';
     exception when syntax_error_or_access_rule_violation or feature_not_supported then
       v_cursor := null;
@@ -211,7 +211,7 @@ begin
   if v_cursor is null and v_returns_rows then open v_cursor no scroll for execute p_job.sql; end if;
 
   if v_cursor is null then
-    execute p_job.sql;
+    execute p_job.sql using p_job.given;
     get diagnostics row_count = row_count;
   else
     row_count := 0;
@@ -233,7 +233,7 @@ begin
     end loop;
     close v_cursor;
   end if;
-  set constraints all immediate;
+  if p_job.is_followed is not true then set constraints all immediate; end if;
 
   perform pg_catalog.set_config('search_path', 'agent_gate_internal, pg_temp', true);
   keys := to_jsonb(v_keys);

@@ -119,10 +119,11 @@ begin
     where p_tokens[place - 1] = ')');
 end $$;
 
--- Whether the statement's values can only be constants, or follow from the very row that it writes.
+-- Whether the statement's values can only be constants, or follow from the very row that it writes. Among
+-- several statements, that row may hold what an earlier one left.
 create function gives_fixed_values(p_job job) returns boolean language plpgsql stable as $$
 begin
-  return not p_job.tokens && '{select, from, using, table, with}' and not p_job.names && '{xmin, xmax, cmin, cmax}'
+  return not p_job.tokens && '{select, from, using, table, with, ;}' and not p_job.names && '{xmin, xmax, cmin, cmax}'
     and not exists (select from pg_proc where proname = any (p_job.names) and provolatile <> 'i'
                     and (provolatile = 'v' and prorettype <> 'trigger'::regtype or proname = any (calls(p_job.tokens))))
     -- An update can read a view's computed columns.
@@ -170,7 +171,7 @@ begin
   ), judged as (
     select *, case when reading = ':now' and (changed or not supplied)
                      or changed and (not supplied or v_reads_clock)
-                       and bool_and(reading is not null) over (partition by slot) then reading end as stand_in
+                       and bool_and(reading is not null or token = 'NULL') over (partition by slot) then reading end as stand_in
     from (select *, case when token ~ v_suspect then stand_in(token, 0, false) end as reading from tokens offset 0) t
   ), slots as (
     select scope, name, slot, bool_or(supplied) and v_may_vary or v_calls_volatile as own,

@@ -82,6 +82,17 @@ begin
     select string_agg(coalesce(c.piece, p.piece), '' order by place) from pieces p full join clocks c using (place));
 end $$;
 
+create function with_clock(p_job job, p_clock text) returns job language plpgsql immutable as $$
+begin
+  if p_job.steps is null then
+    p_job.sql := coalesce(with_clock(p_job.sql, p_clock), '');
+  else
+    p_job.steps := array(select row(with_clock(sql, p_clock), tokens, targets, writes_itself)::step from unnest(p_job.steps));
+    p_job.sql := script_of(array(select sql from unnest(p_job.steps)));
+  end if;
+  return p_job;
+end $$;
+
 -- A trigger's now() can't be set ahead, so what it makes of that shows only in a run in another transaction.
 create function needs_confirming(p_job job) returns boolean language plpgsql stable as $$
 begin
@@ -103,7 +114,7 @@ end $$;
 create function hold(p_agent agents, p_id bigint, p_job job, out reply jsonb, out job job) language plpgsql as $$
 declare
   v_first record := trial(p_agent, p_id, p_job, null);
-  v_later job := p_job;
+  v_later job;
   v_second record := v_first;
   v_learnt record;
   v_leeway jsonb;
@@ -111,7 +122,7 @@ declare
   v_counted oid[];
 begin
   if v_first.reply ->> 'outcome' = 'rolled_back' and cardinality((v_first.job).written) > 0 then
-    v_later.sql := with_clock(p_job.sql, 'later');
+    v_later := with_clock(p_job, 'later');
     if v_later.sql <> p_job.sql then v_shift := clock_shift(); end if;
     v_second := trial(p_agent, p_id, v_later, null);
     -- The statement may refer to the clock's column by its name.

@@ -1,7 +1,7 @@
 -- Who may call what.
 
 create function agent_functions() returns name[] immutable
-return '{whoami, discover, propose, confirm, dry_run, commit, propose_and_commit, state, acts, act}'::name[];
+return '{whoami, discover, propose, confirm, dry_run, commit, propose_and_commit, undo, state, acts, act}'::name[];
 
 create function gate_functions(p_names name[]) returns text language sql stable
 begin atomic

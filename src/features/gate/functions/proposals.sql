@@ -39,10 +39,12 @@ begin
          jsonb_build_array(jsonb_build_object('check', p_failed, 'passed', false, 'reason', p_reason)) end;
 end $$;
 
-create function make_proposal(p_agent agents, p_sql text, p_intent text, p_params text[], p_settings jsonb,
-                              out reply jsonb, out job job) language plpgsql as $$
+-- Of p_statements, or of the undo of the proposal p_undoes.
+create function make_proposal(p_agent agents, p_statements text[], p_undoes bigint, p_intent text, p_params text[],
+                              p_settings jsonb, out reply jsonb, out job job) language plpgsql as $$
 declare
-  v_fits boolean := coalesce(octet_length(p_sql), 0) <= 256 * 1024 and coalesce(octet_length(p_intent), 0) <= 4096
+  v_sql text := case when p_statements is null then '-- undo of proposal ' || p_undoes else script_of(p_statements) end;
+  v_fits boolean := coalesce(octet_length(v_sql), 0) <= 256 * 1024 and coalesce(octet_length(p_intent), 0) <= 4096
                     and coalesce(octet_length(p_params::text), 0) <= 1024 * 1024;
   v_expires_at timestamptz := clock_timestamp() + interval '168 hours';
   v_id bigint;
@@ -59,7 +61,8 @@ begin
         'the limits are 256 KiB for the statement, 1 MiB for its parameters and 4 KiB for the intent');
     end if;
     if coalesce(btrim(p_intent), '') = '' then perform refuse('intent', 'say what the statement is for'); end if;
-    job := prepared(p_agent, p_sql, p_params, p_settings ->> 'search_path');
+    job := case when p_statements is null then prepared_undo(p_agent, p_undoes)
+                else prepared(p_agent, p_statements, p_params, p_settings ->> 'search_path') end;
     v_state := case when job.pin and job.kind <> 'read' then 'held' else 'open' end;
     reply := jsonb_build_object('outcome', case v_state when 'held' then 'held' else 'proposed' end);
   exception when others or assert_failure then
@@ -68,24 +71,35 @@ begin
     reply := '{"outcome": "refused"}' || failure('plan', sqlstate, sqlerrm, v_constraint, v_detail, v_hint);
   end;
 
-  insert into proposals (agent_id, agent, sql, intent, settings)
-  values (p_agent.id, p_agent.name, case when v_fits then p_sql else left(p_sql, 1024) end,
-          left(p_intent, 4096), p_settings)
+  insert into proposals (agent_id, agent, sql, intent, settings, statements, undoes)
+  values (p_agent.id, p_agent.name, case when v_fits then v_sql else left(v_sql, 1024) end,
+          left(p_intent, 4096), p_settings, case when job.steps is not null then p_statements end, job.undoes)
   returning id into v_id;
   insert into states (proposal, state, expires_at, reason) values (v_id, v_state, v_expires_at, reply ->> 'reason');
-  raise log 'agent_gate: %', jsonb_build_object('agent', p_agent.name, 'proposal', v_id, 'sql', left(p_sql, 1024));
+  raise log 'agent_gate: %', jsonb_build_object('agent', p_agent.name, 'proposal', v_id, 'sql', left(v_sql, 1024));
 
   if v_state = 'held' then
     v_held := hold(p_agent, v_id, job);
     reply := v_held.reply;
     if reply ->> 'outcome' <> 'held' then v_state := 'refused'; end if;
+  elsif job.undoes is not null then
+    -- It has no SQL to tell what it would do, or whether it can.
+    reply := (trial(p_agent, v_id, job, null)).reply;
+    if reply ->> 'outcome' = 'rolled_back' then
+      reply := reply || '{"outcome": "proposed"}';
+    else
+      v_state := 'refused';
+      update states set state = v_state, reason = reply ->> 'reason' where proposal = v_id;
+    end if;
   end if;
+  if p_statements is null then reply := reply || jsonb_build_object('undoes', p_undoes); end if;
   reply := reply || jsonb_build_object(
     'proposal', v_id, 'ok', v_state <> 'refused', 'kind', job.kind, 'expires_at', v_expires_at,
     -- With constant arguments, the usual list is made once for the session.
     'checks', case when reply ? 'check' then checks_up_to(reply ->> 'check', reply ->> 'reason')
                    else checks_up_to(null, null) end);
-  perform note(p_agent.id, p_agent.name, 'propose', reply, case when v_fits then p_params end);
+  perform note(p_agent.id, p_agent.name, case when p_statements is null then 'undo' else 'propose' end, reply,
+               case when v_fits then p_params end);
   if v_state = 'held' then perform store_pins(v_id, v_held.job); end if;
 end $$;
 
@@ -127,7 +141,9 @@ declare
   v_keep boolean := p_verb = 'commit';
   v_proposal proposals;
   v_state states;
+  v_run record;
   v_reply jsonb;
+  v_kept_rows jsonb;
   v_constraint text;
   v_detail text;
   v_hint text;
@@ -138,9 +154,11 @@ begin
     if p_job.kind is null then perform check_caller(p_agent); end if;
     select * into v_state from states where proposal = p_id for no key update;
     perform check_runnable(v_proposal, v_state, v_keep, p_settings);
-    if p_job.kind is null then
-      p_job := prepared(p_agent, v_proposal.sql, (select params from proposed_values(p_id)),
-        p_settings ->> 'search_path');
+    if v_proposal.undoes is not null then
+      p_job := prepared_undo(p_agent, v_proposal.undoes);
+    elsif p_job.kind is null then
+      p_job := prepared(p_agent, coalesce(v_proposal.statements, array[v_proposal.sql]),
+                        (select params from proposed_values(p_id)), p_settings ->> 'search_path');
     end if;
     -- A name in a read may have come to mean something else since.
     if p_job.pin and p_job.kind <> 'read' and v_state.digest is null then
@@ -150,7 +168,9 @@ begin
     p_job.keep := v_keep;
     if p_job.pin then p_job.digest_version := v_state.digest_version; end if;
     p_job.max_rows := p_agent.max_rows;
-    v_reply := (trial(p_agent, p_id, p_job, v_state)).reply;
+    v_run := trial(p_agent, p_id, p_job, v_state);
+    v_reply := v_run.reply;
+    if v_reply ->> 'outcome' = 'kept' and p_job.kind = 'write' then v_kept_rows := kept_rows_of(v_run.job); end if;
     if v_reply ->> 'check' = 'approval' then v_reply := held_again(p_agent, p_id, p_job, v_reply); end if;
     if p_verb = 'confirm' and v_state.state = 'held' and v_reply ->> 'check' = 'drift' then
       v_reply := v_reply || withdrawn(p_id);
@@ -164,10 +184,11 @@ begin
     'proposal', v_proposal.id, 'kind', p_job.kind,
     'approved_by', case when v_state.state = 'approved' and v_reply ->> 'check' is distinct from 'approval'
                         then v_state.decided_by end);
+  if v_proposal.undoes is not null then v_reply := v_reply || jsonb_build_object('undoes', v_proposal.undoes); end if;
   -- A confirmation only completes the proposal's own entry, unless it withdraws it.
   if p_verb = 'confirm' and v_reply ->> 'outcome' = 'rolled_back' then return without_rows(v_reply); end if;
   -- Row values are stored for what was kept. Those of a mere attempt would only fill the disk.
   perform note(p_agent.id, p_agent.name, p_verb,
-               case v_reply ->> 'outcome' when 'kept' then v_reply else v_reply - 'detail' end);
+               case v_reply ->> 'outcome' when 'kept' then v_reply else v_reply - 'detail' end, null, v_kept_rows);
   return v_reply;
 end $$;

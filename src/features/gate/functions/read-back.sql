@@ -117,7 +117,7 @@ end $$;
 create function is_for_owner(p_job job, p_table regclass) returns boolean language plpgsql stable as $$
 begin
   return (select relowner from pg_class where oid = p_table) <> p_job.executor
-    and (has_table_privilege(p_job.executor::oid, p_table, 'select')
+    and (p_job.by_owner is true or has_table_privilege(p_job.executor::oid, p_table, 'select')
          or not exists (select from unnest(p_job.targets) where relation = p_table and stated <> '{}'));
 end $$;
 

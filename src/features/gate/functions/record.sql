@@ -12,6 +12,8 @@ create function failure(p_check text, p_sqlstate text, p_message text, p_constra
 returns jsonb
 return case
   when p_sqlstate = 'AG000' then jsonb_build_object('check', p_constraint, 'reason', p_message)
+  -- One that was described where more was known.
+  when p_sqlstate = 'AG002' then p_message::jsonb
   -- How the grammar says that its stack is full.
   when p_sqlstate = '42601' and starts_with(p_message, 'memory exhausted') then jsonb_build_object(
     'check', 'size', 'reason', 'the statement nests deeper than the 10000 symbols that PostgreSQL''s parser can hold; flatten it')
@@ -21,7 +23,8 @@ return case
 end;
 
 -- Appends a reply to the record. The log line is what remains if the caller rolls back.
-create function note(p_agent_id bigint, p_agent text, p_verb text, p_reply jsonb, p_params text[] default null)
+create function note(p_agent_id bigint, p_agent text, p_verb text, p_reply jsonb, p_params text[] default null,
+                     p_kept_rows jsonb default null)
 returns void language plpgsql as $$
 declare
   v_proposal bigint := p_reply ->> 'proposal';
@@ -35,8 +38,8 @@ begin
           (p_reply ->> 'rows_written')::bigint, p_reply ->> 'approved_by')
   returning id into v_entry;
   if v_proposal is not null and (p_params is not null or v_detail is not null) then
-    insert into row_values (entry, proposal, params, detail, wide_detail)
-    values (v_entry, v_proposal, p_params, v_detail, p_reply -> 'wide_detail');
+    insert into row_values (entry, proposal, params, detail, wide_detail, kept_rows)
+    values (v_entry, v_proposal, p_params, v_detail, p_reply -> 'wide_detail', p_kept_rows);
   end if;
   raise log 'agent_gate: %', jsonb_strip_nulls(jsonb_build_object(
     'actor', session_user, 'agent', p_agent, 'verb', p_verb, 'proposal', v_proposal,

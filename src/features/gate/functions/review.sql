@@ -10,7 +10,8 @@ begin
   return to_jsonb(array(
     select jsonb_build_object(
       'proposal', p.id, 'agent', p.agent, 'description', w.description, 'proposed_at', p.at, 'expires_at', s.expires_at,
-      'intent', p.intent, 'sql', p.sql, 'params', v.params, 'settings', p.settings, 'effect', s.effect,
+      'intent', p.intent, 'sql', p.sql, 'undoes', p.undoes, 'params', v.params,
+      'settings', p.settings, 'effect', s.effect,
       'detail', case when i.proposal is null or i.row_count = 0 then v.detail else detail_of(
         array(select detail from pinned_rows where proposal = p.id order by place limit 100), i.row_count) end,
       'wide_detail', coalesce(i.wide_detail, v.wide_detail),

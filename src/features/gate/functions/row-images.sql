@@ -97,7 +97,7 @@ begin
   if row_security_active(p_source) then
     perform set_config('search_path', concat_ws(', ', 'pg_catalog', nullif(btrim(p_job.search_path), '')), true);
   end if;
-  execute v_sql into v_images using p_job.stamp, p_job.multixacts, p_table.parts, p_places;
+  execute v_sql into v_images using p_job.stamp, p_job.multixacts, p_table.parts, p_places, p_job.given;
   return v_images;
 end $$;
 

@@ -64,7 +64,7 @@ declare
   v_by_trigger boolean := triggers_spell(
     p_job.written, 'current_date|date_trunc|::\s*date\M|(now\(\)|current_timestamp|localtimestamp)\s*[-+]');
 begin
-  p_asked.sql := with_clock(v_sql, 'tomorrow');
+  p_asked := with_clock(p_asked, 'tomorrow');
   if p_asked.sql = v_sql and not v_by_trigger and v_by_default = '{}' then return p_leeway; end if;
   if p_asked.sql <> v_sql and exists (select from round_times(p_job, p_leeway) where supplied) then
     v_tomorrow := coalesce(((trial(p_agent, p_id, p_asked, null)).job).written, '{}');

@@ -58,17 +58,17 @@ begin
 end $$;
 
 -- One statement, without its semicolon, and with each $n written in as a literal. Unlike a text parameter,
--- a literal takes the type that its place asks for.
-create function read_statement(p_sql text, p_params text[], out sql text, out tokens text[]) language plpgsql as $$
+-- a literal takes the type that its place asks for. With p_shared, the last parameters may be for other statements.
+create function read_statement(p_sql text, p_params text[], p_shared boolean default false,
+                               out sql text, out tokens text[], out wanted numeric) language plpgsql as $$
 declare
   v_pieces text[] := pieces(coalesce(p_sql, ''));
   v_literals text[] := array(select '(' || quote_nullable(value) || ')' from unnest(p_params) value);
-  v_wanted numeric;
   v_bytes bigint;
 begin
   select array_agg(token_of(piece)) filter (where token_of(piece) is not null), coalesce(max(number), 0),
          sum(case when number between 1 and 65535 then octet_length(v_literals[number]) end)
-  into tokens, v_wanted, v_bytes
+  into tokens, wanted, v_bytes
   from (select piece, case when left(piece, 1) = '$' then substring(piece from '^\$([0-9]+)$')::numeric end as number
         from unnest(v_pieces) piece) p;
 
@@ -76,16 +76,16 @@ begin
     perform refuse('single_statement', 'a comment is not closed, or comments are nested more than 8 deep');
   end if;
   if not tokens[array_position(tokens, ';'):] <@ '{;}' then
-    perform refuse('single_statement', 'only one statement can be proposed at a time');
+    perform refuse('single_statement', 'this is more than one statement; give several as an array, or in a file');
   end if;
   tokens := array_remove(tokens, ';');
   if coalesce(cardinality(tokens), 0) = 0 then perform refuse('single_statement', 'there is no statement'); end if;
   if cardinality(tokens) > 1000 and nesting_of(tokens) > 1000 then
     perform refuse('size', 'the statement nests brackets more than 1000 deep; flatten it');
   end if;
-  if v_wanted <> cardinality(v_literals) or array_ndims(p_params) > 1 then
+  if wanted > cardinality(v_literals) or wanted < cardinality(v_literals) and not p_shared or array_ndims(p_params) > 1 then
     perform refuse('params', 'the statement takes %s parameters, and %s were given; write an array as one, like {1,2}',
-                   v_wanted::text, cardinality(v_literals)::text);
+                   wanted::text, cardinality(v_literals)::text);
   end if;
   if v_bytes > 4 * 1024 * 1024 then perform refuse('size', 'the parameters, as often as used, exceed 4 MiB'); end if;
 

@@ -11,6 +11,7 @@ begin
     perform refuse('executor', 'the executor is not set up safely; an administrator should run afpsql gate status');
   end if;
   if p_job.task = 'classify' then job := classified(p_job);
+  elsif p_job.task = 'find' then job := present_rows(p_job);
   elsif p_job.kind = 'read' then result := (run_statement(p_job, null)).returned;
   else
     v_done := run_change(p_job);
@@ -48,26 +49,25 @@ exception when sqlstate 'AG001' then
 end $$;
 
 -- Everything that can be checked without running the statement. Planning can run functions, so it counts as a read.
-create function prepared(p_agent agents, p_sql text, p_params text[], p_search_path text) returns job
+create function prepared_statement(p_agent agents, p_sql text, p_tokens text[], p_search_path text) returns job
 language plpgsql as $$
 declare
-  v_text record := read_statement(p_sql, p_params);
   v_job job;
 begin
-  v_job.names := array(select distinct name_of(token) from unnest(v_text.tokens) token);
+  v_job.names := array(select distinct name_of(token) from unnest(p_tokens) token);
   perform screen_names(v_job.names);
   if p_search_path ~* 'agent_gate_internal' then
     perform refuse('functions', 'a proposal can''t have the gate''s own schema on its search_path');
   end if;
   perform adopt_settings(p_agent, v_job.names);
-  if v_text.tokens[1] not in ('drop', 'comment') then
-    perform screen_reach(v_text.sql, schemas_in(p_search_path, pg_get_userbyid(p_agent.executor)));
+  if p_tokens[1] not in ('drop', 'comment') then
+    perform screen_reach(p_sql, schemas_in(p_search_path, pg_get_userbyid(p_agent.executor)));
   end if;
   v_job.task := 'classify';
   v_job.executor := p_agent.executor;
   v_job.search_path := p_search_path;
-  v_job.sql := v_text.sql;
-  v_job.tokens := v_text.tokens;
+  v_job.sql := p_sql;
+  v_job.tokens := p_tokens;
   v_job.max_rows := p_agent.max_rows;
   v_job.pin := p_agent.requires_approval;
   v_job.keep := false;
@@ -169,7 +169,10 @@ begin
 
     -- Undone with the write unless that is kept, so the two can't part.
     update states set state = 'kept' where proposal = p_proposal returning xmin into p_job.stamp;
-    v_done := observed(p_agent, p_job);
+    if p_job.undoes is not null then v_done := observed_undo(p_agent, p_proposal, p_job);
+    elsif p_job.steps is not null then v_done := observed_set(p_agent, p_proposal, p_job);
+    else v_done := observed(p_agent, p_job);
+    end if;
     job := v_done.job;
     if p_pinned.digest is not null and p_pinned.digest_version > 1 then
       job := with_leeway(job, (select leeway || '{}' from pins where proposal = p_proposal), 0);
@@ -201,5 +204,5 @@ begin
   end;
   if p_job.kind = 'read' then return; end if;
   perform remember_counted(case when job.written is not null then
-    p_job.counted || array(select unnest(parts) from unnest(job.written)) end);
+    job.counted || array(select unnest(parts) from unnest(job.written)) end);
 end $$;

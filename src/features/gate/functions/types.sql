@@ -73,6 +73,9 @@ create type written as (
   assigned text[]
 );
 
+-- One of several statements.
+create type step as (sql text, tokens text[], targets target[], writes_itself boolean);
+
 create type job as (
   task text,
   executor regrole,
@@ -88,6 +91,17 @@ create type job as (
   targets target[],
   -- False for a query whose writes are all in its WITH clause.
   writes_itself boolean,
+  -- A change of several statements has them here. Its own text, tokens and targets are theirs joined.
+  steps step[],
+  -- The proposal that it undoes, and the targets that only cascades and triggers wrote then.
+  undoes bigint,
+  reached regclass[],
+  -- Whether `written` is the net effect of several steps, and whether this is a step that others follow.
+  is_net boolean,
+  is_followed boolean,
+  -- For a step of an undo: its $1, and whether the gate's owner writes in the executor's place.
+  given jsonb,
+  by_owner boolean,
   -- The subtransaction that the write runs in, and mxid_age('1') when it began.
   stamp xid,
   multixacts integer,
@@ -103,6 +117,7 @@ create type job as (
   own_rows jsonb,
   written written[],
   rows_written bigint,
+  warnings jsonb,
   -- What a schema change did to the catalog.
   ddl_effect jsonb,
   -- What may differ from the run that was approved.

@@ -23,7 +23,7 @@ begin
   if (p_table.tally).inserted > 0 then
     p_table.supplied := supplied_columns(p_job, p_table.shape);
   end if;
-  if p_job.pin and v_target.stated && '{update, upsert, merge}' then
+  if v_target.stated && '{update, upsert, merge}' then
     p_table.assigned := assigned_columns(p_job.tokens);
     -- A name that no target has is a view's, for any of its columns.
     if exists (select unnest(p_table.assigned) except
@@ -74,7 +74,14 @@ begin
 
   job.written := array(select introduced(job, w, v_shape) from unnest(job.written) w);
   job.rows_written := total_of(job.written);
-  if is_read_back(job) then job.written := read_back(job, v_keys, false); end if;
+  if is_read_back(job) then job.written := read_back(job, v_keys, p_job.by_owner is true); end if;
+end $$;
+
+-- Whether a role can read all of a table's rows.
+create function is_open_to(p_role oid, p_table regclass) returns boolean language plpgsql stable as $$
+begin
+  return (select not relrowsecurity and has_table_privilege(p_role, oid, 'select')
+                 and has_schema_privilege(p_role, relnamespace, 'usage') from pg_class where oid = p_table);
 end $$;
 
 -- Cascades and triggers write where the executor may not read. The gate's owner reads those rows, for approvers.
@@ -84,11 +91,16 @@ declare
   v_done record;
 begin
   p_job.multixacts := mxid_age('1');
-  v_done := as_executor(p_agent, p_job);
+  if p_job.by_owner then v_done := run_change(p_job); else v_done := as_executor(p_agent, p_job); end if;
   job := v_done.job;
   result := v_done.result;
   if not is_read_back(job) then return; end if;
-  if exists (select from unnest(job.written) where state = 'unreadable') then
+  if p_job.by_owner then
+    job.written := array(
+      select row(tally, parts, under, shape, state, not is_open_to(p_job.executor, (tally).relation), changes, supplied,
+                 assigned)::written
+      from unnest(job.written));
+  elsif exists (select from unnest(job.written) where state = 'unreadable') then
     job.written := read_back(job, null, true);
   end if;
   if job.rows_written > 1 and not is_plain(job) then job.written := with_actions(job); end if;

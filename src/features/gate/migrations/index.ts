@@ -3,6 +3,7 @@ import functionsApart from "./018-functions-apart.sql?raw";
 import pins from "./019-pins.sql?raw";
 import access from "./020-access.sql?raw";
 import sessions from "./021-sessions.sql?raw";
+import changeSets from "./022-change-sets.sql?raw";
 
 export interface Migration {
   readonly version: number;
@@ -20,4 +21,5 @@ export const MIGRATIONS: readonly Migration[] = [
   { version: 19, name: "pins", sql: pins },
   { version: 20, name: "access", sql: access },
   { version: 21, name: "sessions", sql: sessions },
+  { version: 22, name: "change sets", sql: changeSets },
 ];

@@ -1,0 +1,226 @@
+import { describe, expect, test } from "vitest";
+import { afpsql } from "../support/afpsql.ts";
+import { SHOP, useGate } from "./support.ts";
+
+const gate = useGate(`${SHOP}
+  create type pair as (a int, b text);
+  create table "Odd ""one" (
+    id int generated always as identity primary key, t text, j json, jb jsonb, f float8, n numeric, b bytea, a text[],
+    p pair, at timestamptz, i interval, c char(4), twice int generated always as (id * 2) stored);
+  insert into "Odd ""one" (t, j, jb, f, n, b, a, p, at, i, c) values
+    (E'it''s \\\\ "x", (y)\\n', '{"b": 1,  "a": 2}', 'null', 0.1::float8 + 0.2, 1.500, '\\x00ff', '{NULL,"NULL",""}', (1, 'a,"b'),
+     '2020-02-03 04:05:06.789+01', '-1 day 2 hours', 'ab'),
+    ('NULL', null, '"s"', 'NaN', null, '', '{}', (null, null), 'infinity', null, ''), ('', null, null, null, null, null, null, null, null, null, null);
+  create table tags (name text, weight int);
+  insert into tags values ('a', 1), ('a', 1), ('a', 1), ('b', null);
+  create table events (id int, day int, note text, primary key (id, day)) partition by range (day);
+  create table events_1 partition of events for values from (0) to (10);
+  create table events_2 partition of events for values from (10) to (20);
+  insert into events values (1, 1, 'a'), (2, 11, 'b');
+  create table animals (id int primary key, name text);
+  create table birds () inherits (animals);
+  insert into animals values (1, 'cat'); insert into birds values (2, 'owl');
+  create table nodes (id int primary key, parent int references nodes on delete cascade, buddy int references nodes on delete set null);
+  insert into nodes values (1, null, null), (2, 1, null), (3, 2, null), (4, null, 3);
+  create table cards (id int primary key, customer_id int references customers on delete cascade on update cascade, pan text unique);
+  insert into cards values (1, 15, 'pan-4111'), (2, 16, 'pan-4222'), (3, 17, 'pan-4333');
+
+  create table posts (id int primary key, title text, body text, comments int not null default 0, updated_at timestamptz,
+                      created_at timestamptz);
+  create table comments (id int primary key, post_id int references posts on delete cascade);
+  create table settings (post_id int primary key references posts, colour text);
+  create table trail (id serial primary key, what text);
+  create function touch() returns trigger language plpgsql as 'begin new.updated_at := clock_timestamp(); return new; end';
+  create trigger touch before insert or update on posts for each row execute function touch();
+  create function born() returns trigger language plpgsql as 'begin new.created_at := now(); return new; end';
+  create trigger born before insert on posts for each row execute function born();
+  create function log() returns trigger language plpgsql as 'begin insert into trail (what) values (tg_op); return null; end';
+  create trigger log after insert or update or delete on posts for each row execute function log();
+  create function furnish() returns trigger language plpgsql as 'begin insert into settings values (new.id, ''white''); return null; end';
+  create trigger furnish after insert on posts for each row execute function furnish();
+  create function tally() returns trigger language plpgsql as 'begin update posts set comments = comments + 1 where id = new.post_id; return null; end';
+  create trigger tally after insert on comments for each row execute function tally();
+  insert into posts (id, title) select n, 't' || n from generate_series(1, 5) n;
+  insert into comments values (1, 2), (2, 2);
+  update settings set colour = 'red';
+
+  create table docs (id int primary key, body text, version int not null default 1);
+  create function bump() returns trigger language plpgsql as 'begin new.version := old.version + 1; return new; end';
+  create trigger bump before update on docs for each row execute function bump();
+  insert into docs values (1, 'a');`);
+
+const run = async (agent, ...statements) => {
+  const sql = "select agent_gate.propose_and_commit($1::text[], 'a test') as reply";
+  const { reply } = (await agent.query(sql, [statements])).rows[0];
+  expect(reply, reply.reason).toMatchObject({ outcome: "kept" });
+  return reply.proposal;
+};
+async function undo(agent, proposal) {
+  const proposed = await agent.call("undo", proposal);
+  expect(proposed, proposed.reason).toMatchObject({ ok: true, undoes: proposal });
+  if (proposed.outcome === "held") await gate.approver.call("approve", proposed.proposal);
+  const kept = await agent.commit(proposed.proposal);
+  expect(kept, kept.reason).toMatchObject({ outcome: "kept" });
+  return kept;
+}
+/** Without what an undo leaves: the trail, and the stamps. */
+const data = async () => {
+  const { trail, posts, ...rest } = await gate.data();
+  return { ...rest, posts: await gate.db.rows("select id, title, body, comments, created_at::text from posts order by id") };
+};
+
+describe("an undo leaves every table as it was", () => {
+  test.each([
+    ["an update", "update customers set name = 'x', credit = 9 where id < 4"],
+    ["an insert", "insert into customers (name) values ('new')"],
+    ["a delete that cascades", "delete from customers where id in (2, 15)"],
+    ["a key that cascades", "update customers set id = id + 100 where id in (3, 16)"],
+    ["an upsert", "insert into customers values (1, 'a'), (500, 'b') on conflict (id) do update set name = excluded.name"],
+    ["odd values, deleted", `delete from "Odd ""one"`],
+    ["odd values, updated", `update "Odd ""one" set (t, j, jb, f, n, b, a, p, at, i, c) = ('x', '1', '1', 1, 1.5, 'x', '{x}', (2, 'x'), now(), '1s', 'x')`],
+    ["equal rows without a key", "update tags set weight = 2 where ctid in (select ctid from tags where name = 'a' limit 2)"],
+    ["rows without a key, deleted", "delete from tags"],
+    ["a row that moved between partitions", "update events set day = 15, note = 'moved' where id = 1"],
+    ["a partition", "delete from events_2"],
+    ["a child table", "delete from animals"],
+    ["a tree", "delete from nodes where id = 1"],
+    ["a merge", "update orders set customer_id = 5 where customer_id = 6", "delete from customers where id = 6"],
+    ["a move to a new parent", "insert into customers values (600, 'p')", "update orders set customer_id = 600 where id = 1"],
+    ["a row that was replaced", "delete from customers where id = 7", "insert into customers values (7, 'other')"],
+    ["a unique value that changed hands", "delete from cards where id = 1", "insert into cards values (9, 1, 'pan-4111')"],
+    ["a counter that a trigger only raises", "insert into comments values (3, 1)"],
+    ["a row that a trigger furnishes", "insert into posts (id) values (50)"],
+    ["rows whose triggers fire again", "delete from settings where post_id = 2", "delete from posts where id = 2"],
+  ])("after %s, and so does the undo of that", async (_, ...statements) => {
+    const agent = await gate.agent();
+    const before = await data();
+    const proposal = await run(agent, ...statements);
+    const after = await data();
+    expect(after).not.toEqual(before);
+    const undone = await undo(agent, proposal);
+    expect(await data()).toEqual(before);
+    const redone = await undo(agent, undone.proposal);
+    expect(await data()).toEqual(after);
+    await undo(agent, redone.proposal);
+  });
+
+  test("whatever the session's settings are, then and now", async () => {
+    const agent = await gate.agent();
+    const before = await data();
+    await agent.query("set datestyle = 'SQL, DMY'; set timezone = 'Asia/Tokyo'; set intervalstyle = sql_standard");
+    const proposal = await run(agent, `delete from "Odd ""one"`);
+    await agent.query("reset all; set search_path = ''; begin");
+    await undo(agent, proposal);
+    expect((await agent.query("show datestyle")).rows).toEqual([{ DateStyle: "ISO, MDY" }]);
+    await agent.query("commit");
+    expect(await data()).toEqual(before);
+  });
+});
+
+test("it restores the columns that were changed, and names what it leaves", async () => {
+  const agent = await gate.agent();
+  const proposal = await run(agent, "update posts set title = 'new' where id = 3");
+  await gate.db.rows("update posts set body = 'theirs' where id = 3");
+  const first = await run(agent, "update posts set title = 'new' where id = 4");
+  await undo(agent, proposal);
+  expect(await gate.db.rows("select title, body from posts where id = 3")).toEqual([{ title: "t3", body: "theirs" }]);
+  const { effect, rows_written } = await undo(agent, first);
+  expect(rows_written).toBe(2);
+  expect(effect.warnings.map(({ message }) => message)).toEqual([
+    "public.posts.updated_at stays as its trigger sets it",
+    "rows that triggers appended to public.trail stay",
+  ]);
+});
+
+test.each([
+  ["changed", "update customers set credit = 1 where id = 10", "update customers set credit = 2 where id = 10"],
+  ["changed", "update orders set status = 'x' where id = 11", "delete from orders where id = 11"],
+  ["changed", "insert into customers values (700, 'a')", "update customers set credit = 2 where id = 700"],
+  ["changed", "insert into customers values (701, 'a')", "insert into orders values (701, 701)"],
+  ["changed", "insert into nodes values (10)", "update nodes set buddy = 10 where id = 1"],
+  ["changed", "delete from orders where id = 12", "insert into orders values (12, 1)"],
+  ["changed", "delete from animals where id = 1", "alter table animals rename name to kind"],
+  ["undo", "update docs set body = 'b'", "select"],
+  ["undo", "update docs set body = 'b' where false", "select"],
+])("it is refused with %s after %s; %s", async (check, sql, since) => {
+  const agent = await gate.agent();
+  const proposal = await run(agent, sql);
+  await gate.db.rows(since);
+  const refused = await gate.expectStopped(check, () => agent.call("undo", proposal));
+  await gate.expectStopped("proposal", () => agent.commit(refused.proposal));
+});
+
+test("it happens once, and only for the agent that kept the change", async () => {
+  const [agent, other] = [await gate.agent(), await gate.agent()];
+  const proposal = await run(agent, "delete from tags where name = 'b'");
+  await gate.expectStopped("proposal", () => other.call("undo", proposal));
+  await gate.expectStopped("proposal", async () => agent.call("undo", (await agent.propose("delete from tags")).proposal));
+
+  const [first, second] = [await agent.call("undo", proposal), await agent.call("undo", proposal)];
+  await agent.query("begin");
+  await agent.commit(first.proposal);
+  const racing = (await gate.as(agent.role)).commit(second.proposal);
+  await gate.untilBlocked();
+  await agent.query("commit");
+  expect(await racing).toMatchObject({ check: "once" });
+  await gate.expectStopped("once", () => agent.call("undo", proposal));
+});
+
+test("it is held to the limits and to the executor's grants", async () => {
+  const agent = await gate.agent({ max_rows_per_window: 3 });
+  const proposal = await run(agent, "delete from orders where id in (13, 14)");
+  await gate.expectStopped("budget", () => agent.call("undo", proposal));
+  await gate.owner.call("set_budget", agent.role);
+  await gate.owner.call("set_row_limit", agent.role, 1);
+  await gate.expectStopped("row_limit", () => agent.call("undo", proposal));
+  await gate.owner.call("set_row_limit", agent.role, 2);
+  await gate.owner.query(`revoke insert on orders from ${agent.executor}`);
+  const { reason } = await gate.expectStopped("undo", () => agent.call("undo", proposal));
+  expect(reason).toContain("permission denied for table orders");
+});
+
+test("it waits for approval, and only the approver sees rows that the grants hide", async () => {
+  const agent = await gate.agent({ requires_approval: true });
+  await gate.owner.query(`revoke all on cards from ${agent.executor}`);
+  const before = await data();
+  const { proposal } = await gate.approved(agent, "delete from customers where id = 17");
+  await agent.commit(proposal);
+
+  await gate.db.rows("insert into cards values (8, 1, 'pan-4333')");
+  const blocked = await gate.expectStopped("changed", () => agent.call("undo", proposal));
+  await gate.db.rows("delete from cards where id = 8");
+
+  const { frame: held } = await afpsql(["gate", "undo", `${proposal}`, "--dsn-secret", agent.dsn]);
+  expect(held).toMatchObject({ action: "undo", outcome: "held", effect: { operation: "insert", table: "public.customers" } });
+  await gate.expectStopped("approval", () => agent.commit(held.proposal));
+  const [pending] = await gate.approver.call("pending", held.proposal - 1);
+  expect(pending).toMatchObject({ undoes: proposal, intent: `Undo proposal ${proposal}` });
+  expect(JSON.stringify(pending.detail)).toContain("pan-4333");
+
+  await gate.approver.call("approve", held.proposal);
+  const kept = await agent.commit(held.proposal);
+  expect(await data()).toEqual(before);
+  expect(JSON.stringify([blocked, held, kept, await agent.call("acts")])).not.toContain("pan-");
+});
+
+test("an approved undo is kept under triggers that stamp and log", async () => {
+  const agent = await gate.agent({ requires_approval: true });
+  const before = await data();
+  const { proposal } = await gate.approved(agent, "insert into comments values (7, 5)");
+  await agent.commit(proposal);
+  await undo(agent, proposal);
+  expect(await data()).toEqual(before);
+});
+
+test("it says why there are no values", async () => {
+  const agent = await gate.agent({ allow_ddl: true });
+  await gate.owner.query(`grant insert on secrets to ${agent.executor}; grant create on schema public to ${agent.executor}`);
+  const unread = await run(agent, "insert into secrets values (2, 'x')");
+  expect((await gate.expectStopped("values", () => agent.call("undo", unread))).reason).toContain("never kept");
+  const ddl = await run(agent, "create table own (id int)");
+  await gate.expectStopped("kind", () => agent.call("undo", ddl));
+
+  const pruned = await run(agent, "update customers set credit = 3 where id = 20");
+  await gate.owner.call("prune", "0 seconds");
+  expect((await gate.expectStopped("values", () => agent.call("undo", pruned))).reason).toContain("pruned");
+});
