@@ -99,14 +99,28 @@ test("new ids and the clock may differ at the commit, and nothing else", async (
   const kept = await agent.commit(proposal);
   expect(kept, kept.reason).toMatchObject({ outcome: "kept" });
 
-  const overwritten = ["insert into notes (body) values ('x')", "update notes set token = gen_random_uuid() where body = 'x'"];
+  const overwritten = [
+    "insert into notes (body) values ('x')",
+    "update notes set token = gen_random_uuid() where body = 'x'",
+  ];
   await gate.expectStopped("repeatable", () => call(agent, "propose", overwritten));
 });
 
 test("a file is one proposal, and a refusal names the line", async () => {
   const agent = await gate.agent({ requires_approval: true });
   const propose = async (text) =>
-    (await afpsql(["gate", "propose", "--intent", "t", "--sql-file", tempFile("fix.sql", text), "--dsn-secret", agent.dsn])).frame;
+    (
+      await afpsql([
+        "gate",
+        "propose",
+        "--intent",
+        "t",
+        "--sql-file",
+        tempFile("fix.sql", text),
+        "--dsn-secret",
+        agent.dsn,
+      ])
+    ).frame;
   const first = "update customers set name = 'a;\"b' where id = 9;\n";
   const { proposal } = await propose(`begin;\n${first}delete from orders where customer_id = 9;\ncommit;`);
   const [pending] = await gate.approver.call("pending", proposal - 1);

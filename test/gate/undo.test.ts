@@ -66,7 +66,10 @@ async function undo(agent, proposal) {
 /** Without what an undo leaves: the trail, and the stamps. */
 const data = async () => {
   const { trail, posts, ...rest } = await gate.data();
-  return { ...rest, posts: await gate.db.rows("select id, title, body, comments, created_at::text from posts order by id") };
+  return {
+    ...rest,
+    posts: await gate.db.rows("select id, title, body, comments, created_at::text from posts order by id"),
+  };
 };
 
 describe("an undo leaves every table as it was", () => {
@@ -75,19 +78,36 @@ describe("an undo leaves every table as it was", () => {
     ["an insert", "insert into customers (name) values ('new')"],
     ["a delete that cascades", "delete from customers where id in (2, 15)"],
     ["a key that cascades", "update customers set id = id + 100 where id in (3, 16)"],
-    ["an upsert", "insert into customers values (1, 'a'), (500, 'b') on conflict (id) do update set name = excluded.name"],
+    [
+      "an upsert",
+      "insert into customers values (1, 'a'), (500, 'b') on conflict (id) do update set name = excluded.name",
+    ],
     ["odd values, deleted", `delete from "Odd ""one"`],
-    ["odd values, updated", `update "Odd ""one" set (t, j, jb, f, n, b, a, p, at, i, c) = ('x', '1', '1', 1, 1.5, 'x', '{x}', (2, 'x'), now(), '1s', 'x')`],
-    ["equal rows without a key", "update tags set weight = 2 where ctid in (select ctid from tags where name = 'a' limit 2)"],
+    [
+      "odd values, updated",
+      `update "Odd ""one" set (t, j, jb, f, n, b, a, p, at, i, c) = ('x', '1', '1', 1, 1.5, 'x', '{x}', (2, 'x'), now(), '1s', 'x')`,
+    ],
+    [
+      "equal rows without a key",
+      "update tags set weight = 2 where ctid in (select ctid from tags where name = 'a' limit 2)",
+    ],
     ["rows without a key, deleted", "delete from tags"],
     ["a row that moved between partitions", "update events set day = 15, note = 'moved' where id = 1"],
     ["a partition", "delete from events_2"],
     ["a child table", "delete from animals"],
     ["a tree", "delete from nodes where id = 1"],
     ["a merge", "update orders set customer_id = 5 where customer_id = 6", "delete from customers where id = 6"],
-    ["a move to a new parent", "insert into customers values (600, 'p')", "update orders set customer_id = 600 where id = 1"],
+    [
+      "a move to a new parent",
+      "insert into customers values (600, 'p')",
+      "update orders set customer_id = 600 where id = 1",
+    ],
     ["a row that was replaced", "delete from customers where id = 7", "insert into customers values (7, 'other')"],
-    ["a unique value that changed hands", "delete from cards where id = 1", "insert into cards values (9, 1, 'pan-4111')"],
+    [
+      "a unique value that changed hands",
+      "delete from cards where id = 1",
+      "insert into cards values (9, 1, 'pan-4111')",
+    ],
     ["a counter that a trigger only raises", "insert into comments values (3, 1)"],
     ["a row that a trigger furnishes", "insert into posts (id) values (50)"],
     ["rows whose triggers fire again", "delete from settings where post_id = 2", "delete from posts where id = 2"],
@@ -154,7 +174,9 @@ test("it happens once, and only for the agent that kept the change", async () =>
   const [agent, other] = [await gate.agent(), await gate.agent()];
   const proposal = await run(agent, "delete from tags where name = 'b'");
   await gate.expectStopped("proposal", () => other.call("undo", proposal));
-  await gate.expectStopped("proposal", async () => agent.call("undo", (await agent.propose("delete from tags")).proposal));
+  await gate.expectStopped("proposal", async () =>
+    agent.call("undo", (await agent.propose("delete from tags")).proposal),
+  );
 
   const [first, second] = [await agent.call("undo", proposal), await agent.call("undo", proposal)];
   await agent.query("begin");
@@ -191,7 +213,11 @@ test("it waits for approval, and only the approver sees rows that the grants hid
   await gate.db.rows("delete from cards where id = 8");
 
   const { frame: held } = await afpsql(["gate", "undo", `${proposal}`, "--dsn-secret", agent.dsn]);
-  expect(held).toMatchObject({ action: "undo", outcome: "held", effect: { operation: "insert", table: "public.customers" } });
+  expect(held).toMatchObject({
+    action: "undo",
+    outcome: "held",
+    effect: { operation: "insert", table: "public.customers" },
+  });
   await gate.expectStopped("approval", () => agent.commit(held.proposal));
   const [pending] = await gate.approver.call("pending", held.proposal - 1);
   expect(pending).toMatchObject({ undoes: proposal, intent: `Undo proposal ${proposal}` });
@@ -214,7 +240,9 @@ test("an approved undo is kept under triggers that stamp and log", async () => {
 
 test("it says why there are no values", async () => {
   const agent = await gate.agent({ allow_ddl: true });
-  await gate.owner.query(`grant insert on secrets to ${agent.executor}; grant create on schema public to ${agent.executor}`);
+  await gate.owner.query(
+    `grant insert on secrets to ${agent.executor}; grant create on schema public to ${agent.executor}`,
+  );
   const unread = await run(agent, "insert into secrets values (2, 'x')");
   expect((await gate.expectStopped("values", () => agent.call("undo", unread))).reason).toContain("never kept");
   const ddl = await run(agent, "create table own (id int)");

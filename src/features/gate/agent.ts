@@ -13,7 +13,14 @@ import {
   type Registration,
   type Trial,
 } from "./frames.ts";
-import type { ActsInputs, DiscoverInputs, GateUndoInputs, ProposalInputs, ProposeInputs, WaitInputs } from "./inputs.ts";
+import type {
+  ActsInputs,
+  DiscoverInputs,
+  GateUndoInputs,
+  ProposalInputs,
+  ProposeInputs,
+  WaitInputs,
+} from "./inputs.ts";
 import { commitRefusal } from "./profile.ts";
 import { accepted } from "./replies.ts";
 import { scriptOf, statementOf } from "./statement.ts";
