@@ -117,6 +117,24 @@ describe("under row-level security", () => {
     await shop.agrees("update customer set tenant = 2 where id = 1", { rehearse: true });
   });
 
+  test("a row that two statements write is one row", async () => {
+    const script = `update customer set active = 5; insert into customer (id, tenant, name) values (8, 1, 'n'), (9, 1, 'n');
+      delete from customer where id = 9; update customer set active = active + 1`;
+    await run("drop table visit");
+    const { effect } = await shop.agrees(script, { isScript: true, rehearse: true });
+    expect(effect).toMatchObject({ row_count: 1, complete: true, cascades: [{ action: "insert", row_count: 1 }] });
+  });
+
+  test("a row that the role writes but can't see is counted", async () => {
+    await run("create policy blind on customer for update using (true)");
+    const { effect } = await shop.agrees("update customer set active = 5; update customer set title = 't'", {
+      isScript: true,
+      rehearse: true,
+      undoes: false,
+    });
+    expect(effect.complete).toBe(false);
+  });
+
   test("a role that sees other rows can't apply it", async () => {
     const { proposal } = await rehearse("update customer set active = 0");
     expect((await shop.cli(["apply", proposal, "--permission", "write"])).frame).toMatchObject(

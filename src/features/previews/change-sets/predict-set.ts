@@ -1,5 +1,6 @@
 // Previews several statements by reading, on one snapshot. That is faithful as long as none sees what an earlier one wrote.
-import type { Replies, Statement, TransactionScope } from "../../../db/statement.ts";
+
+import type { Replies, Reply, Statement, TransactionScope } from "../../../db/statement.ts";
 import { ChangeLog } from "../changes/change-log.ts";
 import { type AnyDelta, countRows } from "../changes/delta.ts";
 import { joinedDetail } from "../changes/detail.ts";
@@ -8,6 +9,7 @@ import { joinedPlan } from "../changes/write-plan.ts";
 import { type Assessment, inSnapshot } from "../predict/assess.ts";
 import { type Predicted, type Previewing, preview, previewAfter } from "../predict/preview.ts";
 import { tooManyRows, unsupported } from "../refusals.ts";
+import { tablesStatement } from "../tables/catalog.ts";
 import { EarlierWrites } from "./earlier-writes.ts";
 import type { ChangeStatement } from "./statements.ts";
 
@@ -35,19 +37,29 @@ export function predictSet(statements: readonly ChangeStatement[], how: Previewi
   }).catch((error) => current.fail(error));
 }
 
+const TABLES = tablesStatement([]).sql;
 const SAVEPOINT: Statement = { sql: "savepoint afpsql_statement", unscreened: true };
 const RESET: Statement = { sql: "rollback to afpsql_statement", unscreened: true };
 
 /** To each statement's preview it looks like a transaction of its own, with the session's settings and no locks. */
 class StatementScope implements TransactionScope {
   #opening: readonly Statement[] = [SAVEPOINT];
+  /** Reading a table's definition takes most of a small preview, and the snapshot keeps it the same. */
+  readonly #definitions = new Map<string, Reply>();
 
   constructor(readonly tx: TransactionScope) {}
 
   async send<const T extends readonly Statement[]>(statements: T): Promise<Replies<T>> {
     if (this.#opening.length > 0) await this.tx.send(this.#opening);
     this.#opening = [];
-    return this.tx.send(statements);
+    const keys = statements.map(({ sql, params }) => (sql === TABLES ? JSON.stringify(params) : undefined));
+    const known = keys.map((key) => key && this.#definitions.get(key));
+    const fresh = await this.tx.send(statements.filter((_, at) => !known[at]));
+    return keys.map((key, at) => {
+      const reply = known[at] || (fresh.shift() as Reply);
+      if (key) this.#definitions.set(key, reply);
+      return reply;
+    }) as Replies<T>;
   }
 
   async finish<const T extends readonly Statement[]>(statements: T): Promise<Replies<T>> {

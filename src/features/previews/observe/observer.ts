@@ -91,6 +91,8 @@ export class WriteObserver {
   readonly #tables = new Map<string, TableInfo>();
   /** By OID: the counts that aren't those of the writes. */
   readonly #foreign: Map<string, Counts>;
+  /** By OID: the places of the versions that the transaction is known to have made. */
+  readonly #made = new Map<string, Set<string>>();
   #latest: readonly TableTally[] = [];
 
   constructor(
@@ -186,7 +188,9 @@ export class WriteObserver {
         table: { ...relationOf(table), root: name },
         abridged: abridgeable(table, counts, clues),
       };
-      return { name, counts, search: new TableSearch(storage, table.foreignKeys, counts, this.baseline) };
+      const made = this.#made.get(access.oid) ?? new Set();
+      this.#made.set(access.oid, made);
+      return { name, counts, search: new TableSearch(storage, table.foreignKeys, counts, this.baseline, made) };
     });
   }
 

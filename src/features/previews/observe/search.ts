@@ -55,6 +55,7 @@ export class TableSearch {
   /** Every block from this one on has been read. */
   #scannedFrom: number;
   #isTooLarge = false;
+  #hasLooked = false;
 
   /** `counts` is absent if the server keeps none. */
   constructor(
@@ -62,6 +63,8 @@ export class TableSearch {
     readonly foreignKeys: readonly ForeignKeyInfo[],
     readonly counts: Counts | undefined,
     readonly baseline: Baseline,
+    /** The places of the new versions that earlier searches found in this transaction. Its own are added. */
+    readonly made: Set<string>,
   ) {
     this.#scannedFrom = storage.blocks + 1;
   }
@@ -79,7 +82,10 @@ export class TableSearch {
   get #addsUp(): boolean {
     const { counts } = this;
     if (!counts) return false;
-    return this.#new.size === counts.inserted + counts.updated && this.#old.size === counts.updated + counts.deleted;
+    // A version that we made and then ended was counted both ways, and is in neither snapshot.
+    const passing = this.#hasLooked ? [...this.made].filter((ctid) => !this.#new.has(ctid)).length : 0;
+    const { inserted, updated, deleted } = counts;
+    return this.#new.size + passing === inserted + updated && this.#old.size + passing === updated + deleted;
   }
 
   get isOver(): boolean {
@@ -91,7 +97,7 @@ export class TableSearch {
     const { inserted = 0 } = this.counts ?? {};
     const highest = inserted > 0 ? withHighestKeys(this.storage, inserted + SPARE_KEYS) : [];
     const from = Math.max(this.storage.blocks - TAIL_BLOCKS, 0);
-    return this.#look([...at(ctids), ...highest, inBlocks(from)], from);
+    return this.#look([...at([...ctids, ...this.made]), ...highest, inBlocks(from)], from);
   }
 
   /** Looks at rows that share a key with one that was found or planned, or that a foreign key ties to one. */
@@ -167,6 +173,8 @@ export class TableSearch {
         if (made.length > 0) keep(this.#new, replies[0] as Reply);
         if (ended.length > 0) keep(this.#old, replies.at(-1) as Reply);
         this.#scannedFrom = scannedFrom;
+        this.#hasLooked = true;
+        for (const ctid of this.#new.keys()) this.made.add(ctid);
       },
     };
   }
