@@ -7,6 +7,8 @@ export interface Parser {
   /** Throws the SqlError of a syntax error. */
   parse(sql: string): RawStmt[];
   scan(sql: string): ScanToken[];
+  /** Throws the SqlError of a fault in the body of a CREATE FUNCTION or a DO. It knows no types but the built-in ones. */
+  parsePlpgsql(sql: string): void;
 }
 
 /** The second is how the grammar's own stack ends. libpg-query replaces an instance whose stack has overflowed. */
@@ -42,6 +44,13 @@ async function load(): Promise<Parser> {
   const newest: Parser = {
     parse: (sql) => (sql.trim() === "" ? [] : reportingSyntax(() => library.parseSync(sql).stmts ?? [])),
     scan: (sql) => reportingSyntax(() => library.scanSync(sql).tokens),
+    parsePlpgsql(sql) {
+      try {
+        library.parsePlPgSQLSync(sql);
+      } catch (error) {
+        throw new SqlError({ sqlstate: "42601", message: (error as Error).message });
+      }
+    },
   };
   return { ...newest, parse: (sql) => parseForAnyServer(sql, newest) };
 }

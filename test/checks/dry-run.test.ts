@@ -147,7 +147,14 @@ describe("files", () => {
       "select name from people",
       "set search_path = app",
     ]);
-    const { frames } = await checkFiles(first, sqlFile("select name from people"));
+    const { frames } = await commandLine(db)([
+      "--dry-run",
+      "--autocommit",
+      "--sql-file",
+      first,
+      "--sql-file",
+      sqlFile("select name from people"),
+    ]);
     expect(frames.filter(isFault)).toMatchObject([{ statement: 1, sqlstate: "42601" }]);
   });
 

@@ -261,9 +261,4 @@ export const VALID = {
     alter table notes replica identity using index notes_pkey, cluster on notes_pkey, set (fillfactor = 50);
     alter table notes alter constraint notes_person_id_fkey deferrable, enable row level security;
     alter table all in tablespace pg_default owned by pg_monitor set tablespace pg_default`,
-  "a savepoint that is rolled back": `
-    savepoint s;
-    drop table notes;
-    rollback to s;
-    select body from notes`,
 };

@@ -181,6 +181,7 @@ function rename({ newname: name = "" }: NodeOf<"RenameStmt">, editor: Editor, st
   else if (part) {
     editor.dropPart(entry, part);
     editor.addPart(entry, { ...part, name });
+    editor.pending.renamed.set(part.name, name);
   } else {
     for (const each of contentsOf(entry, editor)) editor.move(each, name, each.name);
     editor.move(entry, entry.schema, name);

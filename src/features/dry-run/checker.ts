@@ -3,9 +3,11 @@ import { checkStrings } from "../../db/transaction-steps.ts";
 import { asKnownError, SqlError } from "../../protocol/errors.ts";
 import type { Json } from "../../protocol/json.ts";
 import { parseOne, traitsOf } from "../../sql/classify.ts";
-import type { Parser } from "../../sql/parser.ts";
+import { as, type Parser } from "../../sql/parser.ts";
+import type { Piece } from "../../sql/split.ts";
 import { applyChanges, applyUnparsed } from "./changes.ts";
 import { Editor } from "./editor.ts";
+import type { Forecaster } from "./impact/forecaster.ts";
 import type { Inventory } from "./inventory.ts";
 import { type Knowledge, PendingChanges } from "./pending-changes.ts";
 import type { ReadOnlyRunner } from "./read-only-runner.ts";
@@ -23,6 +25,8 @@ type Report = (verdict: StatementVerdict) => Promise<void> | void;
 export class Checker {
   #queue: { readonly subject: Case | StatementVerdict; readonly report: Report }[] = [];
   #count = 0;
+  /** Between a BEGIN and its COMMIT. */
+  #isInBlock = false;
 
   readonly knowledge: Knowledge;
 
@@ -30,12 +34,14 @@ export class Checker {
     readonly runner: ReadOnlyRunner,
     readonly parser: Parser,
     inventory: Inventory,
+    readonly forecaster?: Forecaster,
   ) {
     this.knowledge = { inventory, pending: new PendingChanges() };
   }
 
   /** `report` is called in its turn, at the latest by `flush`. */
-  async check(sql: string, params: readonly Json[], place: string, report: Report): Promise<void> {
+  async check(piece: Piece, params: readonly Json[], place: string, report: Report): Promise<void> {
+    const { sql } = piece;
     const origin = { order: ++this.#count, place };
     const editor = new Editor(this.knowledge, origin);
     const connection = await this.runner.session.connection(this.runner.guard.signal);
@@ -57,9 +63,24 @@ export class Checker {
       params: values,
       review: checkNames(statement, sql, this.knowledge, this.parser),
     };
+    const foresight = await this.forecaster?.foretell(statement, piece, origin.order, this.knowledge);
     const refusal = await this.#applySettings(statement, sql, editor);
     applyChanges(statement, editor);
-    await this.#enqueue(refusal ?? subject, report);
+    await this.#enqueue(refusal ?? subject, (verdict) =>
+      report(
+        verdict instanceof Error ? verdict : foresight instanceof Error ? foresight : { ...verdict, ...foresight },
+      ),
+    );
+    const control = as("TransactionStmt", statement)?.kind ?? "";
+    if (!/_(BEGIN|START|COMMIT|ROLLBACK)$/.test(control)) return;
+    this.#isInBlock = /BEGIN|START/.test(control);
+    await this.commitUnlessInBlock();
+  }
+
+  async commitUnlessInBlock(): Promise<void> {
+    if (this.#isInBlock) return;
+    this.forecaster?.endTransaction();
+    await this.#endSettings(({ isLocal }) => isLocal);
   }
 
   /** The rest of a file can't be read, and may do anything. */
@@ -70,6 +91,8 @@ export class Checker {
 
   /** Each file starts with the connection's own settings. */
   endFile(): Promise<void> {
+    this.#isInBlock = false;
+    this.forecaster?.endFile();
     return this.#endSettings(() => true);
   }
 

@@ -1,10 +1,10 @@
 import { defineCommand } from "../../core/define-command.ts";
-import { SQL_INPUTS } from "../../core/inputs.ts";
 import type { View } from "../../output/view.ts";
+import { DRY_RUN_INPUTS } from "./inputs.ts";
 
 const view = async (): Promise<View> => (await import("./view.ts")).dryRunView;
 
 export const dryRun = defineCommand(
-  { name: "dry_run", modeOf: "query", summary: "check the statement without running it", inputs: SQL_INPUTS, view },
+  { name: "dry_run", modeOf: "query", summary: "check the statement without running it", inputs: DRY_RUN_INPUTS, view },
   async () => (await import("./dry-run.ts")).runDryRun,
 );

@@ -39,6 +39,7 @@ export class Editor {
 
   move(entry: InventoryEntry, schema: string | undefined, name: string): void {
     this.#withdraw(entry);
+    if (name !== entry.name) this.pending.renamed.set(entry.name, name);
     this.inventory.add(Object.assign(entry, { schema, name }));
     this.redefine(entry);
     for (const child of entry.children) if (child.isAttachment) child.schema = schema;

@@ -1,4 +1,5 @@
 import type { SqlError } from "../../protocol/errors.ts";
+import { ident } from "../../sql/quote.ts";
 import type { Inventory } from "./inventory.ts";
 import type { ObjectKind, ObjectName, Part, PartKind } from "./names.ts";
 import type { StatementOrigin } from "./statement-origin.ts";
@@ -38,6 +39,7 @@ const CURES: Readonly<Record<string, UntrackedChange>> = {
 
 /** Errors about what the database holds, rather than about the moment, as a timeout is. */
 const ABOUT_OBJECTS = /^(0A|2[23]|3F|42|55000|P0)/;
+const IS_UNDEFINED = /^(42P01|42703|42883|3F000)$/;
 const QUOTES_A_VALUE = /^22(?!023)/;
 const QUOTED = /["«»„“]\s?([^"«»„“”]*?)\s?["«»“”]/g;
 const GENERATED_NAME = /^(.+)_(pkey|key|fkey|check|excl|not_null|idx|seq|stat)\d*$/;
@@ -61,6 +63,8 @@ export class PendingChanges {
   readonly labels = new FirstOrigins<string>();
   /** Names in code that changes the schema in ways that we can't follow. */
   readonly suspects = new FirstOrigins<string>();
+  /** By the old name of each object or part that was renamed, its new one. */
+  readonly renamed = new Map<string, string>();
   readonly untracked = new FirstOrigins<UntrackedChange>();
 
   /** The statement that may have made something that the inventory lacks. */
@@ -95,6 +99,15 @@ export class PendingChanges {
       ),
     ];
     return causes.find((cause) => cause && cause.order < origin.order);
+  }
+
+  /** The server would suggest `name` itself, since it hasn't seen the statement that renames or drops it. */
+  withNewNames(error: SqlError, name: string): SqlError {
+    if (!IS_UNDEFINED.test(error.fields.sqlstate) || !this.#touching(name)) return error;
+    const names = new Set([name]);
+    for (const each of names) names.add(this.renamed.get(each) ?? each);
+    const latest = [...names].slice(1).slice(-1);
+    return error.with({ suggestions: latest.map((each) => (/^[a-z_][a-z0-9_]*$/.test(each) ? each : ident(each))) });
   }
 
   #untrackedBy(kind: UntrackedChange): StatementOrigin | undefined {

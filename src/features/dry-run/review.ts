@@ -41,7 +41,7 @@ export function checkNames(whole: Node, sql: string, knowledge: Knowledge, parse
   const conflicting = nameConflicts(statement, knowledge);
   const firstFault = (problems: readonly Problem[]): SqlError | undefined => {
     const certain = problems.find((problem) => !problem.unless);
-    return certain && faultOf(certain, sql, parser);
+    return certain && faultOf(certain, sql, parser, knowledge);
   };
   const doubtful = [...conflicting, ...missing].find((problem) => problem.unless);
   return {
@@ -76,10 +76,10 @@ function blindSpotOf(statement: Node, { inventory, pending }: Knowledge): string
   return isAboutOtherKind(statement) ? "objects of this kind are not looked up" : undefined;
 }
 
-function faultOf({ about, sqlstate, message }: Problem, sql: string, parser: Parser): SqlError {
+function faultOf({ about, sqlstate, message }: Problem, sql: string, parser: Parser, { pending }: Knowledge): SqlError {
   const offset = about.location ?? parser.scan(sql).find(({ text }) => wordsInCode(text)[0] === about.name)?.start;
   const position = offset === undefined || offset < 0 ? undefined : String(charactersBefore(offset, sql) + 1);
-  return new SqlError({ sqlstate, message, position });
+  return pending.withNewNames(new SqlError({ sqlstate, message, position }), about.name);
 }
 
 function outdatedBy(

@@ -1,21 +1,85 @@
+import type { Node } from "libpg-query";
+import { asKnownError, type Failure, type SqlError } from "../../protocol/errors.ts";
 import type { SqlFile } from "../../protocol/sql-source.ts";
-import { parseOne } from "../../sql/classify.ts";
-import { piecesIn } from "../../sql/files/statements.ts";
+import { parseOne, type Traits, traitsOf } from "../../sql/classify.ts";
+import { transactionsOf } from "../../sql/files/script.ts";
+import { piecesIn, type ScriptStatement } from "../../sql/files/statements.ts";
+import { as } from "../../sql/parser.ts";
 import { namesToLookUp } from "./code.ts";
+import { isAboutRows, isIncidental } from "./impact/rules.ts";
+import { commandsOf, creationOf } from "./subjects.ts";
 
-/** A first pass, which keeps no trees: those of a large file would not fit in memory. */
-export async function survey(
-  files: readonly Pick<SqlFile, "text">[],
-): Promise<{ names: Set<string>; statements: number }> {
-  const names = new Set<string>();
-  let statements = 0;
-  for (const { text } of files) {
-    for (const piece of piecesIn(text)) {
+type Text = Pick<SqlFile, "text">;
+
+/** What must be known of all the statements before the first is checked. It keeps no trees, which might not fit in memory. */
+export class Survey {
+  readonly names = new Set<string>();
+  /** For each name, the last statement that gives it to something. A column's is `table.column`. */
+  readonly lastGiven = new Map<string, number>();
+  /** Why a run would not take a file. */
+  readonly refusals = new Map<Text, Failure | SqlError>();
+  statements = 0;
+  /** Some statement has an impact to foretell. */
+  isMigration = false;
+  #order = 0;
+
+  static async ofFiles(files: readonly Text[], autocommit = false): Promise<Survey> {
+    const survey = new Survey();
+    for (const file of files) await survey.#read(file, autocommit);
+    return survey;
+  }
+
+  add(statement: Node | undefined): this {
+    this.#order++;
+    if (!statement || "TransactionStmt" in statement) return this;
+    this.statements++;
+    for (const name of namesToLookUp(statement)) this.names.add(name);
+    for (const name of namesGivenBy(statement)) if (name) this.lastGiven.set(name, this.#order);
+    const deletesAll = "DeleteStmt" in statement && !statement.DeleteStmt.whereClause;
+    this.isMigration ||= deletesAll || !(isAboutRows(statement) || isIncidental(statement));
+    return this;
+  }
+
+  async #read(file: Text, autocommit: boolean): Promise<void> {
+    const outline: ScriptStatement[] = [];
+    let isWhole = true;
+    for (const piece of piecesIn(file.text)) {
       const statement = piece instanceof Error ? undefined : await parseOne(piece.sql).catch(() => undefined);
-      if (!statement || "TransactionStmt" in statement) continue;
-      statements++;
-      for (const name of namesToLookUp(statement)) names.add(name);
+      this.add(statement);
+      if (piece instanceof Error) isWhole = false;
+      else
+        outline.push({
+          sql: "",
+          statement: piece.statement,
+          line: piece.line,
+          column: piece.column,
+          traits: transactionTraits(statement),
+        });
+    }
+    try {
+      if (isWhole && outline.length > 0) transactionsOf(outline, autocommit);
+    } catch (error) {
+      this.refusals.set(file, asKnownError(error));
     }
   }
-  return { names, statements };
+}
+
+const ORDINARY: Traits = {};
+
+function transactionTraits(statement: Node | undefined): Traits {
+  // These may be refused for other reasons, which the check itself reports.
+  if (!statement || isAboutRows(statement) || "VariableSetStmt" in statement) return ORDINARY;
+  const { control, standalone } = traitsOf(statement);
+  return { control, standalone };
+}
+
+function namesGivenBy(statement: Node): (string | undefined)[] {
+  const { relation, subname, newname } = as("RenameStmt", statement) ?? {};
+  const table = as("AlterTableStmt", statement)?.relation?.relname;
+  const added = commandsOf(statement).map(({ def }) => as("ColumnDef", def)?.colname);
+  return [
+    creationOf(statement)?.name,
+    relation && subname ? `${relation.relname}.${newname}` : newname,
+    ...added.map((column) => column && `${table}.${column}`),
+  ];
 }

@@ -7,7 +7,7 @@ import { asKnownError, Failure, SqlError } from "../../protocol/errors.ts";
 import type { Json } from "../../protocol/json.ts";
 import { as, type Parser } from "../../sql/parser.ts";
 import { EXPLAIN, plansWithoutRunning, shifted } from "./explainable.ts";
-import type { Depth } from "./frames.ts";
+import type { Depth, Foresight } from "./frames.ts";
 import { charactersBefore } from "./names.ts";
 import type { PendingChanges } from "./pending-changes.ts";
 import type { ReadOnlyRunner, ReplyOrError } from "./read-only-runner.ts";
@@ -29,7 +29,7 @@ export interface Case {
   readonly review: NameCheck;
 }
 
-export interface Pass {
+export interface Pass extends Foresight {
   readonly checked: Depth;
   readonly unchecked?: string;
   readonly values?: readonly TextParam[];

@@ -1,8 +1,10 @@
 import { type Inputs, SQL_INPUTS } from "../../core/inputs.ts";
 import { INPUT_FILES } from "../import/inputs.ts";
+import { AUTOCOMMIT } from "./autocommit-input.ts";
 
 export const QUERY_INPUTS = {
   ...SQL_INPUTS,
+  ...AUTOCOMMIT,
   ...INPUT_FILES,
   out: {
     kind: "text",

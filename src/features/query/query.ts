@@ -1,5 +1,5 @@
 import type { Context } from "../../core/context.ts";
-import type { SqlInputs, ValuesOf } from "../../core/inputs.ts";
+import type { ValuesOf } from "../../core/inputs.ts";
 import { oneFile } from "../../core/sql-inputs.ts";
 import { checkParamCount } from "../../db/params.ts";
 import { Failure } from "../../protocol/errors.ts";
@@ -21,8 +21,13 @@ export async function runQuery(inputs: ValuesOf<typeof QUERY_INPUTS>, context: C
   return (await import("../export/export.ts")).runExport(out, overwrite, context, (own) => runSql(inputs, own));
 }
 
-async function runSql({ sql, sql_file, params }: SqlInputs, context: Context): Promise<Frame> {
+async function runSql(
+  { sql, sql_file, params, autocommit }: ValuesOf<typeof QUERY_INPUTS>,
+  context: Context,
+): Promise<Frame> {
   checkParamCount(params);
+  if (sql === undefined && autocommit)
+    return (await import("./autocommit.ts")).runAutocommitted(oneFile(sql_file), params ?? [], context);
   if (sql === undefined) return (await import("./sql-file.ts")).runSqlFile(oneFile(sql_file), params, context);
   let traits: Traits;
   try {

@@ -10,8 +10,8 @@ import { screenedScope } from "../../reach/screen.ts";
 import { callsIn } from "../../sql/calls.ts";
 import { parseOne } from "../../sql/classify.ts";
 import { located, locationOf } from "../../sql/files/places.ts";
-import { readScript, type Script } from "../../sql/files/script.ts";
-import { refuseSharedParams, rowWritesFrom, type ScriptStatement } from "../../sql/files/statements.ts";
+import { type Script, transactionsOf } from "../../sql/files/script.ts";
+import { readStatements, refuseSharedParams, rowWritesFrom, type ScriptStatement } from "../../sql/files/statements.ts";
 import { checkAccess, confined, STATELESS_HINT } from "./admission.ts";
 import { checkCopy, copyEnds, withStdout } from "./copy.ts";
 import { runStatement, sendLast } from "./statement.ts";
@@ -19,17 +19,22 @@ import { withSuggestions } from "./suggestions.ts";
 
 /** Gives one frame per statement. The last comes after the commit, so it speaks for the whole file. */
 export async function runSqlFile(file: SqlFile, given: readonly Json[] | undefined, asked: Context): Promise<Frame> {
-  const parsed = await readScript(file.text);
-  const { body } = parsed;
-  const context = await withStdout(asked, body);
+  const statements = await readStatements(file.text);
+  const context = await withStdout(asked, statements);
+  const [script] = transactionsOf(statements, false) as [Script];
   const params = given ?? [];
-  if (parsed.begin && context.session.transaction) {
+  if (script.begin && context.session.transaction) {
     throw new Failure(
       "invalid_request",
       "the file has a BEGIN and COMMIT of its own, so it can't run inside a transaction",
     );
   }
-  refuseSharedParams(params, body.length);
+  refuseSharedParams(params, script.body.length);
+  return runTransaction(script, params, context);
+}
+
+export async function runTransaction(parsed: Script, params: readonly Json[], context: Context): Promise<Frame> {
+  const { body } = parsed;
   const [only] = body;
   if (only && body.length === 1 && !parsed.begin) {
     const at = locationOf(only);
@@ -44,7 +49,8 @@ export async function runSqlFile(file: SqlFile, given: readonly Json[] | undefin
 
 async function runTogether(parsed: Script, params: readonly Json[], context: Context): Promise<Frame> {
   const { begin, commit, isolation } = parsed;
-  const body = await admitted(parsed.body, context);
+  const body: ScriptStatement[] = [];
+  for (const statement of parsed.body) body.push(await admit(statement, context, true));
   const assignsXid = body.some(({ traits }) => traits.assignsXid);
   const guard = {
     ...context.guard,
@@ -92,28 +98,23 @@ async function runTogether(parsed: Script, params: readonly Json[], context: Con
   }
 }
 
-/** Checks every statement before any runs, and returns them as they will be sent. */
-async function admitted(body: readonly ScriptStatement[], context: Context): Promise<ScriptStatement[]> {
-  const sendable: ScriptStatement[] = [];
-  for (const statement of body) {
-    try {
-      checkAccess(statement.traits, context);
-      checkCopy(statement, context);
-      if (context.caller.stateless && (await callsSetConfig(statement.sql))) {
-        throw new Failure("invalid_request", "set_config is not available in a script", { hint: STATELESS_HINT });
-      }
-      if (statement.traits.standalone) {
-        throw new Failure("invalid_request", `line ${statement.line}: this statement can't run inside a transaction`, {
-          hint: "A file of several statements runs in one. Run this statement on its own.",
-        });
-      }
-      const sql = await confined(statement.sql, statement.traits, context, true);
-      sendable.push(sql === statement.sql ? statement : { ...statement, sql });
-    } catch (error) {
-      throw located(error, statement);
+/** Checks a statement before any runs, and returns it as it will be sent. */
+export async function admit(
+  statement: ScriptStatement,
+  context: Context,
+  inTransaction: boolean,
+): Promise<ScriptStatement> {
+  try {
+    checkAccess(statement.traits, context);
+    checkCopy(statement, context);
+    if (context.caller.stateless && (await callsSetConfig(statement.sql))) {
+      throw new Failure("invalid_request", "set_config is not available in a script", { hint: STATELESS_HINT });
     }
+    const sql = await confined(statement.sql, statement.traits, context, inTransaction);
+    return sql === statement.sql ? statement : { ...statement, sql };
+  } catch (error) {
+    throw located(error, statement);
   }
-  return sendable;
 }
 
 /** For the statements after it, that would be as good as a SET. */

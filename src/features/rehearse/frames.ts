@@ -1,14 +1,5 @@
-import type { BaseFrame, LeftOut, Notice } from "../../protocol/frames.ts";
-
-export interface RehearsedLock {
-  readonly relation: string;
-  /** As in pg_locks: `AccessExclusiveLock`. */
-  readonly mode: string;
-  /** What other sessions can't do to the relation until the transaction ends. */
-  readonly blocks?: "reads and writes" | "writes";
-  /** The earlier statement that took it. */
-  readonly held_since?: number;
-}
+import type { BaseFrame, LeftOut, Notice, ResultFrame } from "../../protocol/frames.ts";
+import type { RelationLock } from "../../sql/locks.ts";
 
 export interface RowsTouched {
   readonly table: string;
@@ -24,8 +15,11 @@ export interface RehearsalFrame extends BaseFrame {
   readonly command: string;
   readonly duration_ms: number;
   readonly rows_affected?: number;
+  /** What an EXPLAIN gave. */
+  readonly rows?: ResultFrame["rows"];
+  readonly truncated?: true;
   /** The strongest on each relation that the statement used. */
-  readonly locks: readonly RehearsedLock[];
+  readonly locks: readonly RelationLock[];
   readonly rewritten: readonly string[];
   /** With the work of triggers and cascades. */
   readonly rows_touched: readonly RowsTouched[];

@@ -5,7 +5,8 @@ import { type CatalogReader, readAvailable } from "../../catalog/read.ts";
 import { partNames, withoutParts } from "../../db/optional-parts.ts";
 import { type Reply, rowsOf, type Statement } from "../../db/statement.ts";
 import type { LeftOut } from "../../protocol/frames.ts";
-import type { RehearsalFrame, RehearsedLock, RowsTouched } from "./frames.ts";
+import { blockedBy, type RelationLock, strongestLock } from "../../sql/locks.ts";
+import type { RehearsalFrame, RowsTouched } from "./frames.ts";
 import observeSql from "./observe.sql?raw";
 
 function lookWith(leftOut: readonly LeftOut[] | undefined, params: readonly CatalogParam[]): Statement {
@@ -42,21 +43,6 @@ interface Sighting {
   readonly deleted: number;
 }
 
-/** From the weakest to the strongest, with what each keeps other sessions from doing. */
-const MODES = new Map<string, RehearsedLock["blocks"]>([
-  ["AccessShareLock", undefined],
-  ["RowShareLock", undefined],
-  ["RowExclusiveLock", undefined],
-  ["ShareUpdateExclusiveLock", undefined],
-  ["ShareLock", "writes"],
-  ["ShareRowExclusiveLock", "writes"],
-  ["ExclusiveLock", "writes"],
-  ["AccessExclusiveLock", "reads and writes"],
-]);
-
-const strongest = (modes: readonly string[]): string | undefined =>
-  [...MODES.keys()].findLast((mode) => modes.includes(mode));
-
 type Effects = Pick<RehearsalFrame, "locks" | "rewritten" | "rows_touched">;
 
 export class RehearsalObserver {
@@ -83,7 +69,7 @@ export class RehearsalObserver {
 
   /** `named` are the names in statement number `statement`, after which `locked` was taken. */
   effectsOf(statement: number, named: ReadonlySet<string>, locked: Reply): Effects {
-    const effects = { locks: [] as RehearsedLock[], rewritten: [] as string[], rows_touched: [] as RowsTouched[] };
+    const effects = { locks: [] as RelationLock[], rewritten: [] as string[], rows_touched: [] as RowsTouched[] };
     const sightings = this.#read(locked);
     for (const seen of sightings.values()) {
       const before = this.#last.get(seen.id);
@@ -102,6 +88,7 @@ export class RehearsalObserver {
       const saysMore = !table || (lock?.blocks === "reads and writes" && !isShut(table));
       if (lock && saysMore && (isUsed || lock.held_since === undefined)) effects.locks.push(lock);
     }
+    effects.locks.sort((a, b) => (a.relation < b.relation ? -1 : 1));
     return effects;
   }
 
@@ -112,12 +99,12 @@ export class RehearsalObserver {
   }
 
   /** PostgreSQL doesn't show a lock being taken a second time, so one that is already held says since when. */
-  #lockOn(relation: string, now: Sighting, before: Sighting | undefined, statement: number): RehearsedLock | undefined {
-    const mode = strongest(now.modes ?? []);
-    if (!mode || (now.form === "S" && !MODES.get(mode))) return undefined;
-    const isNew = mode !== strongest(before?.modes ?? []);
+  #lockOn(relation: string, now: Sighting, before: Sighting | undefined, statement: number): RelationLock | undefined {
+    const mode = strongestLock(now.modes ?? []);
+    if (!mode || (now.form === "S" && !blockedBy(mode))) return undefined;
+    const isNew = mode !== strongestLock(before?.modes ?? []);
     if (isNew) this.#lockedBy.set(now.id, statement);
-    const blocks = this.#existed.has(now.id) ? MODES.get(mode) : undefined;
+    const blocks = this.#existed.has(now.id) ? blockedBy(mode) : undefined;
     return { relation, mode, blocks, held_since: isNew ? undefined : this.#lockedBy.get(now.id) };
   }
 }

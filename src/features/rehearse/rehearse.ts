@@ -17,7 +17,7 @@ import { Editor } from "../dry-run/editor.ts";
 import { loadInventory } from "../dry-run/inventory.ts";
 import { stringsIn } from "../dry-run/names.ts";
 import { PendingChanges } from "../dry-run/pending-changes.ts";
-import { survey } from "../dry-run/survey.ts";
+import { Survey } from "../dry-run/survey.ts";
 import { checkCopy, copyEnds } from "../query/copy.ts";
 import { withSuggestions } from "../query/suggestions.ts";
 import type { RehearsalFrame } from "./frames.ts";
@@ -86,7 +86,7 @@ async function loneStatement(sql: string): Promise<Script> {
 }
 
 async function refuseIrreversible({ body }: Script, file: Source, context: Context): Promise<void> {
-  const { names } = await survey([file]);
+  const { names } = await Survey.ofFiles([file]);
   const inventory = await loadInventory(names, context);
   const editor = new Editor({ inventory, pending: new PendingChanges() }, { order: 0, place: "the file" });
   for (const piece of body) {
@@ -120,15 +120,16 @@ class Stage {
     const { sql, traits, statement: number } = piece;
     const { tx, leftOut, context } = this;
     const params = await bindParams(tx, { sql, params: this.params });
+    const isExplain = traits.kind === "ExplainStmt";
     const statement = {
       sql,
       params,
       bindsNullElements: hasNullElements(this.params),
-      rows: { ...inlineRows(context), maxRows: 0 },
+      rows: { ...inlineRows(context), ...(!isExplain && { maxRows: 0 }) },
       ...copyEnds(piece, context),
     };
     const frameOf = (reply: Reply, seconds: number): RehearsalFrame => {
-      const { rows_affected, notices } = resultFrame(reply, context);
+      const { rows_affected, notices, rows, truncated } = resultFrame(reply, context);
       const command = reply.tag.replace(/( \d+)+$/, "");
       const duration_ms = Math.round(seconds * 1e4) / 10;
       return {
@@ -137,6 +138,7 @@ class Stage {
         command,
         duration_ms,
         rows_affected,
+        ...(isExplain && { rows, truncated }),
         locks: [],
         rewritten: [],
         rows_touched: [],

@@ -1,4 +1,5 @@
 import { asKnownError, Failure } from "../../protocol/errors.ts";
+import { advice, flag, sentences } from "../../protocol/hint.ts";
 import type { Isolation } from "../../protocol/options.ts";
 import { modeOf, readOnlyMode } from "../settings.ts";
 import type { Piece } from "../split.ts";
@@ -24,18 +25,58 @@ export async function readScript(text: string, path?: string): Promise<Script> {
   }
 }
 
+/**
+ * The transactions in which a file runs: one, or with `autocommit` one for each statement and each BEGIN … COMMIT.
+ * Runs and dry runs both ask here, so they take the same files.
+ */
+export function transactionsOf(statements: readonly ScriptStatement[], autocommit: boolean): Script[] {
+  const scripts = (autocommit && statements.length > 0 ? blocksOf(statements) : [statements]).map((block) =>
+    scriptOf(block, autocommit),
+  );
+  for (const { body, begin } of scripts) {
+    const standalone = body.length > 1 || begin ? body.find(({ traits }) => traits.standalone) : undefined;
+    if (!standalone) continue;
+    const hint = autocommit
+      ? "Move it out of its BEGIN … COMMIT."
+      : sentences("A file of several statements runs in one. Run this statement on its own.", TO_AUTOCOMMIT);
+    const message = `line ${standalone.line}: this statement can't run inside a transaction`;
+    throw located(new Failure("invalid_request", message, { hint }), standalone);
+  }
+  return scripts;
+}
+
+const TO_AUTOCOMMIT = advice`To commit each statement on its own, add ${flag("autocommit")}.`;
+
+const isBegin = ({ traits }: ScriptStatement): boolean => /^TRANS_STMT_(BEGIN|START)$/.test(traits.control?.kind ?? "");
+
+function blocksOf(statements: readonly ScriptStatement[]): ScriptStatement[][] {
+  const blocks: ScriptStatement[][] = [];
+  let open: ScriptStatement[] | undefined;
+  for (const statement of statements) {
+    if (open) open.push(statement);
+    else blocks.push([statement]);
+    if (statement.traits.control?.kind === "TRANS_STMT_COMMIT") open = undefined;
+    else if (isBegin(statement)) open ??= blocks.at(-1);
+  }
+  return blocks;
+}
+
 /** Takes off one outer BEGIN … COMMIT, and refuses any other transaction control. */
-function scriptOf(statements: readonly ScriptStatement[]): Script {
+function scriptOf(statements: readonly ScriptStatement[], autocommit = false): Script {
   const [begin, commit] = [statements[0], statements.at(-1)];
   if (!begin || !commit) throw emptyFile();
-  const opens = /^TRANS_STMT_(BEGIN|START)$/.test(begin.traits.control?.kind ?? "");
-  const isWrapped = opens && commit.traits.control?.kind === "TRANS_STMT_COMMIT" && !commit.traits.control.chain;
+  const isWrapped =
+    isBegin(begin) && commit.traits.control?.kind === "TRANS_STMT_COMMIT" && !commit.traits.control.chain;
   const body = isWrapped ? statements.slice(1, -1) : statements;
 
   const stray = body.find((statement) => statement.traits.control);
   if (stray) {
-    const hint =
-      "A file runs in one transaction: it may only start with BEGIN and end with COMMIT. psql mode obeys others.";
+    const hint = autocommit
+      ? "Each BEGIN needs a COMMIT, with no other transaction control between them. psql mode obeys others."
+      : sentences(
+          "A file runs in one transaction: it may only start with BEGIN and end with COMMIT. psql mode obeys others.",
+          TO_AUTOCOMMIT,
+        );
     throw located(
       new Failure("invalid_request", `line ${stray.line}: transaction control inside a file`, { hint }),
       stray,
