@@ -4,7 +4,7 @@ import { callsIn, settingOf } from "./calls.ts";
 import { as, textOf } from "./parser.ts";
 import { isTrue } from "./settings.ts";
 
-export interface Assignment {
+export interface SettingAssignment {
   /** In lower case. Absent for RESET ALL. */
   readonly name?: string;
   /** Null goes back to the default. Absent if it is only known at run time. */
@@ -12,7 +12,7 @@ export interface Assignment {
   readonly isLocal: boolean;
 }
 
-export function assignmentsIn(statement: Node): Assignment[] {
+export function assignmentsIn(statement: Node): SettingAssignment[] {
   const set = as("VariableSetStmt", statement);
   if (set) {
     const [first] = set.args ?? [];

@@ -12,7 +12,7 @@ import { type Script, transactionsOf } from "../../sql/files/script.ts";
 import { readStatements, refuseSharedParams, type ScriptStatement } from "../../sql/files/statements.ts";
 import { asLocalSet } from "../../sql/local-set.ts";
 import { withStdout } from "./copy.ts";
-import { admit, runTransaction } from "./sql-file.ts";
+import { admitStatement, runTransaction } from "./sql-file.ts";
 
 const TIMEOUTS = ["statement_timeout", "lock_timeout"];
 
@@ -38,7 +38,7 @@ export async function runAutocommitted(file: SqlFile, params: readonly Json[], a
       const own = local
         ? { ...statement, sql: local, traits: { ...statement.traits, leavesSessionState: false } }
         : statement;
-      body.push(await admit(own, context, script.begin !== undefined));
+      body.push(await admitStatement(own, context, script.begin !== undefined));
       context = next;
     }
     transactions.push([{ ...script, body }, before]);

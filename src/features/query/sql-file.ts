@@ -50,7 +50,7 @@ export async function runTransaction(parsed: Script, params: readonly Json[], co
 async function runTogether(parsed: Script, params: readonly Json[], context: Context): Promise<Frame> {
   const { begin, commit, isolation } = parsed;
   const body: ScriptStatement[] = [];
-  for (const statement of parsed.body) body.push(await admit(statement, context, true));
+  for (const statement of parsed.body) body.push(await admitStatement(statement, context, true));
   const assignsXid = body.some(({ traits }) => traits.assignsXid);
   const guard = {
     ...context.guard,
@@ -99,7 +99,7 @@ async function runTogether(parsed: Script, params: readonly Json[], context: Con
 }
 
 /** Checks a statement before any runs, and returns it as it will be sent. */
-export async function admit(
+export async function admitStatement(
   statement: ScriptStatement,
   context: Context,
   inTransaction: boolean,

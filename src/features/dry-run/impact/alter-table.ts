@@ -8,7 +8,7 @@ import { addColumn, addIdentity, dropColumn, dropNotNull, setDefault, setExpress
 import { addConstraint, type CommandScope, dropConstraint, setNotNull, validateConstraint } from "./constraints.ts";
 import { dropObjects, keysPointingAt } from "./drops.ts";
 import { type Forecast, workIf } from "./forecast.ts";
-import { only, type Relation, type TableColumn, type TableIndex, TableTrigger } from "./objects.ts";
+import { only, type SchemaColumn, type SchemaIndex, type SchemaRelation, SchemaTrigger } from "./objects.ts";
 import { attachPartition, detachPartition } from "./partitions.ts";
 
 const LIGHT =
@@ -76,7 +76,7 @@ export function alterRelation({ relation, missing_ok }: AlterTableStmt, forecast
     );
 }
 
-function alterIndex(index: TableIndex, commands: readonly AlterTableCmd[], forecast: Forecast): void {
+function alterIndex(index: SchemaIndex, commands: readonly AlterTableCmd[], forecast: Forecast): void {
   for (const command of commands) {
     forecast.lock([index], modeFor(command));
     if (/SetTableSpace|AttachPartition/.test(command.subtype ?? "")) forecast.giveUp();
@@ -86,10 +86,10 @@ function alterIndex(index: TableIndex, commands: readonly AlterTableCmd[], forec
 
 type CommandRule = (command: AlterTableCmd, scope: CommandScope, forecast: Forecast) => void;
 
-const columnsOf = ({ name }: AlterTableCmd, { tables }: CommandScope): TableColumn[] =>
+const columnsOf = ({ name }: AlterTableCmd, { tables }: CommandScope): SchemaColumn[] =>
   tables.flatMap((table) => table.column(name) ?? []);
 
-const sequencesOf = ({ columns }: Relation): Relation[] => columns.flatMap(({ sequences }) => sequences);
+const sequencesOf = ({ columns }: SchemaRelation): SchemaRelation[] => columns.flatMap(({ sequences }) => sequences);
 
 const setPersistence =
   (isUnlogged: boolean): CommandRule =>
@@ -112,7 +112,7 @@ const switchTriggers: CommandRule = ({ subtype = "", name }, { table, tables }, 
   if (!table.isPartitioned) return;
   const hasKeys =
     subtype.endsWith("All") && (table.constraints.some(({ target }) => target) || keysPointingAt(table).length > 0);
-  const hasCopies = only(TableTrigger, table.parts).some(
+  const hasCopies = only(SchemaTrigger, table.parts).some(
     (trigger) => trigger.isForEachRow && (name ?? trigger.name) === trigger.name,
   );
   if (hasKeys || hasCopies) forecast.lock(tables, "ShareRowExclusiveLock");

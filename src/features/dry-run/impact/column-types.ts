@@ -14,7 +14,14 @@ import {
 } from "./conversions.ts";
 import { columnNameOf } from "./expressions.ts";
 import { type Forecast, workIf } from "./forecast.ts";
-import { type DeclaredType, only, type Relation, type TableColumn, TableConstraint, TableIndex } from "./objects.ts";
+import {
+  type DeclaredType,
+  only,
+  type SchemaColumn,
+  SchemaConstraint,
+  SchemaIndex,
+  type SchemaRelation,
+} from "./objects.ts";
 
 export function alterColumnType(
   { name, def }: AlterTableCmd,
@@ -42,7 +49,7 @@ export function alterColumnType(
 
 /** Whether the table is rewritten. */
 function judgeConversion(
-  column: TableColumn,
+  column: SchemaColumn,
   using: Node | undefined,
   target: DeclaredType | undefined,
   forecast: Forecast,
@@ -77,7 +84,7 @@ const nameOfType = ({ type, modifiers, isArray }: DeclaredType): string =>
   `${type.name}${modifiers.length > 0 ? `(${modifiers})` : ""}${isArray ? "[]" : ""}`;
 
 function refuseCast(
-  column: TableColumn,
+  column: SchemaColumn,
   from: DeclaredType,
   to: DeclaredType,
   context: CastContext,
@@ -97,7 +104,7 @@ function refuseCast(
 
 const PINS_TYPE = /^(view|materialized view|rule|trigger|policy|function|column)$/;
 
-function refuseDependents(column: TableColumn, target: DeclaredType | undefined, forecast: Forecast): void {
+function refuseDependents(column: SchemaColumn, target: DeclaredType | undefined, forecast: Forecast): void {
   const { model } = forecast;
   const { table, name, declared } = column;
   if (table.partitionKey.includes(column)) {
@@ -132,26 +139,26 @@ function refuseDependents(column: TableColumn, target: DeclaredType | undefined,
   }
 }
 
-type Before = Pick<TableColumn, "declared" | "collation">;
+type Before = Pick<SchemaColumn, "declared" | "collation">;
 
 /** Its indexes and constraints are dropped and made again, and only some can keep their earlier work. */
 function rebuildDependents(
-  column: TableColumn,
+  column: SchemaColumn,
   before: Before,
   rewrites: boolean | undefined,
   forecast: Forecast,
 ): void {
   const { table } = column;
   const users = [...column.dependents.keys()];
-  const constraints = only(TableConstraint, users);
-  const indexes = only(TableIndex, [...users, ...constraints.flatMap(({ dependents }) => [...dependents.keys()])]);
+  const constraints = only(SchemaConstraint, users);
+  const indexes = only(SchemaIndex, [...users, ...constraints.flatMap(({ dependents }) => [...dependents.keys()])]);
   const isRebuilt = indexes.some((index) => !survives(index, column, before));
   const isChecked = constraints.some(({ form, isValid }) => form === "c" && isValid);
   forecast.work([table], workIf(isRebuilt || isChecked, "scan"));
   if (column.generated === "v" && column.isNotNull) forecast.work([table], "unknown");
   for (const key of constraints) {
     if (!key.target) continue;
-    const referencing: Relation[] = key.table.withPartitions;
+    const referencing: SchemaRelation[] = key.table.withPartitions;
     forecast.lock([...referencing, ...key.target.withPartitions], "AccessExclusiveLock");
     const isAlike = sharesOperatorClass(before.declared, column.declared) && before.collation === column.collation;
     if (key.isValid && rewrites) forecast.work(referencing, "scan");
@@ -160,8 +167,8 @@ function rebuildDependents(
 }
 
 /** See CheckIndexCompatible. */
-function survives(index: TableIndex, column: TableColumn, before: Before): boolean {
-  const isPartition = only(TableIndex, index.dependencies).length > 0;
+function survives(index: SchemaIndex, column: SchemaColumn, before: Before): boolean {
+  const isPartition = only(SchemaIndex, index.dependencies).length > 0;
   if (!index.isPlain || !index.isValid || isPartition) return false;
   return index.keys.every(({ column: keyed, hasOwnClass, hasOwnCollation }) => {
     const keepsType = keyed !== column || isSameType(before.declared, column.declared);

@@ -7,7 +7,7 @@ import { dropObjects } from "./drops.ts";
 import { columnsIn, isNullConstant, isVolatile, objectsUsedBy } from "./expressions.ts";
 import { type Forecast, workIf } from "./forecast.ts";
 import { generatedName } from "./naming.ts";
-import { type DeclaredType, type Relation, SchemaObject, TableColumn } from "./objects.ts";
+import { type DeclaredType, SchemaColumn, SchemaObject, type SchemaRelation } from "./objects.ts";
 
 const SERIALS = new Map(
   Object.entries({
@@ -31,7 +31,7 @@ const clauseOf = (definition: ColumnDef, type: string): Constraint | undefined =
 
 const serialTypeOf = ({ typeName }: ColumnDef): string | undefined => SERIALS.get(nameParts(typeName).join("."));
 
-export function setType(column: TableColumn, declared: DeclaredType | undefined, { collClause }: ColumnDef): void {
+export function setType(column: SchemaColumn, declared: DeclaredType | undefined, { collClause }: ColumnDef): void {
   if (column.declared) column.release([column.declared.type]);
   column.declared = declared;
   column.collation = nameParts(collClause?.collname).at(-1) ?? declared?.type.collation;
@@ -41,12 +41,12 @@ export function setType(column: TableColumn, declared: DeclaredType | undefined,
 /** Everything but its keys and checks, which may name columns that come later. */
 export function defineColumn(
   definition: ColumnDef,
-  table: Relation,
+  table: SchemaRelation,
   forecast: Forecast,
   isInherited = false,
-): TableColumn {
+): SchemaColumn {
   const { model } = forecast;
-  const column = table.column(definition.colname) ?? new TableColumn(definition.colname ?? "", table);
+  const column = table.column(definition.colname) ?? new SchemaColumn(definition.colname ?? "", table);
   const serial = serialTypeOf(definition);
   const typeName = serial
     ? { names: [{ String: { sval: "pg_catalog" } }, { String: { sval: serial } }] }
@@ -67,12 +67,12 @@ export function defineColumn(
   return column;
 }
 
-export function addIdentity(column: TableColumn, { options }: Constraint, forecast: Forecast): void {
+export function addIdentity(column: SchemaColumn, { options }: Constraint, forecast: Forecast): void {
   column.isIdentity = true;
   addSequence(column, nameOf("relation", optionOf(options, "sequence_name")).name || undefined, forecast);
 }
 
-function addSequence(column: TableColumn, name: string | undefined, forecast: Forecast): Relation {
+function addSequence(column: SchemaColumn, name: string | undefined, forecast: Forecast): SchemaRelation {
   const { model } = forecast;
   const { table } = column;
   const sequence = model.addRelation(name ?? generatedName(table, [column.name], "seq", model), table.schema, "S");
@@ -81,7 +81,7 @@ function addSequence(column: TableColumn, name: string | undefined, forecast: Fo
 }
 
 export function setDefault(
-  column: TableColumn,
+  column: SchemaColumn,
   value: Node | undefined,
   { model }: Forecast,
 ): SchemaObject | undefined {
@@ -93,7 +93,7 @@ export function setDefault(
     .dependOn([type, ...objectsUsedBy(value, model)]);
 }
 
-export function setExpression(column: TableColumn, expression: Node | undefined, forecast: Forecast): void {
+export function setExpression(column: SchemaColumn, expression: Node | undefined, forecast: Forecast): void {
   column.release(column.dependencies.filter((each) => each !== column.declared?.type));
   column.dependOn(columnsIn(expression, column.table), forecast.major < 15 ? "auto" : "normal");
   column.dependOn(objectsUsedBy(expression, forecast.model));
@@ -109,7 +109,7 @@ export function addColumn({ def, missing_ok }: AlterTableCmd, scope: CommandScop
   }
   forecast.lock(tables, "AccessExclusiveLock");
   const lacking = tables.filter((each) => !each.column(definition.colname));
-  const [column] = tables.map((each) => defineColumn(definition, each, forecast, each !== table)) as [TableColumn];
+  const [column] = tables.map((each) => defineColumn(definition, each, forecast, each !== table)) as [SchemaColumn];
   const { declared, generated } = column;
   const written = clauseOf(definition, "DEFAULT")?.raw_expr;
   const value = written ?? (declared?.isArray ? undefined : declared?.type.default);
@@ -159,7 +159,7 @@ export function dropNotNull({ name }: AlterTableCmd, { table, tables }: CommandS
     forecast.lock([...tables, ...(forecast.major < 18 ? [] : table.children)], "AccessExclusiveLock");
   if (table.partitionOf && (forecast.major < 18 || notNullOf(column)))
     forecast.lock([table.partitionOf], "AccessShareLock");
-  if (table.constraints.some(({ form, columns }) => form === "p" && columns.includes(column as TableColumn))) {
+  if (table.constraints.some(({ form, columns }) => form === "p" && columns.includes(column as SchemaColumn))) {
     forecast.fail([table], "42P16", `column "${name}" is in a primary key`);
   }
   for (const each of tables.flatMap((member) => member.column(name) ?? [])) {

@@ -6,12 +6,12 @@ import { columnsIn, objectsUsedBy, provenNotNull } from "./expressions.ts";
 import { type Forecast, type SlowPart, workIf } from "./forecast.ts";
 import { buildIndex } from "./indexes.ts";
 import { generatedName, indexColumnNames } from "./naming.ts";
-import { only, type Relation, type TableColumn, TableConstraint, TableIndex } from "./objects.ts";
+import { only, type SchemaColumn, SchemaConstraint, SchemaIndex, type SchemaRelation } from "./objects.ts";
 
 /** The table of a command, and those that it reaches: its heirs too, unless it says ONLY. */
 export interface CommandScope {
-  readonly table: Relation;
-  readonly tables: readonly Relation[];
+  readonly table: SchemaRelation;
+  readonly tables: readonly SchemaRelation[];
 }
 
 /** `column` is the one in whose definition it stands. `isEmpty` says that the column holds only nulls. */
@@ -19,7 +19,7 @@ export function addConstraint(
   constraint: Constraint,
   scope: CommandScope,
   forecast: Forecast,
-  column?: TableColumn,
+  column?: SchemaColumn,
   isEmpty = false,
 ): void {
   const { contype, conname, indexname } = constraint;
@@ -39,14 +39,14 @@ export function addConstraint(
   else if (contype === "CONSTR_NOTNULL" && !column) addNotNull(constraint, scope, forecast);
 }
 
-const columnsNamed = (names: readonly Node[] | undefined, table: Relation): TableColumn[] =>
+const columnsNamed = (names: readonly Node[] | undefined, table: SchemaRelation): SchemaColumn[] =>
   nameParts(names).flatMap((name) => table.column(name) ?? []);
 
 function addCheck(
   constraint: Constraint,
   { table, tables }: CommandScope,
   forecast: Forecast,
-  column?: TableColumn,
+  column?: SchemaColumn,
 ): void {
   const { model } = forecast;
   const { raw_expr, is_no_inherit, skip_validation } = constraint;
@@ -55,7 +55,7 @@ function addCheck(
   const part = { constraint, name, column, nullable: [] };
   for (const each of is_no_inherit ? [table] : tables) {
     if (each.constraint(name)) continue;
-    const check = model.add(new TableConstraint(name, each, "c"));
+    const check = model.add(new SchemaConstraint(name, each, "c"));
     check.columns = columnsIn(raw_expr, each);
     check.isValid = !skip_validation || (table.isNew && "CreateStmt" in forecast.statement);
     check.isInheritable = !is_no_inherit;
@@ -68,9 +68,9 @@ function addCheck(
 
 function addForeignKey(
   constraint: Constraint,
-  table: Relation,
+  table: SchemaRelation,
   forecast: Forecast,
-  column: TableColumn | undefined,
+  column: SchemaColumn | undefined,
   isEmpty: boolean,
 ): void {
   const { model } = forecast;
@@ -85,7 +85,7 @@ function addForeignKey(
       "fkey",
       model,
     );
-  const key = Object.assign(model.add(new TableConstraint(name, table, "f")), { columns, target });
+  const key = Object.assign(model.add(new SchemaConstraint(name, table, "f")), { columns, target });
   key.isValid = !constraint.skip_validation || "CreateStmt" in forecast.statement;
   key.dependOn(columns, "auto");
   const isChecked = !constraint.skip_validation && !isEmpty;
@@ -93,11 +93,11 @@ function addForeignKey(
   if (!target) return;
 
   const referenced = constraint.pk_attrs ? columnsNamed(constraint.pk_attrs, target) : primaryKeyOf(target)?.columns;
-  const fits = ({ isUnique, isPlain, keys }: TableIndex): boolean =>
+  const fits = ({ isUnique, isPlain, keys }: SchemaIndex): boolean =>
     isUnique &&
     isPlain &&
     keys.length === referenced?.length &&
-    keys.every((each) => referenced.includes(each.column as TableColumn));
+    keys.every((each) => referenced.includes(each.column as SchemaColumn));
   const index = target.indexes.find((each) => fits(each) && (constraint.pk_attrs || each.constraint?.form === "p"));
   key.dependOn([index, ...(referenced ?? [])]);
   if (index || constraint.pk_with_period) return;
@@ -111,7 +111,7 @@ function addForeignKey(
     );
 }
 
-const primaryKeyOf = (table: Relation): TableConstraint | undefined =>
+const primaryKeyOf = (table: SchemaRelation): SchemaConstraint | undefined =>
   table.constraints.find(({ form }) => form === "p");
 
 const KEY_LABELS: Readonly<Record<string, readonly [form: string, label: string]>> = {
@@ -124,7 +124,7 @@ function addKey(
   constraint: Constraint,
   { table, tables }: CommandScope,
   forecast: Forecast,
-  column?: TableColumn,
+  column?: SchemaColumn,
 ): void {
   const { model } = forecast;
   const [form, label] = KEY_LABELS[constraint.contype ?? ""] as readonly [string, string];
@@ -157,21 +157,21 @@ function addKey(
 }
 
 /** Puts a constraint over the index and over its partitions' indexes. */
-export function constrain(index: TableIndex, form: string, forecast: Forecast): void {
-  const key = index.constraint ?? forecast.model.add(new TableConstraint(index.name, index.table, form));
+export function constrain(index: SchemaIndex, form: string, forecast: Forecast): void {
+  const key = index.constraint ?? forecast.model.add(new SchemaConstraint(index.name, index.table, form));
   key.columns = index.keys.flatMap(({ column }) => column ?? []);
   key.dependOn(
     index.dependencies.filter(({ kind }) => kind === "column"),
     "auto",
   );
   index.dependOn([key], "auto");
-  for (const child of only(TableIndex, index.dependents.keys())) {
+  for (const child of only(SchemaIndex, index.dependents.keys())) {
     constrain(child, form, forecast);
     child.constraint?.dependOn([key], "auto");
   }
 }
 
-function indexFor(constraint: Constraint, column: TableColumn | undefined, inh: boolean): IndexStmt {
+function indexFor(constraint: Constraint, column: SchemaColumn | undefined, inh: boolean): IndexStmt {
   const elementsOf = (names: readonly string[]): Node[] => names.map((name) => ({ IndexElem: { name } }));
   const excluded = constraint.exclusions?.flatMap((pair) => as("List", pair)?.items?.[0] ?? []);
   return {
@@ -188,7 +188,7 @@ function indexFor(constraint: Constraint, column: TableColumn | undefined, inh: 
 /** It scans each table where no valid CHECK proves it. See NotNullImpliedByRelConstraints. */
 export function setNotNull(
   name: string | undefined,
-  tables: readonly Relation[],
+  tables: readonly SchemaRelation[],
   forecast: Forecast,
   part?: SlowPart,
 ): void {
@@ -210,7 +210,7 @@ export function setNotNull(
 }
 
 /** From 18 on it is a constraint with a name. */
-export function markNotNull(column: TableColumn, forecast: Forecast, name?: string, isValid = true): void {
+export function markNotNull(column: SchemaColumn, forecast: Forecast, name?: string, isValid = true): void {
   const { model } = forecast;
   const { table } = column;
   column.isNotNull ||= isValid;
@@ -219,13 +219,13 @@ export function markNotNull(column: TableColumn, forecast: Forecast, name?: stri
   const constraint =
     notNullOf(column) ??
     model.add(
-      new TableConstraint(name ?? inherited ?? generatedName(table, [column.name], "not_null", model), table, "n"),
+      new SchemaConstraint(name ?? inherited ?? generatedName(table, [column.name], "not_null", model), table, "n"),
     );
   Object.assign(constraint, { columns: [column], isValid: column.isNotNull }).dependOn([column], "auto");
 }
 
-export const notNullOf = (column: TableColumn | undefined): TableConstraint | undefined =>
-  only(TableConstraint, column?.dependents.keys() ?? []).find(({ form }) => form === "n");
+export const notNullOf = (column: SchemaColumn | undefined): SchemaConstraint | undefined =>
+  only(SchemaConstraint, column?.dependents.keys() ?? []).find(({ form }) => form === "n");
 
 function addNotNull(
   { keys, conname, skip_validation, is_no_inherit }: Constraint,

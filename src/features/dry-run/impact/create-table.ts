@@ -5,7 +5,7 @@ import { constraintsOf, defineColumn } from "./columns.ts";
 import { addConstraint, markNotNull } from "./constraints.ts";
 import { tablesNamedIn } from "./expressions.ts";
 import type { Forecast } from "./forecast.ts";
-import { type Relation, TableColumn, TableConstraint } from "./objects.ts";
+import { SchemaColumn, SchemaConstraint, type SchemaRelation } from "./objects.ts";
 import { copyIndex, joinParent } from "./partitions.ts";
 import { dependenciesOf, lockQuery } from "./queries.ts";
 
@@ -15,7 +15,7 @@ export function newRelation(
   form: string,
   ifNotExists: boolean | undefined,
   forecast: Forecast,
-): Relation | undefined {
+): SchemaRelation | undefined {
   const { model } = forecast;
   const { relname = "", relpersistence } = name ?? {};
   const schema = model.homeOf(name);
@@ -45,7 +45,7 @@ export function createTable(statement: CreateStmt, forecast: Forecast, form = st
   const scope = { table, tables: [table] };
   const constraints = tableElts.flatMap((node) => {
     if ("TableLikeClause" in node) copyLike(node.TableLikeClause, table, forecast);
-    if ("Constraint" in node) return [{ constraint: node.Constraint, column: undefined as TableColumn | undefined }];
+    if ("Constraint" in node) return [{ constraint: node.Constraint, column: undefined as SchemaColumn | undefined }];
     if (!("ColumnDef" in node)) return [];
     const column = defineColumn(node.ColumnDef, table, forecast);
     return constraintsOf(node.ColumnDef).map((constraint) => ({ constraint, column }));
@@ -57,19 +57,24 @@ export function createTable(statement: CreateStmt, forecast: Forecast, form = st
     addConstraint(constraint, scope, forecast, column);
 }
 
-function copyColumns(source: Relation | undefined, table: Relation, withChecks: boolean, forecast: Forecast): void {
+function copyColumns(
+  source: SchemaRelation | undefined,
+  table: SchemaRelation,
+  withChecks: boolean,
+  forecast: Forecast,
+): void {
   if (!source || !forecast.isSureOf(source)) forecast.model.doubted.add(table);
   for (const { name, declared, collation, isNotNull } of source?.columns ?? []) {
-    const column = Object.assign(table.column(name) ?? new TableColumn(name, table), { declared, collation }).dependOn([
-      declared?.type,
-    ]);
+    const column = Object.assign(table.column(name) ?? new SchemaColumn(name, table), { declared, collation }).dependOn(
+      [declared?.type],
+    );
     if (isNotNull) markNotNull(column, forecast);
   }
-  const own = (columns: readonly TableColumn[] = []): TableColumn[] =>
+  const own = (columns: readonly SchemaColumn[] = []): SchemaColumn[] =>
     columns.flatMap(({ name }) => table.column(name) ?? []);
   for (const { name, form, isInheritable, check, columns, notNull } of withChecks ? (source?.constraints ?? []) : []) {
     if (form !== "c" || !isInheritable) continue;
-    const copy = Object.assign(new TableConstraint(name, table, form), {
+    const copy = Object.assign(new SchemaConstraint(name, table, form), {
       check,
       columns: own(columns),
       notNull: own(notNull),
@@ -81,7 +86,7 @@ function copyColumns(source: Relation | undefined, table: Relation, withChecks: 
 /** The bits of TableLikeOption. */
 const INCLUDING = { constraints: 1 << 2, indexes: 1 << 6 };
 
-function copyLike({ relation, options = 0 }: TableLikeClause, table: Relation, forecast: Forecast): void {
+function copyLike({ relation, options = 0 }: TableLikeClause, table: SchemaRelation, forecast: Forecast): void {
   const source = forecast.model.relation(relation);
   forecast.lock([source], "AccessShareLock");
   copyColumns(source, table, (options & INCLUDING.constraints) !== 0, forecast);

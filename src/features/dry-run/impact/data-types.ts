@@ -6,7 +6,7 @@ import { commandsOf } from "../subjects.ts";
 import { constraintsOf } from "./columns.ts";
 import { columnNameOf, objectsUsedBy, tablesNamedIn } from "./expressions.ts";
 import type { Forecast } from "./forecast.ts";
-import { DataType, only, type Relation, SchemaObject, TableColumn } from "./objects.ts";
+import { DataType, only, SchemaColumn, SchemaObject, type SchemaRelation } from "./objects.ts";
 
 export function newType(name: unknown, category: string, { model }: Forecast): DataType {
   const type = new DataType(nameOf("type", name).name, model.homeOf(name));
@@ -56,7 +56,7 @@ function* typedValues({ statement, model }: Forecast): Generator<readonly [DataT
   const tables = tablesNamedIn(statement).flatMap((name) => model.relation(name) ?? []);
   const typeOf = (
     name: string | undefined,
-    among: readonly (Relation | undefined)[] = tables,
+    among: readonly (SchemaRelation | undefined)[] = tables,
   ): DataType | undefined => {
     const [type, rival] = new Set(
       among.flatMap((table) => table?.column(name) ?? []).map(({ declared }) => declared?.type),
@@ -136,7 +136,7 @@ export function alterDomain({ subtype, typeName, name, def }: AlterDomainStmt, f
   if (!isChecked) return;
   const types = new Set([domain]);
   for (const { dependents } of types) for (const each of only(DataType, dependents.keys())) types.add(each);
-  const columns = [...types].flatMap(({ dependents }) => only(TableColumn, dependents.keys()));
+  const columns = [...types].flatMap(({ dependents }) => only(SchemaColumn, dependents.keys()));
   const tables = columns.map(({ table }) => table).filter(({ hasStorage }) => hasStorage);
   forecast.lock(tables, "ShareLock");
   forecast.work(tables, "scan");

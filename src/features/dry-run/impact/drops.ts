@@ -6,13 +6,13 @@ import { isSameType } from "./conversions.ts";
 import type { Forecast } from "./forecast.ts";
 import {
   only,
-  Relation,
-  type Routine,
+  SchemaColumn,
+  SchemaConstraint,
+  SchemaIndex,
   type SchemaObject,
-  TableColumn,
-  TableConstraint,
-  TableIndex,
-  TableTrigger,
+  SchemaRelation,
+  SchemaTrigger,
+  type StoredRoutine,
 } from "./objects.ts";
 import type { SchemaModel } from "./schema.ts";
 
@@ -43,7 +43,7 @@ export function objectNamed(type: string, name: unknown, model: SchemaModel): Sc
   return model.routines(pieces).find((routine) => args_unspecified || takesJust(routine, takes));
 }
 
-export const takesJust = (routine: Routine, types: Routine["takes"]): boolean =>
+export const takesJust = (routine: StoredRoutine, types: StoredRoutine["takes"]): boolean =>
   routine.takes.length === types.length &&
   types.every((type, at) => (type ? isSameType(type, routine.takes[at]) : !routine.takes[at]));
 
@@ -76,8 +76,8 @@ export function dropStatement(
   // With IF EXISTS, a part that isn't there leaves no lock.
   if (roots.length < found.length && forecast.circumstances.knowledge.pending.untracked.has("anything"))
     forecast.isOpaque = true;
-  for (const index of only(TableIndex, roots)) {
-    const owner = index.constraint ?? only(TableIndex, index.dependencies)[0];
+  for (const index of only(SchemaIndex, roots)) {
+    const owner = index.constraint ?? only(SchemaIndex, index.dependencies)[0];
     if (owner)
       forecast.fail(
         [index, owner],
@@ -86,7 +86,7 @@ export function dropStatement(
       );
     if (!concurrent) forecast.lock(index.table.withPartitions, "AccessExclusiveLock");
   }
-  const copies = only(TableTrigger, roots).flatMap(({ table, name, isForEachRow }) =>
+  const copies = only(SchemaTrigger, roots).flatMap(({ table, name, isForEachRow }) =>
     isForEachRow ? table.withPartitions.flatMap((each) => each.part("trigger", name) ?? []) : [],
   );
   dropObjects([...roots, ...copies], cascades, forecast);
@@ -102,7 +102,7 @@ export function dropObjects(roots: readonly SchemaObject[], cascades: boolean, f
   const doomed = new Set(roots);
   const needing = new Set<SchemaObject>();
   for (const object of doomed) {
-    if (object instanceof Relation) for (const part of object.parts) doomed.add(part);
+    if (object instanceof SchemaRelation) for (const part of object.parts) doomed.add(part);
     for (const [dependent, tie] of object.dependents) (tie === "auto" || cascades ? doomed : needing).add(dependent);
   }
   const blockers = [...needing].filter((object) => !doomed.has(object));
@@ -129,38 +129,38 @@ function refuseDrop(
 }
 
 function lockForDrop(object: SchemaObject, doomed: ReadonlySet<SchemaObject>, forecast: Forecast): void {
-  if (object instanceof Relation) {
+  if (object instanceof SchemaRelation) {
     const parent = object.partitionOf;
     forecast.lock([object, parent, parent?.defaultPartition], "AccessExclusiveLock");
   } else if (object.kind === "statistics object") forecast.lock([object.table], "ShareUpdateExclusiveLock");
   else forecast.lock([object.table], "AccessExclusiveLock");
-  if (object instanceof TableConstraint && object.target) {
+  if (object instanceof SchemaConstraint && object.target) {
     forecast.lock([...object.table.withPartitions, ...object.target.withPartitions], "AccessExclusiveLock");
   }
   // A partition has a copy of each foreign key that points at its parent.
-  const parent = object instanceof Relation ? object.partitionOf : undefined;
+  const parent = object instanceof SchemaRelation ? object.partitionOf : undefined;
   if (parent && !doomed.has(parent) && keysPointingAt(parent).length > 0) forecast.isOpaque = true;
 }
 
 function noteLoss(object: SchemaObject, doomed: ReadonlySet<SchemaObject>, forecast: Forecast): void {
   const what = forecast.model.describe(object);
-  if (object instanceof TableColumn) {
-    if ([...object.table.parents].some((parent) => doomed.has(parent.column(object.name) as TableColumn))) return;
+  if (object instanceof SchemaColumn) {
+    if ([...object.table.parents].some((parent) => doomed.has(parent.column(object.name) as SchemaColumn))) return;
     if (!object.isNew && !object.generated) forecast.lose(what, object.table.family);
     forecast.retire(object, "drops");
-  } else if (object instanceof Relation && object.form !== "c") {
-    if (doomed.has(object.partitionOf as Relation)) return;
+  } else if (object instanceof SchemaRelation && object.form !== "c") {
+    if (doomed.has(object.partitionOf as SchemaRelation)) return;
     forecast.lose(what, object.withPartitions);
     if (object.form !== "S" && !object.partitionOf) forecast.retire(object, "drops");
-  } else if (object.kind === "function" && !(object as Routine).isTrigger) forecast.retire(object, "drops");
+  } else if (object.kind === "function" && !(object as StoredRoutine).isTrigger) forecast.retire(object, "drops");
 }
 
 /** The foreign keys that refer to its rows. */
-export function keysPointingAt(table: Relation): TableConstraint[] {
+export function keysPointingAt(table: SchemaRelation): SchemaConstraint[] {
   const users = table.withAncestors.flatMap(({ columns }) =>
     columns.flatMap(({ dependents }) => [...dependents.keys()]),
   );
-  return only(TableConstraint, new Set(users)).filter(({ target }) => target && table.withAncestors.includes(target));
+  return only(SchemaConstraint, new Set(users)).filter(({ target }) => target && table.withAncestors.includes(target));
 }
 
 export function truncate({ relations = [], behavior, restart_seqs }: TruncateStmt, forecast: Forecast): void {
@@ -181,7 +181,7 @@ export function truncate({ relations = [], behavior, restart_seqs }: TruncateStm
         });
       }
     }
-    if (!tables.has(table.partitionOf as Relation))
+    if (!tables.has(table.partitionOf as SchemaRelation))
       forecast.lose(`the rows of ${model.fullName(table)}`, table.withPartitions);
     if (restart_seqs)
       forecast.lock(

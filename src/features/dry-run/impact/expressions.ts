@@ -4,11 +4,11 @@ import { SqlError } from "../../../protocol/errors.ts";
 import { as, nodesOf, type Parser } from "../../../sql/parser.ts";
 import { nameOf, nameParts } from "../names.ts";
 import { relationInConstant } from "../references.ts";
-import type { Relation, Routine, SchemaObject, TableColumn } from "./objects.ts";
+import type { SchemaColumn, SchemaObject, SchemaRelation, StoredRoutine } from "./objects.ts";
 import type { SchemaModel } from "./schema.ts";
 
 /** Nothing if the text doesn't parse. */
-export function statementsIn(sql: string, parser: Parser): Node[] {
+export function parsedOrNothing(sql: string, parser: Parser): Node[] {
   try {
     return parser.parse(sql).flatMap(({ stmt }) => stmt ?? []);
   } catch (error) {
@@ -18,7 +18,7 @@ export function statementsIn(sql: string, parser: Parser): Node[] {
 }
 
 export const expressionOf = (text: string | null, parser: Parser): Node | undefined =>
-  text === null ? undefined : loneValueOf(statementsIn(`select ${text}`, parser));
+  text === null ? undefined : loneValueOf(parsedOrNothing(`select ${text}`, parser));
 
 /** The expression of `SELECT expression`, if that is all there is. */
 function loneValueOf([statement, another]: readonly Node[]): Node | undefined {
@@ -30,7 +30,7 @@ function loneValueOf([statement, another]: readonly Node[]): Node | undefined {
 export const columnNameOf = (node: Node | undefined): string | undefined =>
   as("String", as("ColumnRef", node)?.fields?.at(-1))?.sval;
 
-export function columnsIn(tree: object | undefined, table: Relation): TableColumn[] {
+export function columnsIn(tree: object | undefined, table: SchemaRelation): SchemaColumn[] {
   return [...new Set([...nodesOf(tree ?? [])].flatMap((node) => table.column(columnNameOf(node)) ?? []))];
 }
 
@@ -45,7 +45,7 @@ export function conjunctsOf(node: Node | undefined): Node[] {
 }
 
 /** The columns of which a CHECK proves NOT NULL. It passes when its value is null, so only a test for null can. */
-export function provenNotNull(check: Node, table: Relation, isNegated = false): TableColumn[] {
+export function provenNotNull(check: Node, table: SchemaRelation, isNegated = false): SchemaColumn[] {
   const { boolop, args = [] } = as("BoolExpr", check) ?? {};
   if (boolop) {
     const arms = args.map((arm) => provenNotNull(arm, table, isNegated !== (boolop === "NOT_EXPR")));
@@ -117,10 +117,10 @@ function callIsVolatile(
 const DEEPEST_INLINING = 4;
 
 /** A SQL function that is one expression is inlined, and then counts as what that is. */
-function staysVolatile(routine: Routine, model: SchemaModel, parser: Parser, depth: number): boolean | undefined {
+function staysVolatile(routine: StoredRoutine, model: SchemaModel, parser: Parser, depth: number): boolean | undefined {
   if (!routine.isVolatile || routine.inlinable === undefined) return routine.isVolatile;
   if (routine.inlinable === "" || depth > DEEPEST_INLINING) return undefined;
-  const body = loneValueOf(statementsIn(routine.inlinable, parser));
+  const body = loneValueOf(parsedOrNothing(routine.inlinable, parser));
   if (!body || [...nodesOf(body)].some((node) => "SubLink" in node)) return true;
   const verdict = isVolatile(body, model, parser, depth + 1);
   return verdict || (routine.takes.length === 0 && as("A_Const", uncast(body)) ? false : undefined);

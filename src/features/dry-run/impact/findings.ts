@@ -3,7 +3,7 @@ import { blockedBy, type LockMode } from "../../../sql/locks.ts";
 import { as } from "../../../sql/parser.ts";
 import type { Finding, Severity } from "../frames.ts";
 import { type Forecast, mostWork } from "./forecast.ts";
-import { Relation, type TableIndex } from "./objects.ts";
+import { type SchemaIndex, SchemaRelation } from "./objects.ts";
 import { patientForm, saferForm } from "./safer.ts";
 
 export interface HeldLock {
@@ -13,26 +13,26 @@ export interface HeldLock {
   readonly line: number;
 }
 
-export type HeldLocks = ReadonlyMap<Relation | TableIndex, HeldLock>;
+export type HeldLocks = ReadonlyMap<SchemaRelation | SchemaIndex, HeldLock>;
 
 /** From here on, a scan or a rewrite takes long enough for waiting sessions to notice. */
 const LARGE = { rows: 10_000, bytes: 8 * 2 ** 20 };
 const MOST_NAMED = 3;
 
-const total = (tables: readonly Relation[], size: "rows" | "bytes"): number =>
+const total = (tables: readonly SchemaRelation[], size: "rows" | "bytes"): number =>
   tables.reduce((sum, table) => sum + (table[size] ?? 0), 0);
 
-function severityFor(tables: readonly Relation[]): Severity {
+function severityFor(tables: readonly SchemaRelation[]): Severity {
   const isUnmeasured = tables.some(({ bytes }) => bytes === undefined);
   return isUnmeasured || total(tables, "rows") >= LARGE.rows || total(tables, "bytes") >= LARGE.bytes
     ? "danger"
     : "warning";
 }
 
-const isEmpty = (tables: readonly Relation[]): boolean =>
+const isEmpty = (tables: readonly SchemaRelation[]): boolean =>
   tables.every(({ bytes, wasFilled }) => bytes === 0 && !wasFilled);
 
-function sizeOf(tables: readonly Relation[]): string {
+function sizeOf(tables: readonly SchemaRelation[]): string {
   if (isEmpty(tables)) return "empty here";
   const [rows, bytes] = [total(tables, "rows"), total(tables, "bytes")];
   const space =
@@ -48,17 +48,17 @@ function listOf(items: readonly string[]): string {
   return `${items.slice(0, MOST_NAMED).join(", ")}${more > 0 ? ` and ${more} more` : ""}`;
 }
 
-const slowTablesOf = ({ works }: Forecast): Relation[] =>
+const slowTablesOf = ({ works }: Forecast): SchemaRelation[] =>
   [...works].filter(([, work]) => work !== "instant").map(([table]) => table);
 
 /** A lock on what the files create keeps nobody waiting. */
 function blockingAmong(
-  locks: Iterable<readonly [Relation | TableIndex, LockMode]>,
-): (readonly [Relation | TableIndex, LockMode])[] {
+  locks: Iterable<readonly [SchemaRelation | SchemaIndex, LockMode]>,
+): (readonly [SchemaRelation | SchemaIndex, LockMode])[] {
   return [...locks].filter(([object, mode]) => !object.isNew && blockedBy(mode));
 }
 
-function whatWaits(locks: readonly (readonly [Relation | TableIndex, LockMode])[], { model }: Forecast): string {
+function whatWaits(locks: readonly (readonly [SchemaRelation | SchemaIndex, LockMode])[], { model }: Forecast): string {
   const phrases = (["reads and writes", "writes"] as const).flatMap((blocks) => {
     const names = locks.filter(([, mode]) => blockedBy(mode) === blocks).map(([object]) => model.fullName(object));
     return names.length > 0 ? `${blocks} on ${listOf(names)}` : [];
@@ -66,7 +66,7 @@ function whatWaits(locks: readonly (readonly [Relation | TableIndex, LockMode])[
   return phrases.join(", and ");
 }
 
-function workOn(tables: readonly Relation[], forecast: Forecast): string {
+function workOn(tables: readonly SchemaRelation[], forecast: Forecast): string {
   const verb = { rewrite: "rewrites", scan: "scans", unknown: "may scan or rewrite", instant: "may scan or rewrite" }[
     mostWork([...forecast.works.values()])
   ];
@@ -81,7 +81,7 @@ export function blockingWork(forecast: Forecast): Finding[] {
   const tables =
     slow.length > 0 || !forecast.isOpaque
       ? slow
-      : locks.flatMap(([each]) => (each instanceof Relation && each.hasStorage ? each : []));
+      : locks.flatMap(([each]) => (each instanceof SchemaRelation && each.hasStorage ? each : []));
   if (locks.length === 0 || tables.length === 0) return [];
   const isSure = slow.some((table) => forecast.works.get(table) !== "unknown");
   const message = `It ${workOn(tables, forecast)} while it blocks ${whatWaits(locks, forecast)}.`;

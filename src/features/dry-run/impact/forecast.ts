@@ -4,7 +4,7 @@ import { type LockMode, strongestLock } from "../../../sql/locks.ts";
 import type { Parser } from "../../../sql/parser.ts";
 import type { Work } from "../frames.ts";
 import type { Knowledge } from "../pending-changes.ts";
-import type { Relation, SchemaObject, TableColumn, TableIndex } from "./objects.ts";
+import type { SchemaColumn, SchemaIndex, SchemaObject, SchemaRelation } from "./objects.ts";
 import type { SchemaModel } from "./schema.ts";
 
 const WORKS: readonly Work[] = ["instant", "scan", "unknown", "rewrite"];
@@ -21,15 +21,15 @@ export type SlowPart =
   | {
       readonly constraint: Constraint;
       readonly name: string;
-      readonly column?: TableColumn;
-      readonly nullable: readonly TableColumn[];
+      readonly column?: SchemaColumn;
+      readonly nullable: readonly SchemaColumn[];
     }
-  | { readonly notNull: TableColumn }
-  | { readonly backfill: TableColumn }
+  | { readonly notNull: SchemaColumn }
+  | { readonly backfill: SchemaColumn }
   | { readonly isUnavoidable: true };
 
 /** What the rules go by besides the model. */
-export interface Circumstances {
+interface Circumstances {
   readonly model: SchemaModel;
   readonly knowledge: Knowledge;
   readonly parser: Parser;
@@ -41,16 +41,16 @@ export interface Circumstances {
 /** What one statement would do. The rules fill it in as they change the model. */
 export class Forecast {
   readonly model: SchemaModel;
-  readonly locks = new Map<Relation | TableIndex, LockMode>();
-  readonly works = new Map<Relation, Work>();
+  readonly locks = new Map<SchemaRelation | SchemaIndex, LockMode>();
+  readonly works = new Map<SchemaRelation, Work>();
   /** It may work on tables that can't be named. */
   isOpaque = false;
   /** The data that goes for good. */
-  readonly losses: { readonly what: string; readonly tables: readonly Relation[] }[] = [];
+  readonly losses: { readonly what: string; readonly tables: readonly SchemaRelation[] }[] = [];
   /** Names that running code may use, and that are gone afterwards. A column's is `table.column`. */
   readonly retired: { readonly name: string; readonly what: string }[] = [];
   /** New columns that no existing row would have a value for. */
-  readonly required: TableColumn[] = [];
+  readonly required: SchemaColumn[] = [];
   /** By the place of their command in an ALTER TABLE. */
   readonly slowParts = new Map<number, SlowPart[]>();
   command = 0;
@@ -101,12 +101,12 @@ export class Forecast {
     for (const step of this.#postponed.splice(0)) step();
   }
 
-  lock(relations: Iterable<Relation | TableIndex | undefined>, mode: LockMode): void {
+  lock(relations: Iterable<SchemaRelation | SchemaIndex | undefined>, mode: LockMode): void {
     for (const each of relations)
       if (each) this.locks.set(each, strongestLock([this.locks.get(each), mode]) as LockMode);
   }
 
-  work(tables: Iterable<Relation>, work: Work, part: SlowPart = { isUnavoidable: true }): void {
+  work(tables: Iterable<SchemaRelation>, work: Work, part: SlowPart = { isUnavoidable: true }): void {
     const stored = [...tables].filter(({ hasStorage, isNew }) => hasStorage && !isNew);
     for (const table of stored) this.works.set(table, mostWork([this.works.get(table), work]));
     if (work === "instant" || stored.length === 0) return;
@@ -115,11 +115,11 @@ export class Forecast {
   }
 
   /** For work that depends on the table's present definition. */
-  workIfSure(table: Relation, work: Work, part?: SlowPart): void {
+  workIfSure(table: SchemaRelation, work: Work, part?: SlowPart): void {
     this.work([table], this.isSureOf(table) ? work : "unknown", part);
   }
 
-  lose(what: string, tables: readonly Relation[]): void {
+  lose(what: string, tables: readonly SchemaRelation[]): void {
     const stored = tables.filter(({ form, isNew }) => form === "r" && !isNew);
     if (stored.length > 0) this.losses.push({ what, tables: stored });
   }

@@ -1,7 +1,7 @@
 import type { Node } from "libpg-query";
 import { rowsOf } from "../../../db/statement.ts";
 import { SqlError } from "../../../protocol/errors.ts";
-import { type Assignment, assignmentsIn, timeoutMs } from "../../../sql/assignments.ts";
+import { assignmentsIn, type SettingAssignment, timeoutMs } from "../../../sql/assignments.ts";
 import { blockedBy, type LockMode, type RelationLock, strongestLock } from "../../../sql/locks.ts";
 import type { Parser } from "../../../sql/parser.ts";
 import { isTrue } from "../../../sql/settings.ts";
@@ -20,7 +20,7 @@ import {
   requiredColumn,
 } from "./findings.ts";
 import { Forecast, mostWork } from "./forecast.ts";
-import { type Relation, TableIndex } from "./objects.ts";
+import { SchemaIndex, type SchemaRelation } from "./objects.ts";
 import { applyRules, isAboutRows, isIncidental } from "./rules.ts";
 import type { SchemaModel } from "./schema.ts";
 
@@ -34,8 +34,8 @@ export interface Outlook {
 
 /** Foretells each statement in turn, and follows the locks and the settings of the transaction that it is in. */
 export class Forecaster {
-  readonly #held = new Map<Relation | TableIndex, HeldLock>();
-  #settings: Assignment[] = [];
+  readonly #held = new Map<SchemaRelation | SchemaIndex, HeldLock>();
+  #settings: SettingAssignment[] = [];
   /** A missing timeout is reported once in a file. */
   #hasWarnedOfTimeout = false;
 
@@ -104,7 +104,7 @@ export class Forecaster {
 
   /** Adds its locks to the transaction's, and lists them as a rehearsal would see them. */
   #take({ locks, works, statement }: Forecast, piece: Piece): RelationLock[] {
-    const taken = new Set<Relation | TableIndex>();
+    const taken = new Set<SchemaRelation | SchemaIndex>();
     for (const [object, mode] of locks) {
       const before = this.#held.get(object)?.mode;
       if (strongestLock([before, mode]) === before) continue;
@@ -114,11 +114,11 @@ export class Forecaster {
     const named = new Set(stringsIn(statement));
     // A rehearsal can't see a lock being taken again, and lists those that are held on what the statement names.
     const namesakes = [...named]
-      .flatMap((name) => this.model.named(name) as Relation[])
+      .flatMap((name) => this.model.named(name) as SchemaRelation[])
       .filter((each) => this.#held.has(each));
     const listed = [...new Set([...locks.keys(), ...namesakes])].flatMap((object): RelationLock[] => {
       const { mode, statement: since } = this.#held.get(object) as HeldLock;
-      const isUsed = taken.has(object) || named.has(object.name) || works.get(object as Relation) === "rewrite";
+      const isUsed = taken.has(object) || named.has(object.name) || works.get(object as SchemaRelation) === "rewrite";
       if (!isUsed || !this.#isWorthListing(object, mode)) return [];
       const blocks = object.isNew ? undefined : blockedBy(mode);
       return [
@@ -128,8 +128,8 @@ export class Forecaster {
     return listed.sort((a, b) => (a.relation < b.relation ? -1 : 1));
   }
 
-  #isWorthListing(object: Relation | TableIndex, mode: LockMode): boolean {
-    if (!(object instanceof TableIndex)) return object.form !== "S" || blockedBy(mode) !== undefined;
+  #isWorthListing(object: SchemaRelation | SchemaIndex, mode: LockMode): boolean {
+    if (!(object instanceof SchemaIndex)) return object.form !== "S" || blockedBy(mode) !== undefined;
     return !object.isNew && mode === "AccessExclusiveLock" && this.#held.get(object.table)?.mode !== mode;
   }
 
@@ -145,7 +145,7 @@ export class Forecaster {
   }
 
   /** It reads one row at most. False too if the role may not read it, or would have to wait. */
-  async #hasRows(table: Relation): Promise<boolean> {
+  async #hasRows(table: SchemaRelation): Promise<boolean> {
     const stored = table.family.filter(({ hasStorage, isNew, bytes }) => hasStorage && !isNew && bytes !== 0);
     for (const { realName, isBusy } of stored) {
       if (isBusy) continue;
@@ -158,7 +158,7 @@ export class Forecaster {
 }
 
 function impactOf({ works, isOpaque, locks: taken, losses, model }: Forecast, locks: readonly RelationLock[]): Impact {
-  const blocked = [...taken].filter(([, mode]) => blockedBy(mode)).map(([object]) => object as Relation);
+  const blocked = [...taken].filter(([, mode]) => blockedBy(mode)).map(([object]) => object as SchemaRelation);
   const tables = [...new Set([...works.keys(), ...blocked])].filter(({ hasStorage, isNew }) => hasStorage && !isNew);
   return {
     work: mostWork([...works.values(), isOpaque ? "unknown" : undefined]),

@@ -3,7 +3,7 @@ import { as } from "../../../sql/parser.ts";
 import { columnNameOf, columnsIn, objectsUsedBy } from "./expressions.ts";
 import { type Forecast, type SlowPart, workIf } from "./forecast.ts";
 import { generatedName, indexColumnNames } from "./naming.ts";
-import { only, type Relation, TableIndex } from "./objects.ts";
+import { only, SchemaIndex, type SchemaRelation } from "./objects.ts";
 
 export function createIndex(statement: IndexStmt, forecast: Forecast): void {
   const { model } = forecast;
@@ -29,17 +29,17 @@ const elementsOf = (nodes: IndexStmt["indexParams"] = []): IndexElem[] =>
 
 /** Adds it to the table and its partitions. A partition's index that is alike is adopted, and not built again. */
 export function buildIndex(
-  table: Relation,
+  table: SchemaRelation,
   statement: IndexStmt,
   label: string,
   forecast: Forecast,
   part?: SlowPart,
-): TableIndex {
+): SchemaIndex {
   const { model } = forecast;
   const { indexParams, indexIncludingParams, whereClause, accessMethod = "btree", unique = false } = statement;
   const [keys, included] = [elementsOf(indexParams), elementsOf(indexIncludingParams)];
   const columns = label === "pkey" ? [] : indexColumnNames([...keys, ...included]);
-  const index = model.add(new TableIndex(statement.idxname ?? generatedName(table, columns, label, model), table));
+  const index = model.add(new SchemaIndex(statement.idxname ?? generatedName(table, columns, label, model), table));
   index.keys = keys.map(({ name, expr, opclass, collation }) => ({
     column: table.column(name ?? columnNameOf(expr)),
     hasOwnClass: opclass !== undefined,
@@ -72,20 +72,20 @@ export function buildIndex(
 
 /** The partition's index that PostgreSQL would attach to `parent`: null if it has none, undefined if that can't be told. */
 export function indexLike(
-  parent: TableIndex,
-  partition: Relation,
+  parent: SchemaIndex,
+  partition: SchemaRelation,
   needsConstraint: boolean,
-): TableIndex | null | undefined {
-  const shapeOf = ({ keys, method, isUnique, isPlain }: TableIndex): string =>
+): SchemaIndex | null | undefined {
+  const shapeOf = ({ keys, method, isUnique, isPlain }: SchemaIndex): string =>
     JSON.stringify([keys.map(({ column }) => column?.name), method, isUnique, isPlain]);
-  const isSimple = (index: TableIndex): boolean =>
+  const isSimple = (index: SchemaIndex): boolean =>
     index.isPlain &&
     index.keys.every(({ hasOwnClass, hasOwnCollation }) => !hasOwnClass && !hasOwnCollation) &&
     (index.constraint ?? index).dependencies.filter(({ kind }) => kind === "column").length === index.keys.length;
   const candidates = partition.indexes.filter(
     (index) =>
       shapeOf(index) === shapeOf(parent) &&
-      only(TableIndex, index.dependencies).length === 0 &&
+      only(SchemaIndex, index.dependencies).length === 0 &&
       (!needsConstraint || index.constraint),
   );
   if (candidates.length === 0) return null;

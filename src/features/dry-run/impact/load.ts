@@ -8,13 +8,13 @@ import { expressionOf, provenNotNull } from "./expressions.ts";
 import {
   DataType,
   type DeclaredType,
-  Relation,
-  Routine,
+  SchemaColumn,
+  SchemaConstraint,
+  SchemaIndex,
   SchemaObject,
-  TableColumn,
-  TableConstraint,
-  TableIndex,
-  TableTrigger,
+  SchemaRelation,
+  SchemaTrigger,
+  StoredRoutine,
 } from "./objects.ts";
 import schemaSql from "./schema.sql?raw";
 import { SchemaModel, type SearchPath, type ServerFacts } from "./schema.ts";
@@ -120,8 +120,8 @@ class Loader {
 
   fill({ key, holder, facts }: ObjectRow): void {
     const object = this.#objects.get(key);
-    const column = (number: number, table = holder): TableColumn => this.#get(relationKey(table, number));
-    if (object instanceof Relation) {
+    const column = (number: number, table = holder): SchemaColumn => this.#get(relationKey(table, number));
+    if (object instanceof SchemaRelation) {
       Object.assign(object, sizeOf(facts));
       object.realName = qualified({ schema: object.schema ?? "", name: object.name });
       object.isBusy = facts.is_busy;
@@ -141,14 +141,14 @@ class Loader {
       for (const [target, context, method] of facts.casts ?? []) {
         object.casts.set(this.#get(typeKey(target)), { context, method });
       }
-    } else if (object instanceof TableColumn) {
+    } else if (object instanceof SchemaColumn) {
       object.declared = this.#declared(facts.type);
       object.collation = facts.collation ?? undefined;
       object.isNotNull = facts.is_not_null;
       object.isIdentity = facts.is_identity;
       object.isOwn = facts.is_own;
       object.generated = facts.generated ?? undefined;
-    } else if (object instanceof TableIndex) {
+    } else if (object instanceof SchemaIndex) {
       object.method = facts.method;
       object.isUnique = facts.is_unique;
       object.isValid = facts.is_valid;
@@ -156,19 +156,19 @@ class Loader {
       object.keys = facts.keys.map(([number, hasOwnClass, hasOwnCollation]) =>
         number > 0 ? { column: column(number), hasOwnClass, hasOwnCollation } : {},
       );
-    } else if (object instanceof TableConstraint) {
+    } else if (object instanceof SchemaConstraint) {
       object.columns = (facts.key ?? []).filter((number) => number > 0).map((number) => column(number));
       object.isValid = facts.is_valid;
       object.isInheritable = facts.is_inheritable;
       object.target = this.#get(relationKey(facts.target));
       object.check = expressionOf(facts.check, this.parser);
       object.notNull = object.check && provenNotNull(object.check, object.table);
-    } else if (object instanceof Routine) {
+    } else if (object instanceof StoredRoutine) {
       object.isVolatile = facts.is_volatile;
       object.isTrigger = facts.is_trigger;
       object.inlinable = facts.inlinable ?? undefined;
       object.takes = facts.takes.map((id) => this.#declared([id, -1, ""]));
-    } else if (object instanceof TableTrigger) object.isForEachRow = facts.is_for_each_row;
+    } else if (object instanceof SchemaTrigger) object.isForEachRow = facts.is_for_each_row;
   }
 
   tie(dependent: string, referenced: string, deptype: string): void {
@@ -182,14 +182,14 @@ class Loader {
 
   #objectOf({ kind, name, schema: home, holder, facts }: ObjectRow): SchemaObject {
     const schema = home ?? undefined;
-    const table = this.#get<Relation>(relationKey(holder));
-    if (kind === "relation") return new Relation(name, schema, facts.form);
+    const table = this.#get<SchemaRelation>(relationKey(holder));
+    if (kind === "relation") return new SchemaRelation(name, schema, facts.form);
     if (kind === "type") return new DataType(name, schema);
-    if (kind === "function") return new Routine(name, schema);
-    if (kind === "column") return new TableColumn(name, table);
-    if (kind === "index") return new TableIndex(name, table);
-    if (kind === "trigger") return new TableTrigger(name, table);
-    if (kind === "constraint") return new TableConstraint(name, table, facts.form);
+    if (kind === "function") return new StoredRoutine(name, schema);
+    if (kind === "column") return new SchemaColumn(name, table);
+    if (kind === "index") return new SchemaIndex(name, table);
+    if (kind === "trigger") return new SchemaTrigger(name, table);
+    if (kind === "constraint") return new SchemaConstraint(name, table, facts.form);
     return new SchemaObject(kind, name, schema, table);
   }
 
@@ -210,7 +210,7 @@ function modifiersOf({ name }: DataType, typmod: number, formatted: string): str
 }
 
 /** The planner's estimate: the rows to a page at the last vacuum, times the pages now. */
-function sizeOf({ bytes, pages, toast_pages, block, tuples, live }: Facts): Pick<Relation, "rows" | "bytes"> {
+function sizeOf({ bytes, pages, toast_pages, block, tuples, live }: Facts): Pick<SchemaRelation, "rows" | "bytes"> {
   if (bytes === 0) return { rows: 0, bytes };
   const heap = bytes ?? (pages * block || undefined);
   const rows = heap && tuples > 0 && pages > 0 ? Math.round((tuples * heap) / (pages * block)) : live || undefined;

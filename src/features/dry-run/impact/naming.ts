@@ -3,13 +3,18 @@ import type { IndexElem } from "libpg-query";
 import { as } from "../../../sql/parser.ts";
 import { nameParts } from "../names.ts";
 import { columnNameOf, uncast } from "./expressions.ts";
-import type { Relation } from "./objects.ts";
+import type { SchemaRelation } from "./objects.ts";
 import type { SchemaModel } from "./schema.ts";
 
 const NAME_BYTES = 63;
 
 /** `orders_customer_id_fkey`, with a number after it if that is taken. */
-export function generatedName(table: Relation, columns: readonly string[], label: string, model: SchemaModel): string {
+export function generatedName(
+  table: SchemaRelation,
+  columns: readonly string[],
+  label: string,
+  model: SchemaModel,
+): string {
   for (let pass = 0; ; pass++) {
     const name = shortened(table.name, columns.join("_"), `${label}${pass || ""}`);
     if (!model.named(name).some((other) => (other.schema ?? other.table?.schema) === table.schema)) return name;

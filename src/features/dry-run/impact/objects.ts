@@ -2,7 +2,7 @@
 import type { Node } from "libpg-query";
 
 /** An `auto` dependent is dropped along. A `normal` one stops a drop, unless that says CASCADE. */
-export type Tie = "normal" | "auto";
+type Tie = "normal" | "auto";
 
 export class SchemaObject {
   /** The server doesn't have it: the files create it. */
@@ -16,7 +16,7 @@ export class SchemaObject {
     readonly kind: string,
     public name: string,
     public schema?: string,
-    readonly table?: Relation,
+    readonly table?: SchemaRelation,
   ) {
     table?.parts.add(this);
   }
@@ -47,10 +47,10 @@ type Class<T> = abstract new (...args: never) => T;
 export const only = <T>(type: Class<T>, objects: Iterable<unknown>): T[] =>
   [...objects].filter((object): object is T => object instanceof type);
 
-export class Relation extends SchemaObject {
+export class SchemaRelation extends SchemaObject {
   readonly parts = new Set<SchemaObject>();
-  readonly parents = new Set<Relation>();
-  readonly children = new Set<Relation>();
+  readonly parents = new Set<SchemaRelation>();
+  readonly children = new Set<SchemaRelation>();
   /** Its name on the server, quoted. */
   realName: string | undefined;
   rows: number | undefined;
@@ -64,7 +64,7 @@ export class Relation extends SchemaObject {
   tablespace: string | undefined;
   accessMethod: string | undefined;
   /** A key that is an expression has no column. */
-  partitionKey: readonly (TableColumn | undefined)[] = [];
+  partitionKey: readonly (SchemaColumn | undefined)[] = [];
 
   /** `form` is its relkind. */
   constructor(
@@ -83,39 +83,39 @@ export class Relation extends SchemaObject {
     return this.form === "r" || this.form === "m";
   }
 
-  get partitionOf(): Relation | undefined {
+  get partitionOf(): SchemaRelation | undefined {
     return [...this.parents].find((parent) => parent.isPartitioned);
   }
 
-  get defaultPartition(): Relation | undefined {
+  get defaultPartition(): SchemaRelation | undefined {
     return [...this.children].find((child) => child.isDefaultPartition);
   }
 
   /** Itself, and its partitions or heirs at any depth. */
-  get family(): Relation[] {
-    const family = new Set<Relation>([this]);
+  get family(): SchemaRelation[] {
+    const family = new Set<SchemaRelation>([this]);
     for (const member of family) for (const child of member.children) family.add(child);
     return [...family];
   }
 
-  get withPartitions(): Relation[] {
+  get withPartitions(): SchemaRelation[] {
     return this.isPartitioned ? this.family : [this];
   }
 
-  get withAncestors(): Relation[] {
+  get withAncestors(): SchemaRelation[] {
     return [this, ...(this.partitionOf?.withAncestors ?? [])];
   }
 
-  get columns(): TableColumn[] {
-    return only(TableColumn, this.parts);
+  get columns(): SchemaColumn[] {
+    return only(SchemaColumn, this.parts);
   }
 
-  get indexes(): TableIndex[] {
-    return only(TableIndex, this.parts);
+  get indexes(): SchemaIndex[] {
+    return only(SchemaIndex, this.parts);
   }
 
-  get constraints(): TableConstraint[] {
-    return only(TableConstraint, this.parts);
+  get constraints(): SchemaConstraint[] {
+    return only(SchemaConstraint, this.parts);
   }
 
   /** Triggers and rules, which may make a write do anything. */
@@ -128,21 +128,21 @@ export class Relation extends SchemaObject {
     return undefined;
   }
 
-  column(name: string | undefined): TableColumn | undefined {
-    return this.part("column", name) as TableColumn | undefined;
+  column(name: string | undefined): SchemaColumn | undefined {
+    return this.part("column", name) as SchemaColumn | undefined;
   }
 
-  constraint(name: string | undefined): TableConstraint | undefined {
-    return this.part("constraint", name) as TableConstraint | undefined;
+  constraint(name: string | undefined): SchemaConstraint | undefined {
+    return this.part("constraint", name) as SchemaConstraint | undefined;
   }
 
-  inherit(parent: Relation): void {
+  inherit(parent: SchemaRelation): void {
     this.parents.add(parent);
     parent.children.add(this);
     this.dependOn([parent], parent.isPartitioned ? "auto" : "normal");
   }
 
-  disinherit(parent: Relation): void {
+  disinherit(parent: SchemaRelation): void {
     this.parents.delete(parent);
     parent.children.delete(this);
     this.release([parent]);
@@ -182,8 +182,8 @@ export interface DeclaredType {
   readonly modifiers: readonly string[];
 }
 
-export class TableColumn extends SchemaObject {
-  declare readonly table: Relation;
+export class SchemaColumn extends SchemaObject {
+  declare readonly table: SchemaRelation;
   declared: DeclaredType | undefined;
   collation: string | undefined;
   isNotNull = false;
@@ -193,7 +193,7 @@ export class TableColumn extends SchemaObject {
   /** As attgenerated: `s` or `v`. */
   generated: string | undefined;
 
-  constructor(name: string, table: Relation) {
+  constructor(name: string, table: SchemaRelation) {
     super("column", name, undefined, table);
   }
 
@@ -201,20 +201,20 @@ export class TableColumn extends SchemaObject {
     return [...this.dependents.keys()].find(({ kind }) => kind === "default value");
   }
 
-  get sequences(): Relation[] {
-    return only(Relation, this.dependents.keys()).filter(({ form }) => form === "S");
+  get sequences(): SchemaRelation[] {
+    return only(SchemaRelation, this.dependents.keys()).filter(({ form }) => form === "S");
   }
 }
 
 export interface IndexKey {
   /** Absent for an expression. */
-  readonly column?: TableColumn;
+  readonly column?: SchemaColumn;
   readonly hasOwnClass?: boolean;
   readonly hasOwnCollation?: boolean;
 }
 
-export class TableIndex extends SchemaObject {
-  declare readonly table: Relation;
+export class SchemaIndex extends SchemaObject {
+  declare readonly table: SchemaRelation;
   keys: readonly IndexKey[] = [];
   method = "btree";
   isUnique = false;
@@ -224,47 +224,47 @@ export class TableIndex extends SchemaObject {
   /** For one that the files create, what two indexes share if they are alike. */
   signature: string | undefined;
 
-  constructor(name: string, table: Relation) {
+  constructor(name: string, table: SchemaRelation) {
     super("index", name, table.schema, table);
   }
 
-  get constraint(): TableConstraint | undefined {
-    return only(TableConstraint, this.dependencies)[0];
+  get constraint(): SchemaConstraint | undefined {
+    return only(SchemaConstraint, this.dependencies)[0];
   }
 }
 
-export class TableConstraint extends SchemaObject {
-  declare readonly table: Relation;
-  columns: readonly TableColumn[] = [];
+export class SchemaConstraint extends SchemaObject {
+  declare readonly table: SchemaRelation;
+  columns: readonly SchemaColumn[] = [];
   isValid = true;
   isInheritable = true;
   /** For a CHECK, the columns that it keeps from being null. Absent if its text couldn't be read. */
-  notNull: readonly TableColumn[] | undefined;
+  notNull: readonly SchemaColumn[] | undefined;
   check: Node | undefined;
   /** For a foreign key. */
-  target: Relation | undefined;
+  target: SchemaRelation | undefined;
 
   /** `form` is its contype. */
   constructor(
     name: string,
-    table: Relation,
+    table: SchemaRelation,
     readonly form: string,
   ) {
     super("constraint", name, undefined, table);
   }
 }
 
-export class TableTrigger extends SchemaObject {
-  declare readonly table: Relation;
+export class SchemaTrigger extends SchemaObject {
+  declare readonly table: SchemaRelation;
   /** Such a trigger is copied to each partition. */
   isForEachRow = false;
 
-  constructor(name: string, table: Relation) {
+  constructor(name: string, table: SchemaRelation) {
     super("trigger", name, undefined, table);
   }
 }
 
-export class Routine extends SchemaObject {
+export class StoredRoutine extends SchemaObject {
   isVolatile = true;
   isTrigger = false;
   /** The types of its input arguments. */

@@ -7,13 +7,13 @@ import { columnNameOf, conjunctsOf, uncast } from "./expressions.ts";
 import { type Forecast, workIf } from "./forecast.ts";
 import { indexLike } from "./indexes.ts";
 import { generatedName } from "./naming.ts";
-import { only, type Relation, type TableConstraint, TableIndex, TableTrigger } from "./objects.ts";
+import { only, type SchemaConstraint, SchemaIndex, type SchemaRelation, SchemaTrigger } from "./objects.ts";
 
-const foreignKeysOf = (table: Relation): TableConstraint[] =>
+const foreignKeysOf = (table: SchemaRelation): SchemaConstraint[] =>
   table.withAncestors.flatMap(({ constraints }) => constraints.filter(({ target }) => target));
 
 /** See ATExecAttachPartition. */
-export function attachPartition({ name, bound = {} }: PartitionCmd, parent: Relation, forecast: Forecast): void {
+export function attachPartition({ name, bound = {} }: PartitionCmd, parent: SchemaRelation, forecast: Forecast): void {
   const partition = forecast.model.relation(name);
   if (!partition) {
     forecast.giveUp();
@@ -33,7 +33,12 @@ export function attachPartition({ name, bound = {} }: PartitionCmd, parent: Rela
 }
 
 /** What a table gets from its parent, and what that does to others, whether it is attached or created as a partition. */
-export function joinParent(partition: Relation, parent: Relation, bound: PartitionBoundSpec, forecast: Forecast): void {
+export function joinParent(
+  partition: SchemaRelation,
+  parent: SchemaRelation,
+  bound: PartitionBoundSpec,
+  forecast: Forecast,
+): void {
   const rest = parent.defaultPartition?.family ?? [];
   forecast.lock(rest, "AccessExclusiveLock");
   for (const each of rest) forecast.workIfSure(each, checksOnKey(each, parent).length > 0 ? "unknown" : "scan");
@@ -49,15 +54,15 @@ export function joinParent(partition: Relation, parent: Relation, bound: Partiti
   partition.isDefaultPartition = bound.is_default === true;
   for (const column of partition.columns) column.isOwn = false;
   for (const index of parent.indexes) adoptIndex(index, partition, forecast);
-  for (const { name, isForEachRow, dependencies } of only(TableTrigger, parent.parts)) {
+  for (const { name, isForEachRow, dependencies } of only(SchemaTrigger, parent.parts)) {
     if (isForEachRow)
-      Object.assign(new TableTrigger(name, partition), { isForEachRow }).dependOn(
+      Object.assign(new SchemaTrigger(name, partition), { isForEachRow }).dependOn(
         dependencies.filter(({ kind }) => kind === "function"),
       );
   }
 }
 
-function adoptIndex(index: TableIndex, partition: Relation, forecast: Forecast): void {
+function adoptIndex(index: SchemaIndex, partition: SchemaRelation, forecast: Forecast): void {
   const alike = indexLike(index, partition, index.constraint !== undefined);
   if (!alike) forecast.work(partition.family, alike === null ? "scan" : "unknown");
   const child = (alike ?? copyIndex(index, partition, forecast)).dependOn([index], "auto");
@@ -66,12 +71,12 @@ function adoptIndex(index: TableIndex, partition: Relation, forecast: Forecast):
 
 const KEY_SUFFIXES: Readonly<Record<string, string>> = { p: "pkey", u: "key", x: "excl" };
 
-export function copyIndex(index: TableIndex, table: Relation, forecast: Forecast): TableIndex {
+export function copyIndex(index: SchemaIndex, table: SchemaRelation, forecast: Forecast): SchemaIndex {
   const { model } = forecast;
   const { method, isUnique, isPlain, signature, constraint } = index;
   const names = constraint?.form === "p" ? [] : index.keys.map(({ column }) => column?.name ?? "expr");
   const copy = model.add(
-    new TableIndex(generatedName(table, names, KEY_SUFFIXES[constraint?.form ?? ""] ?? "idx", model), table),
+    new SchemaIndex(generatedName(table, names, KEY_SUFFIXES[constraint?.form ?? ""] ?? "idx", model), table),
   );
   const keys = index.keys.map((key) => ({ ...key, column: table.column(key.column?.name) }));
   const used = [...index.dependencies, ...(constraint?.dependencies ?? [])].filter(({ kind }) => kind === "column");
@@ -83,7 +88,7 @@ export function copyIndex(index: TableIndex, table: Relation, forecast: Forecast
   return copy;
 }
 
-function checksOnKey(table: Relation, parent: Relation): TableConstraint[] {
+function checksOnKey(table: SchemaRelation, parent: SchemaRelation): SchemaConstraint[] {
   const isKey = (name: string): boolean => parent.partitionKey.some((key) => !key || key.name === name);
   return table.constraints.filter(
     ({ form, isValid, columns }) => form === "c" && isValid && columns.some(({ name }) => isKey(name)),
@@ -91,7 +96,11 @@ function checksOnKey(table: Relation, parent: Relation): TableConstraint[] {
 }
 
 /** PostgreSQL skips the scan if a CHECK implies the bound. Only a CHECK that repeats the bound is recognised here. */
-function needsBoundCheck(table: Relation, parent: Relation, bound: PartitionBoundSpec): boolean | undefined {
+function needsBoundCheck(
+  table: SchemaRelation,
+  parent: SchemaRelation,
+  bound: PartitionBoundSpec,
+): boolean | undefined {
   const checks = checksOnKey(table, parent);
   if (checks.length === 0 || bound.strategy === "h") return true;
   const [key, another] = parent.partitionKey;
@@ -117,7 +126,7 @@ function needsBoundCheck(table: Relation, parent: Relation, bound: PartitionBoun
   return isImplied ? false : undefined;
 }
 
-export function detachPartition({ name, concurrent }: PartitionCmd, parent: Relation, forecast: Forecast): void {
+export function detachPartition({ name, concurrent }: PartitionCmd, parent: SchemaRelation, forecast: Forecast): void {
   const partition = forecast.model.relation(name);
   if (!partition) {
     forecast.giveUp();
@@ -137,7 +146,7 @@ export function detachPartition({ name, concurrent }: PartitionCmd, parent: Rela
   partition.isDefaultPartition = false;
   for (const column of partition.columns) column.isOwn = true;
   for (const part of partition.parts) {
-    if (part instanceof TableTrigger && parent.part("trigger", part.name)) forecast.model.remove(part);
+    if (part instanceof SchemaTrigger && parent.part("trigger", part.name)) forecast.model.remove(part);
     else part.release(part.dependencies.filter((each) => each === parent || each.table === parent));
   }
 }

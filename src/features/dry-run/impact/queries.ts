@@ -4,7 +4,7 @@ import { as, nodesOf } from "../../../sql/parser.ts";
 import { nameParts, nodeFields } from "../names.ts";
 import { columnNameOf, conjunctsOf, objectsUsedBy, tablesNamedIn, uncast } from "./expressions.ts";
 import type { Forecast } from "./forecast.ts";
-import { only, Relation, type SchemaObject, TableColumn } from "./objects.ts";
+import { only, SchemaColumn, type SchemaObject, SchemaRelation } from "./objects.ts";
 import type { SchemaModel } from "./schema.ts";
 
 const WRITE_KINDS = ["InsertStmt", "UpdateStmt", "DeleteStmt", "MergeStmt"];
@@ -13,10 +13,10 @@ const writesIn = (tree: object): Node[] =>
   [...nodesOf(tree)].filter((node) => WRITE_KINDS.some((kind) => kind in node));
 
 /** How far PostgreSQL takes a query: rewriting expands its views, and planning its partitions too. */
-export type Stage = "parsed" | "rewritten" | "planned";
+type Stage = "parsed" | "rewritten" | "planned";
 
 /** Takes its locks, and returns the relations. */
-export function lockQuery(query: object, stage: Stage, forecast: Forecast): Relation[] {
+export function lockQuery(query: object, stage: Stage, forecast: Forecast): SchemaRelation[] {
   const { model } = forecast;
   const relations = new Set(tablesNamedIn(query).flatMap((name) => model.relation(name) ?? []));
   for (const relation of stage === "parsed" ? [] : relations) {
@@ -31,8 +31,8 @@ export function lockQuery(query: object, stage: Stage, forecast: Forecast): Rela
   return [...relations];
 }
 
-export const sourcesOfView = ({ dependencies }: Relation): Relation[] =>
-  only(Relation, new Set(dependencies.map((each) => (each instanceof TableColumn ? each.table : each))));
+export const sourcesOfView = ({ dependencies }: SchemaRelation): SchemaRelation[] =>
+  only(SchemaRelation, new Set(dependencies.map((each) => (each instanceof SchemaColumn ? each.table : each))));
 
 export function runRows(statement: Node, forecast: Forecast): void {
   const { model } = forecast;
@@ -55,7 +55,7 @@ export function runRows(statement: Node, forecast: Forecast): void {
 }
 
 /** An index finds the rows by a constant. */
-function isKeyed(where: Node | undefined, table: Relation): boolean {
+function isKeyed(where: Node | undefined, table: SchemaRelation): boolean {
   return conjunctsOf(where).some((term) => {
     const { name, lexpr, rexpr } = as("A_Expr", term) ?? {};
     const isConstant = (as("List", rexpr)?.items ?? [rexpr]).every(
@@ -70,7 +70,7 @@ function isKeyed(where: Node | undefined, table: Relation): boolean {
 }
 
 /** What a view or a policy is sure to depend on. A column whose table isn't certain is left out. */
-export function dependenciesOf(tree: object, model: SchemaModel, own?: Relation): (SchemaObject | undefined)[] {
+export function dependenciesOf(tree: object, model: SchemaModel, own?: SchemaRelation): (SchemaObject | undefined)[] {
   const named = tablesNamedIn(tree);
   const tables = [...new Set([own, ...named.map((name) => model.relation(name))])];
   const nodes = [...nodesOf(tree)];
@@ -78,7 +78,7 @@ export function dependenciesOf(tree: object, model: SchemaModel, own?: Relation)
     tables.slice(1).includes(undefined) ||
     nodes.some((node) => "RangeSubselect" in node || "CommonTableExpr" in node || "RangeFunction" in node);
   const aliases = new Set(nodes.map((node) => as("ResTarget", node)?.name));
-  const called = (alias: string | undefined, among: readonly RangeVar[]): (Relation | undefined)[] => [
+  const called = (alias: string | undefined, among: readonly RangeVar[]): (SchemaRelation | undefined)[] => [
     ...new Set(
       among.filter((each) => (each.alias?.aliasname ?? each.relname) === alias).map((each) => model.relation(each)),
     ),
@@ -111,7 +111,7 @@ function sourcesIn(node: Node | undefined): RangeVar[] {
 function starredColumns(
   { targetList = [], fromClause = [], withClause }: SelectStmt,
   model: SchemaModel,
-): TableColumn[] {
+): SchemaColumn[] {
   const sources = withClause ? [] : fromClause.flatMap(sourcesIn);
   return targetList
     .map((node) => as("ResTarget", node)?.val)

@@ -5,9 +5,9 @@ import { as, textOf } from "../../../sql/parser.ts";
 import { bodyOf } from "../code.ts";
 import { nameOf, optionOf } from "../names.ts";
 import { takesJust } from "./drops.ts";
-import { statementsIn } from "./expressions.ts";
+import { parsedOrNothing } from "./expressions.ts";
 import type { Forecast } from "./forecast.ts";
-import { Routine } from "./objects.ts";
+import { StoredRoutine } from "./objects.ts";
 import { dependenciesOf, lockQuery } from "./queries.ts";
 
 const languageIn = (options: readonly Node[] | undefined): string | undefined =>
@@ -24,7 +24,7 @@ export function createRoutine(
     .map(({ argType }) => model.declared(argType));
   const [schema, name] = [model.homeOf(funcname), nameOf("function", funcname).name];
   const routine =
-    model.routines([schema, name]).find((each) => takesJust(each, takes)) ?? model.add(new Routine(name, schema));
+    model.routines([schema, name]).find((each) => takesJust(each, takes)) ?? model.add(new StoredRoutine(name, schema));
   const language = languageIn(options) ?? "sql";
   const mayInline =
     language === "sql" && !optionOf(options, "set") && !as("Boolean", optionOf(options, "security"))?.boolval;
@@ -38,7 +38,7 @@ export function createRoutine(
   if (!circumstances.checksBodies && !sql_body) return;
   if (!sql_body) checkBody(language, forecast);
   if (language === "sql")
-    lockQuery(sql_body ?? statementsIn(bodyOf(statement), circumstances.parser), "rewritten", forecast);
+    lockQuery(sql_body ?? parsedOrNothing(bodyOf(statement), circumstances.parser), "rewritten", forecast);
 }
 
 export function runBlock(options: readonly Node[] | undefined, forecast: Forecast): void {

@@ -14,12 +14,12 @@ import { createIndex, reindex } from "./indexes.ts";
 import {
   DataType,
   only,
-  Relation,
-  Routine,
+  SchemaConstraint,
+  SchemaIndex,
   SchemaObject,
-  TableConstraint,
-  TableIndex,
-  TableTrigger,
+  SchemaRelation,
+  SchemaTrigger,
+  StoredRoutine,
 } from "./objects.ts";
 import { dependenciesOf, lockQuery, runRows, sourcesOfView } from "./queries.ts";
 import { createRoutine, runBlock } from "./routines.ts";
@@ -54,7 +54,7 @@ function loseTrack(_fields: unknown, forecast: Forecast): void {
 }
 
 /** Locks the table that a statement is about, and returns it. */
-function lockedTable(name: unknown, mode: LockMode, forecast: Forecast): Relation | undefined {
+function lockedTable(name: unknown, mode: LockMode, forecast: Forecast): SchemaRelation | undefined {
   const table = forecast.model.relation(name);
   if (!table) forecast.giveUp();
   forecast.lock([table], mode);
@@ -117,7 +117,7 @@ const STATEMENT_RULES: { readonly [Kind in NodeKind]?: StatementRule<Kind> } = {
   AlterFunctionStmt({ func, actions }, { model }) {
     const routine = objectNamed("OBJECT_FUNCTION", { ObjectWithArgs: func }, model);
     const volatility = textOf(optionOf(actions, "volatility"));
-    if (routine instanceof Routine)
+    if (routine instanceof StoredRoutine)
       Object.assign(
         routine,
         { inlinable: routine.inlinable && "" },
@@ -128,7 +128,7 @@ const STATEMENT_RULES: { readonly [Kind in NodeKind]?: StatementRule<Kind> } = {
     const moved = objectNamed(objectType, relation ?? object, forecast.model);
     if (!moved) return;
     if (!(moved instanceof DataType)) forecast.retire(moved, "moves");
-    const [table] = only(Relation, [moved]);
+    const [table] = only(SchemaRelation, [moved]);
     const along = table
       ? [
           ...table.indexes,
@@ -136,13 +136,13 @@ const STATEMENT_RULES: { readonly [Kind in NodeKind]?: StatementRule<Kind> } = {
           ...only(DataType, table.dependents.keys()),
         ]
       : [];
-    forecast.lock(only(Relation, [moved, ...along]), "AccessExclusiveLock");
+    forecast.lock(only(SchemaRelation, [moved, ...along]), "AccessExclusiveLock");
     for (const each of [moved, ...along]) each.schema = newschema;
   },
   CommentStmt({ objtype = "", object }, forecast) {
     const subject = objectNamed(objtype, object, forecast.model);
-    if (subject instanceof Relation || subject?.kind === "column")
-      forecast.lock([subject.table ?? (subject as Relation)], "ShareUpdateExclusiveLock");
+    if (subject instanceof SchemaRelation || subject?.kind === "column")
+      forecast.lock([subject.table ?? (subject as SchemaRelation)], "ShareUpdateExclusiveLock");
     else if (subject && !subject.schema) forecast.lock([subject.table], "AccessShareLock");
     // We don't hold the columns of a new view.
     else if (objtype === "OBJECT_COLUMN")
@@ -158,7 +158,7 @@ const STATEMENT_RULES: { readonly [Kind in NodeKind]?: StatementRule<Kind> } = {
       if (replaced) model.remove(replaced);
       const used = [...nameParts(columns).map((name) => each.column(name)), ...columnsIn(whenClause, each)];
       const routine = model.routines(funcname).find(({ takes }) => takes.length === 0);
-      Object.assign(new TableTrigger(trigname, each), { isForEachRow: row === true }).dependOn([routine, ...used]);
+      Object.assign(new SchemaTrigger(trigname, each), { isForEachRow: row === true }).dependOn([routine, ...used]);
     }
   },
   CreatePolicyStmt: ({ table, policy_name, qual, with_check }, forecast) =>
@@ -218,7 +218,7 @@ function define(
       .dependOn(dependenciesOf(code, model, table).filter((each) => each !== table));
 }
 
-function ownSequence(sequence: Relation | undefined, options: AlterSeqStmt["options"], forecast: Forecast): void {
+function ownSequence(sequence: SchemaRelation | undefined, options: AlterSeqStmt["options"], forecast: Forecast): void {
   const owner = nameParts(optionOf(options, "owned_by"));
   if (!sequence || owner.length === 0) return;
   const table = forecast.model.relation(owner.slice(0, -1));
@@ -251,7 +251,7 @@ function renameObject(
   }
   const subject = objectNamed(renameType, [relation ?? object, subname], model);
   // ALTER TABLE may rename an index too, and then locks it as it would a table.
-  if (subject instanceof TableIndex)
+  if (subject instanceof SchemaIndex)
     forecast.lock([subject], renameType === "OBJECT_INDEX" ? "ShareUpdateExclusiveLock" : "AccessExclusiveLock");
   else if (relation) forecast.lock([model.relation(relation)], "AccessExclusiveLock");
   if (!subject) return;
@@ -259,7 +259,7 @@ function renameObject(
     forecast.retire(subject, "renames");
   const { table, kind, name } = subject;
   const isInherited =
-    kind === "column" || (subject instanceof TableConstraint && /[cn]/.test(subject.form) && subject.isInheritable);
+    kind === "column" || (subject instanceof SchemaConstraint && /[cn]/.test(subject.form) && subject.isInheritable);
   const heirs =
     (isInherited ? table?.family : kind === "trigger" && forecast.major >= 15 ? table?.withPartitions : []) ?? [];
   forecast.lock(heirs, "AccessExclusiveLock");
@@ -270,7 +270,7 @@ function renameObject(
       /^(index|constraint|type|composite type|default value)$/.test(each.kind) &&
       each.table === table,
   );
-  forecast.lock(only(Relation, twins), "AccessExclusiveLock");
+  forecast.lock(only(SchemaRelation, twins), "AccessExclusiveLock");
   for (const each of new Set([subject, ...twins, ...heirs.flatMap((heir) => heir.part(kind, name) ?? [])]))
     model.rename(each, newname);
 }

@@ -6,7 +6,7 @@ import { commandsOf } from "../subjects.ts";
 import { constraintsOf } from "./columns.ts";
 import type { Forecast, SlowPart } from "./forecast.ts";
 import { generatedName } from "./naming.ts";
-import type { Relation, TableColumn } from "./objects.ts";
+import type { SchemaColumn, SchemaRelation } from "./objects.ts";
 import { Tokens } from "./tokens.ts";
 
 /** A `brief` step takes a blocking lock for a moment. A `concurrent` one must not time out, or it leaves an invalid index. */
@@ -33,7 +33,7 @@ export function patientForm(forecast: Forecast): string {
   const tokens = tokensOf(forecast);
   const { removeType, objects = [], behavior } = as("DropStmt", forecast.statement) ?? {};
   const isOnOneTable =
-    forecast.locks.size === 1 && ![...forecast.locks.keys()].some((each) => (each as Relation).isPartitioned);
+    forecast.locks.size === 1 && ![...forecast.locks.keys()].some((each) => (each as SchemaRelation).isPartitioned);
   const mayBeConcurrent =
     removeType === "OBJECT_INDEX" && objects.length === 1 && behavior !== "DROP_CASCADE" && isOnOneTable;
   return scriptOf([mayBeConcurrent ? ["concurrent", tokens.with("concurrently", /^index$/i)] : ["brief", `${tokens}`]]);
@@ -79,7 +79,7 @@ class SaferAlter {
   readonly #head: string;
   readonly #texts: Tokens[];
   readonly #commands: AlterTableCmd[];
-  readonly #table: Relation | undefined;
+  readonly #table: SchemaRelation | undefined;
   readonly #isOnly: boolean;
 
   constructor(
@@ -115,8 +115,8 @@ class SaferAlter {
   }
 
   #hasSaferForm(part: SlowPart): boolean {
-    const table = this.#table as Relation;
-    const isProvable = ({ declared }: TableColumn): boolean => declared?.isArray || declared?.type.category !== "C";
+    const table = this.#table as SchemaRelation;
+    const isProvable = ({ declared }: SchemaColumn): boolean => declared?.isArray || declared?.type.category !== "C";
     if ("notNull" in part) return isProvable(part.notNull);
     // Triggers would take a backfill for a change to every row.
     if ("backfill" in part)
@@ -142,7 +142,7 @@ class SaferAlter {
     return names.map((name) => this.forecast.model.quoted(name)).join(", ");
   }
 
-  #notNull({ name, table }: TableColumn): SaferStep[] {
+  #notNull({ name, table }: SchemaColumn): SaferStep[] {
     const column = this.#quoted([name]);
     const check = this.#quoted([generatedName(table, [name], "filled", this.forecast.model)]);
     return [
@@ -168,7 +168,7 @@ class SaferAlter {
       after.push(this.#alter(`add ${text}`));
       return [];
     }
-    const table = this.forecast.model.fullName(this.#table as Relation);
+    const table = this.forecast.model.fullName(this.#table as SchemaRelation);
     const columns = this.#quoted(column ? [column.name] : nameParts(keys));
     const extras = `${including ? ` include (${this.#quoted(nameParts(including))})` : ""}${nulls_not_distinct ? " nulls not distinct" : ""}`;
     const isDeferred = body.has("initially", "deferred");
@@ -206,7 +206,7 @@ class SaferAlter {
     };
     const commands = parts.flatMap((part) => {
       if ("constraint" in part) return this.#constraint(part, take(part.constraint), after);
-      const { backfill } = part as Extract<SlowPart, { backfill: TableColumn }>;
+      const { backfill } = part as Extract<SlowPart, { backfill: SchemaColumn }>;
       const column = this.#quoted([backfill.name]);
       const value = take(clauses.find(({ contype }) => contype === "CONSTR_DEFAULT"));
       const notNull = clauses.find(({ contype }) => contype === "CONSTR_NOTNULL");

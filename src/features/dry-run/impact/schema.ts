@@ -2,7 +2,15 @@ import type { TypeName } from "libpg-query";
 import { as, textOf } from "../../../sql/parser.ts";
 import { ident } from "../../../sql/quote.ts";
 import { nameOf, nameParts } from "../names.ts";
-import { DataType, type DeclaredType, only, Relation, Routine, SchemaObject, TableIndex } from "./objects.ts";
+import {
+  DataType,
+  type DeclaredType,
+  only,
+  SchemaIndex,
+  SchemaObject,
+  SchemaRelation,
+  StoredRoutine,
+} from "./objects.ts";
 
 export interface ServerFacts {
   readonly major: number;
@@ -58,7 +66,7 @@ export class SchemaModel {
   remove(object: SchemaObject): void {
     this.#byName.get(object.name)?.delete(object);
     object.table?.parts.delete(object);
-    if (object instanceof Relation) for (const parent of object.parents) object.disinherit(parent);
+    if (object instanceof SchemaRelation) for (const parent of object.parents) object.disinherit(parent);
     object.release();
   }
 
@@ -74,20 +82,20 @@ export class SchemaModel {
   }
 
   /** Each of these takes a name in any of the shapes that the parser gives one. */
-  relation(value: unknown): Relation | undefined {
-    return only(Relation, this.visible(value))[0];
+  relation(value: unknown): SchemaRelation | undefined {
+    return only(SchemaRelation, this.visible(value))[0];
   }
 
-  index(value: unknown): TableIndex | undefined {
-    return only(TableIndex, this.visible(value))[0];
+  index(value: unknown): SchemaIndex | undefined {
+    return only(SchemaIndex, this.visible(value))[0];
   }
 
   type(value: unknown): DataType | undefined {
     return only(DataType, this.visible(value))[0];
   }
 
-  routines(value: unknown): Routine[] {
-    return only(Routine, this.visible(value));
+  routines(value: unknown): StoredRoutine[] {
+    return only(StoredRoutine, this.visible(value));
   }
 
   /** Those with the name, in the order of the search path. */
@@ -125,15 +133,15 @@ export class SchemaModel {
     return `${kind} ${kind === "default value" ? "for " : ""}${this.quoted(name)} on ${this.fullName(table)}`;
   }
 
-  addRelation(name: string, schema: string | undefined, form: string): Relation {
-    const relation = this.add(new Relation(name, schema, form));
+  addRelation(name: string, schema: string | undefined, form: string): SchemaRelation {
+    const relation = this.add(new SchemaRelation(name, schema, form));
     if (form !== "S")
       this.add(Object.assign(new DataType(name, schema), { category: "C" })).dependOn([relation], "auto");
     return relation;
   }
 
   /** Takes the place of the part of that kind and name, if there is one. */
-  addPart(kind: string, name: string, table: Relation): SchemaObject {
+  addPart(kind: string, name: string, table: SchemaRelation): SchemaObject {
     const replaced = table.part(kind, name);
     if (replaced) this.remove(replaced);
     return this.add(new SchemaObject(kind, name, undefined, table));
