@@ -7,7 +7,7 @@ export type Depth = "plan" | "types" | "syntax";
 /** What a statement does to a table: changes only the catalog, reads every row, or copies every row. */
 export type Work = "instant" | "scan" | "rewrite" | "unknown";
 
-export interface TableImpact {
+interface TableImpact {
   readonly table: string;
   readonly work: Work;
   /** An estimate. Absent if the server has none. */

@@ -4,7 +4,7 @@ import type { DeclaredType } from "./objects.ts";
 export type CastContext = "assignment" | "explicit";
 
 /** With any domains taken off. Undefined if one is over a type that isn't known. */
-export function baseOf(declared: DeclaredType | undefined): DeclaredType | undefined {
+function baseOf(declared: DeclaredType | undefined): DeclaredType | undefined {
   return declared?.type.isDomain && !declared.isArray ? baseOf(declared.type.base) : declared;
 }
 

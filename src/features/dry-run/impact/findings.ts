@@ -13,7 +13,7 @@ export interface HeldLock {
   readonly line: number;
 }
 
-export type HeldLocks = ReadonlyMap<SchemaRelation | SchemaIndex, HeldLock>;
+type HeldLocks = ReadonlyMap<SchemaRelation | SchemaIndex, HeldLock>;
 
 /** From here on, a scan or a rewrite takes long enough for waiting sessions to notice. */
 const LARGE = { rows: 10_000, bytes: 8 * 2 ** 20 };

@@ -25,7 +25,7 @@ import { applyRules, isAboutRows, isIncidental } from "./rules.ts";
 import type { SchemaModel } from "./schema.ts";
 
 /** What a dry run knows beyond the database. */
-export interface Outlook {
+interface Outlook {
   /** For each name, the last statement that gives it to something. */
   readonly lastGiven: ReadonlyMap<string, number>;
   /** The lock timeout that the caller chose. */

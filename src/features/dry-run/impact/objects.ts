@@ -206,7 +206,7 @@ export class SchemaColumn extends SchemaObject {
   }
 }
 
-export interface IndexKey {
+interface IndexKey {
   /** Absent for an expression. */
   readonly column?: SchemaColumn;
   readonly hasOwnClass?: boolean;
