@@ -52,6 +52,8 @@ export interface Input {
   readonly operator?: true;
   /** It holds a path, for `core/files.ts`. A model has it only where the operator has named a folder for files. */
   readonly namesFile?: true;
+  /** What a model is told of it, where its name doesn't say how to write it. */
+  readonly forModel?: string;
   /** The front ends that leave it out. */
   readonly omit?: readonly FrontEnd[];
 }

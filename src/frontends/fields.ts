@@ -70,7 +70,8 @@ export function fieldsFor(input: string, declared: Input, frontEnd: FrontEnd): I
   if (declared.omit?.includes(frontEnd) || (isModel && declared.operator)) return [];
   const { alias, inline, required = false } = declared;
   const field = (name: string, schema: z.ZodType): InputField => ({ name, input, schema, required });
-  const own = field(input, schemaOf(declared, frontEnd));
+  const schema = schemaOf(declared, frontEnd);
+  const own = field(input, declared.forModel ? schema.describe(declared.forModel) : schema);
   const asText = inline
     ? [
         field(

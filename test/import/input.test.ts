@@ -92,6 +92,7 @@ test("a model reads files only in the operator's folder", async () => {
   const file = tempFile("list.csv", LIST);
   const mcp = await openMcp(["--dsn-secret", db.dsn, "--files", dirname(file)]);
   expect((await mcp.call("preview", { sql: UPDATE, input: `${PRICES}=list.csv` })).effect.row_count).toBe(2);
+  expect((await mcp.tools()).preview.inputSchema.properties.input.description).toContain("=file.csv");
   const outside = await mcp.query("table p", { input: [`p=${tempFile("other.csv", LIST)}`] });
   expect(outside.error).toContain("not inside the folder");
   const without = await openMcp(["--dsn-secret", db.dsn]);

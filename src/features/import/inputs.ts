@@ -21,6 +21,7 @@ export const INPUT_FILES = {
     kind: "list",
     placeholder: "name(column type, …)=file",
     namesFile: true,
+    forModel: "A CSV file as a table: t(col type, …)=file.csv",
     help: "a CSV file that the statement reads as a table; repeat it for more",
   },
   ...CSV_INPUTS,
