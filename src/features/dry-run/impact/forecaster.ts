@@ -35,7 +35,8 @@ interface Outlook {
 /** Foretells each statement in turn, and follows the locks and the settings of the transaction that it is in. */
 export class Forecaster {
   readonly #held = new Map<SchemaRelation | SchemaIndex, HeldLock>();
-  #settings: SettingAssignment[] = [];
+  readonly #heldByName = new Map<string, Set<SchemaRelation | SchemaIndex>>();
+#settings: SettingAssignment[] = [];
   /** A missing timeout is reported once in a file. */
   #hasWarnedOfTimeout = false;
 
@@ -69,6 +70,7 @@ export class Forecaster {
 
   endTransaction(): void {
     this.#held.clear();
+this.#heldByName.clear();
     this.#settings = this.#settings.filter(({ isLocal }) => !isLocal);
     for (const { freshLabels } of this.model.freshEnums.keys()) freshLabels.clear();
     this.model.freshEnums.clear();
@@ -106,16 +108,15 @@ export class Forecaster {
   #take({ locks, works, statement }: Forecast, piece: Piece): RelationLock[] {
     const taken = new Set<SchemaRelation | SchemaIndex>();
     for (const [object, mode] of locks) {
-      const before = this.#held.get(object)?.mode;
+      this.#heldByName.set(object.name, (this.#heldByName.get(object.name) ?? new Set<typeof object>()).add(object));
+const before = this.#held.get(object)?.mode;
       if (strongestLock([before, mode]) === before) continue;
       this.#held.set(object, { mode, statement: piece.statement, line: piece.line });
       taken.add(object);
     }
     const named = new Set(stringsIn(statement));
     // A rehearsal can't see a lock being taken again, and lists those that are held on what the statement names.
-    const namesakes = [...named]
-      .flatMap((name) => this.model.named(name) as SchemaRelation[])
-      .filter((each) => this.#held.has(each));
+    const namesakes = [...named].flatMap((name) => [...(this.#heldByName.get(name) ?? [])].filter((each) => each.name === name));
     const listed = [...new Set([...locks.keys(), ...namesakes])].flatMap((object): RelationLock[] => {
       const { mode, statement: since } = this.#held.get(object) as HeldLock;
       const isUsed = taken.has(object) || named.has(object.name) || works.get(object as SchemaRelation) === "rewrite";
