@@ -16,7 +16,8 @@ const send = useQueue(db);
 const afpsql = commandLine(db);
 const files = (...texts) => texts.map((text, at) => ({ path: `${at}.sql`, text }));
 const dryRun = (text, more = {}) => send({ code: "dry_run", sql_file: files(text), ...more });
-const alarmsIn = (frames) => frames.flatMap(({ findings = [], line }) => findings.map(({ code, severity }) => `${line} ${code} ${severity}`));
+const alarmsIn = (frames) =>
+  frames.flatMap(({ findings = [], line }) => findings.map(({ code, severity }) => `${line} ${code} ${severity}`));
 const write = { permission: "write" };
 
 describe("a failure that the catalog foretells", () => {
@@ -32,7 +33,10 @@ describe("a failure that the catalog foretells", () => {
     ["2BP01", "drop type st"],
     ["2BP01", "drop table acct"],
     ["2BP01", "alter table acct drop total"],
-    ["2BP01", "create view v as select m.* from media m; alter table media rename size to bytes; alter table media drop bytes"],
+    [
+      "2BP01",
+      "create view v as select m.* from media m; alter table media rename size to bytes; alter table media drop bytes",
+    ],
     ["2BP01", "create table t (id int references acct); drop view totals; drop table acct"],
     ["42846", "alter table acct alter s type other using s::other"],
     ["42846", "create type third as enum ('a'); alter table acct alter s type third using s::third"],
@@ -41,7 +45,9 @@ describe("a failure that the catalog foretells", () => {
     ["42830", "create table t (id int references media (id))"],
   ])("%s: %s", async (sqlstate, text) => {
     expect((await dryRun(text)).filter(isFault)).toMatchObject([{ sqlstate }]);
-    expect((await send({ code: "rehearse", sql_file: files(text), options: write })).at(-1)).toMatchObject({ sqlstate });
+    expect((await send({ code: "rehearse", sql_file: files(text), options: write })).at(-1)).toMatchObject({
+      sqlstate,
+    });
   });
 
   test.each([
@@ -74,16 +80,25 @@ describe("findings", () => {
   const timed = "set lock_timeout = '1s';\n";
   test.each([
     ["alter table acct add x int;\nalter table media add x int", ["1 no_lock_timeout warning"]],
-    [`${timed}alter table acct alter name type text, alter name set not null, drop constraint named`, ["2 blocking_work danger"]],
+    [
+      `${timed}alter table acct alter name type text, alter name set not null, drop constraint named`,
+      ["2 blocking_work danger"],
+    ],
     [`${timed}alter table acct alter name set not null`, []],
     [`${timed}create index on media (id)`, ["2 blocking_work warning"]],
-    [`${timed}alter table media add x int;\nupdate acct set note = 'x';\nupdate acct set note = 'y' where id = 1`, ["3 lock_held danger"]],
+    [
+      `${timed}alter table media add x int;\nupdate acct set note = 'x';\nupdate acct set note = 'y' where id = 1`,
+      ["3 lock_held danger"],
+    ],
     [`${timed}alter table media drop size`, ["2 data_loss danger", "2 breaking_change warning"]],
     [`${timed}truncate media;\ndelete from acct`, ["2 data_loss danger", "3 data_loss danger", "3 lock_held danger"]],
     [`${timed}alter table media rename to assets`, ["2 breaking_change warning"]],
     [`${timed}alter table media rename to assets;\ncreate view media as table assets`, []],
     [`${timed}alter table unused add x int not null`, ["2 blocking_work warning", "2 required_column warning"]],
-    ["create table t (id int, a text);\ninsert into t values (1, 'a');\ncreate index on t (a);\nalter table t alter id type bigint, drop a;\ndrop table t", []],
+    [
+      "create table t (id int, a text);\ninsert into t values (1, 'a');\ncreate index on t (a);\nalter table t alter id type bigint, drop a;\ndrop table t",
+      [],
+    ],
   ])("%s", async (text, alarms) => {
     expect(alarmsIn(await dryRun(text))).toEqual(alarms);
   });
@@ -100,12 +115,15 @@ describe("findings", () => {
   });
 
   test("after code that isn't followed, work that depends on the table is unknown", async () => {
-    const frames = await dryRun("do $$ begin alter table acct drop constraint named; end $$; alter table acct alter name set not null");
+    const frames = await dryRun(
+      "do $$ begin alter table acct drop constraint named; end $$; alter table acct alter name set not null",
+    );
     expect(frames.map(({ impact }) => impact.work)).toEqual(["unknown", "unknown"]);
   });
 
   test("--fail-on sets the exit status, unless a comment accepts the finding", async () => {
-    const statusOf = async (level, text) => (await afpsql(["--dry-run", "--fail-on", level, "--sql-file", sqlFile(text)])).status;
+    const statusOf = async (level, text) =>
+      (await afpsql(["--dry-run", "--fail-on", level, "--sql-file", sqlFile(text)])).status;
     expect(await statusOf("danger", "alter table media rename to assets")).toBe(0);
     expect(await statusOf("warning", "alter table media rename to assets;\nselect 1")).toBe(1);
     const accepted = "-- afpsql: accept data_loss\nalter table media drop size;\nalter table media drop id";
@@ -115,7 +133,9 @@ describe("findings", () => {
   test("--output github puts each on its line, with the safer script", async () => {
     const file = sqlFile(["set lock_timeout = 100", "create index on acct (note)"]);
     const { stdout } = await afpsql(["--dry-run", "--output", "github", "--sql-file", file]);
-    expect(stdout).toMatch(/^::error file=.*,line=2,title=blocking_work::It scans public.acct .*%0Acreate index concurrently on acct \(note\);/);
+    expect(stdout).toMatch(
+      /^::error file=.*,line=2,title=blocking_work::It scans public.acct .*%0Acreate index concurrently on acct \(note\);/,
+    );
   });
 });
 
@@ -128,7 +148,10 @@ describe("a role with no privilege", () => {
   test("gets the impact, and waits for no lock", async () => {
     const holder = await connect(db.dsn);
     await holder.query("begin; lock acct");
-    const frames = await sendAs({ code: "dry_run", sql_file: files("alter table acct alter note type varchar(5); alter table acct add x int not null") });
+    const frames = await sendAs({
+      code: "dry_run",
+      sql_file: files("alter table acct alter note type varchar(5); alter table acct add x int not null"),
+    });
     await holder.end();
     expect(frames[0].impact).toMatchObject({ work: "rewrite", tables: [{ rows: 20000 }] });
     expect(alarmsIn(frames)).toContain("1 required_column danger");
@@ -148,29 +171,44 @@ describe("autocommit", () => {
   });
 
   test("each statement and each block commits on its own, and an error says what is kept", async () => {
-    const text = "create table kept (n int);\ncreate index concurrently on kept (n);\nbegin;\ninsert into kept values (1);\nselect 1 / (n - 1) from kept;\ncommit";
+    const text =
+      "create table kept (n int);\ncreate index concurrently on kept (n);\nbegin;\ninsert into kept values (1);\nselect 1 / (n - 1) from kept;\ncommit";
     expect((await dryRun(text, { autocommit: true })).filter(isFault)).toEqual([]);
     const frames = await send({ code: "query", sql_file: files(text), autocommit: true, options: write });
-    expect(frames.at(-1)).toMatchObject({ sqlstate: "22012", line: 5, hint: "The statements before line 3 are committed." });
-    expect(await db.rows("select (select count(*)::int from kept) as rows, to_regclass('kept_n_idx')::text as index")).toEqual([{ rows: 0, index: "kept_n_idx" }]);
+    expect(frames.at(-1)).toMatchObject({
+      sqlstate: "22012",
+      line: 5,
+      hint: "The statements before line 3 are committed.",
+    });
+    expect(
+      await db.rows("select (select count(*)::int from kept) as rows, to_regclass('kept_n_idx')::text as index"),
+    ).toEqual([{ rows: 0, index: "kept_n_idx" }]);
   });
 
   test("a file that would be refused halfway doesn't start", async () => {
-    const frames = await send({ code: "query", sql_file: files("create table never (); begin; vacuum; commit"), autocommit: true, options: write });
+    const frames = await send({
+      code: "query",
+      sql_file: files("create table never (); begin; vacuum; commit"),
+      autocommit: true,
+      options: write,
+    });
     expect(frames).toMatchObject([{ error_code: "invalid_request", statement: 3 }]);
     expect(await db.value("select to_regclass('never')")).toBeNull();
   });
 
   test("a timeout holds for the rest of the file, and no longer", async () => {
-    const text = "set lock_timeout = '2s'; show lock_timeout; reset lock_timeout; show lock_timeout; set lock_timeout = 70";
+    const text =
+      "set lock_timeout = '2s'; show lock_timeout; reset lock_timeout; show lock_timeout; set lock_timeout = 70";
     const frames = await send({ code: "query", sql_file: files(text), autocommit: true, options: write });
     frames.push(...(await send({ code: "query", sql: "show lock_timeout" })));
-    expect(frames.flatMap(({ rows }) => JSON.parse(rows.text))).toEqual(["2s", "5s", "5s"].map((lock_timeout) => ({ lock_timeout })));
+    expect(frames.flatMap(({ rows }) => JSON.parse(String(rows)))).toEqual(
+      ["2s", "5s", "5s"].map((lock_timeout) => ({ lock_timeout })),
+    );
   });
 });
 
 test("a rehearsal shows the plan of an EXPLAIN, with the file's index in it", async () => {
   const text = "create index by_note on acct (note); explain select from acct where note = 'x'";
   const frames = await send({ code: "rehearse", sql_file: files(text), options: write });
-  expect(frames[1].rows.text).toContain("by_note");
+  expect(String(frames[1].rows)).toContain("by_note");
 });

@@ -151,9 +151,10 @@ export class Cli implements Host {
   }
 }
 
-/** Lets an error frame set the exit status. */
+/** Lets an error frame, or one that has `failed`, set the exit status. */
 export function noted(frame: Frame): Frame {
   if (frame.code === "error" && frame.error_code === "invalid_request") process.exitCode ||= 2;
   else if (frame.code === "error" || frame.code === "sql_error") process.exitCode ||= 1;
+  else if ("failed" in frame && frame.failed === true) process.exitCode ||= 1;
   return frame;
 }

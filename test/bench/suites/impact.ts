@@ -30,14 +30,37 @@ export default async ({ dsn, client }) => {
 
   const squawk = join(installPeer("squawk-cli", "2.74.0"), "js/bin/squawk");
   const input = cases.map(({ sql }) => `${sql};`).join("\n");
-  const { stdout } = spawnSync(process.execPath, [squawk, "--reporter", "json", "--pg-version", version], { input, maxBuffer: 2 ** 28 });
-  const flagged = new Set(JSON.parse(stdout).filter(({ rule_name }) => ABOUT_WORK.test(rule_name)).map(({ line }) => line));
+  const { stdout } = spawnSync(process.execPath, [squawk, "--reporter", "json", "--pg-version", version], {
+    input,
+    maxBuffer: 2 ** 28,
+  });
+  const flagged = new Set(
+    JSON.parse(stdout)
+      .filter(({ rule_name }) => ABOUT_WORK.test(rule_name))
+      .map(({ line }) => line),
+  );
 
-  const count = (isFlagged, isSlow) => cases.filter((each, at) => each.isSlow === isSlow && isFlagged(at) !== isSlow).length;
+  const count = (isFlagged, isSlow) =>
+    cases.filter((each, at) => each.isSlow === isSlow && isFlagged(at) !== isSlow).length;
   const warns = (at) => ours[at].findings.some(({ code }) => code === "blocking_work");
   const slow = cases.filter(({ isSlow }) => isSlow).length;
-  report(`of ${slow} slow statements, missed`, { afpsql: count(warns, true), Squawk: count((at) => flagged.has(at), true) });
-  report(`of ${cases.length - slow} instant statements, flagged`, { afpsql: count(warns, false), Squawk: count((at) => flagged.has(at), false) });
+  report(`of ${slow} slow statements, missed`, {
+    afpsql: count(warns, true),
+    Squawk: count((at) => flagged.has(at), true),
+  });
+  report(`of ${cases.length - slow} instant statements, flagged`, {
+    afpsql: count(warns, false),
+    Squawk: count((at) => flagged.has(at), false),
+  });
   const works = ours.map(({ impact }, at) => (impact.work === "unknown" ? "unknown" : impact.work === cases[at].work));
-  report("afpsql's `work`", Object.fromEntries([["right", true], ["wrong", false], ["unknown", "unknown"]].map(([name, kind]) => [name, works.filter((each) => each === kind).length])));
+  report(
+    "afpsql's `work`",
+    Object.fromEntries(
+      [
+        ["right", true],
+        ["wrong", false],
+        ["unknown", "unknown"],
+      ].map(([name, kind]) => [name, works.filter((each) => each === kind).length]),
+    ),
+  );
 };

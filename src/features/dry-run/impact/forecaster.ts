@@ -36,7 +36,7 @@ interface Outlook {
 export class Forecaster {
   readonly #held = new Map<SchemaRelation | SchemaIndex, HeldLock>();
   readonly #heldByName = new Map<string, Set<SchemaRelation | SchemaIndex>>();
-#settings: SettingAssignment[] = [];
+  #settings: SettingAssignment[] = [];
   /** A missing timeout is reported once in a file. */
   #hasWarnedOfTimeout = false;
 
@@ -70,7 +70,7 @@ export class Forecaster {
 
   endTransaction(): void {
     this.#held.clear();
-this.#heldByName.clear();
+    this.#heldByName.clear();
     this.#settings = this.#settings.filter(({ isLocal }) => !isLocal);
     for (const { freshLabels } of this.model.freshEnums.keys()) freshLabels.clear();
     this.model.freshEnums.clear();
@@ -109,14 +109,16 @@ this.#heldByName.clear();
     const taken = new Set<SchemaRelation | SchemaIndex>();
     for (const [object, mode] of locks) {
       this.#heldByName.set(object.name, (this.#heldByName.get(object.name) ?? new Set<typeof object>()).add(object));
-const before = this.#held.get(object)?.mode;
+      const before = this.#held.get(object)?.mode;
       if (strongestLock([before, mode]) === before) continue;
       this.#held.set(object, { mode, statement: piece.statement, line: piece.line });
       taken.add(object);
     }
     const named = new Set(stringsIn(statement));
     // A rehearsal can't see a lock being taken again, and lists those that are held on what the statement names.
-    const namesakes = [...named].flatMap((name) => [...(this.#heldByName.get(name) ?? [])].filter((each) => each.name === name));
+    const namesakes = [...named].flatMap((name) =>
+      [...(this.#heldByName.get(name) ?? [])].filter((each) => each.name === name),
+    );
     const listed = [...new Set([...locks.keys(), ...namesakes])].flatMap((object): RelationLock[] => {
       const { mode, statement: since } = this.#held.get(object) as HeldLock;
       const isUsed = taken.has(object) || named.has(object.name) || works.get(object as SchemaRelation) === "rewrite";
