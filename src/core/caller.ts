@@ -14,6 +14,8 @@ export interface Caller {
   readonly env: Readonly<Record<string, string | undefined>>;
   /** Where the files that it names may be. `folder` is a real path. Without this, it can name none. */
   readonly files?: "anywhere" | { readonly folder: string };
+  /** The other databases that it may name: these profiles, or any profile or variable. Without this, none. */
+  readonly databases?: "any" | readonly string[];
   /** Every write permission is refused, as by afpsql-readonly. */
   readonly readOnly?: boolean;
   /** Nothing may outlast a request, since the operator's role and limits are the session's. */

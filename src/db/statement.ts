@@ -60,6 +60,8 @@ export interface Statement {
   readonly own?: boolean;
   /** All of its text is ours, though it runs under the session's settings. The read guard has nothing to look at. */
   readonly unscreened?: boolean;
+  /** Its text is ours, but it reaches what this statement would. The read guard looks at that instead. */
+  readonly screenedAs?: string;
   /** With `own`: a byte that is not UTF-8, as a SQL_ASCII database can hold, comes as U+FFFD and not as an error. */
   readonly marksBadBytes?: boolean;
   /** A user's statement that may return rows, which come exact whatever the session's settings. One to a round trip. */

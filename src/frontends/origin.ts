@@ -7,7 +7,7 @@ import type { Origin } from "../core/request.ts";
 export function localOrigin(caller: Omit<Caller, "name" | "env">): Origin {
   const { env } = process;
   return {
-    caller: { files: "anywhere", ...caller, env, name: operatorName },
+    caller: { files: "anywhere", databases: "any", ...caller, env, name: operatorName },
     store: async () => new (await import("../proposals/store/folder.ts")).FolderStore(stateFolder(env)),
   };
 }

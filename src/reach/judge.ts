@@ -91,7 +91,8 @@ export class Judge {
   }
 }
 
-const textOf = ({ sql, own, unscreened }: Statement): string => (own || unscreened ? "" : sql);
+const textOf = ({ sql, own, unscreened, screenedAs }: Statement): string =>
+  screenedAs ?? (own || unscreened ? "" : sql);
 
 /** These hold no expression, or a read-only transaction refuses them before it looks at one. */
 const INERT = /^(set|reset|show|deallocate|close|alter|drop|comment|grant|revoke|truncate)$/;

@@ -7,7 +7,12 @@ import { LIBRARY, useInspected } from "./fixture.ts";
 
 const db = useInspected(LIBRARY);
 const names = (frame) => frame.rows.map((row) => row.name);
-const NEEDED = { table: { name: "book", full: true }, search: { term: "book" }, joins: { from: "copy", to: "author" } };
+const NEEDED = {
+  values: { name: "book" },
+  table: { name: "book", full: true },
+  search: { term: "book" },
+  joins: { from: "copy", to: "author" },
+};
 
 describe("listings", () => {
   test("databases, schemas and this database", async () => {
@@ -230,6 +235,7 @@ describe("joins", () => {
   test("pair a composite key's columns in order", async () => {
     expect(await paths("copy", "book")).toEqual([
       {
+        guessed: false,
         steps: 2,
         multiplies_at: [],
         sql: "FROM copy\nJOIN edition ON edition.book_id = copy.b AND edition.number = copy.n\nJOIN book ON book.id = edition.book_id",
@@ -267,7 +273,7 @@ describe("every action", () => {
     const pipe = openPipe(["--dsn-secret", db.readerDsn]);
     await pipe.send({ code: "begin" });
     await pipe.query("set search_path = archive, public");
-    for (const action of INSPECT_COMMANDS.map(({ name }) => name)) {
+    for (const action of INSPECT_COMMANDS.map(({ name }) => name).filter((name) => name !== "diff")) {
       const frame = await pipe.send({ code: "inspect", action, ...NEEDED[action], options: { rows: "arrays" } });
       expect(frame, action).toMatchObject({ code: "result" });
       expect(frame.rows.every(Array.isArray), action).toBe(true);

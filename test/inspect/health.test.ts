@@ -76,7 +76,13 @@ describe("health", () => {
       "info unused_index sick.second_column",
     ]);
     expect(found[5].evidence).toBe("It is at 26000 and ends at 32767: 79.3% used, 6767 values left");
-    for (const { next_step } of found) await db.client.query(next_step.replace(/^[^:]*: /, "").replace(/; or .*/, ""));
+    const steps = found.flatMap(({ next_step }) =>
+      next_step
+        .replace(/^[^:]*: /, "")
+        .replace(/; or .*/, "")
+        .split("; "),
+    );
+    for (const step of steps) await db.client.query(step);
     expect(await findings()).toEqual([]);
   });
 

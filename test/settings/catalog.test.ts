@@ -7,8 +7,13 @@ import { afpsql, openPipe } from "../support/afpsql.ts";
 import { useDatabase } from "../support/database.ts";
 import { asOptions, UNUSUAL_SETTINGS, useHostileDatabase } from "../support/hostile.ts";
 
-const NEEDED = { table: { name: "book", full: true }, search: { term: "book" }, joins: { from: "copy", to: "author" } };
-const INSPECT_ACTIONS = INSPECT_COMMANDS.map(({ name }) => name);
+const NEEDED = {
+  values: { name: "big" },
+  table: { name: "book", full: true },
+  search: { term: "book" },
+  joins: { from: "copy", to: "author" },
+};
+const INSPECT_ACTIONS = INSPECT_COMMANDS.map(({ name }) => name).filter((name) => name !== "diff");
 const ABOUT_THE_SERVER = ["connections", "locks", "databases", "database", "health"];
 const BIG = `create table big as select n as id, n as "Other", date '2024-03-05' + n as day from generate_series(1, 20000) n;
   create index on big (id); analyze big`;

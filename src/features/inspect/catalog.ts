@@ -2,6 +2,7 @@ import { readAvailable, readCatalog } from "../../catalog/read.ts";
 import type { Context } from "../../core/context.ts";
 import type { Available } from "../../db/optional-parts.ts";
 import { type Reply, type RowsWanted, rowsOf } from "../../db/statement.ts";
+import { screenedScope } from "../../reach/screen.ts";
 import { type InspectQuery, statementsOf } from "./query.ts";
 
 type RepliesTo<T> = { -readonly [K in keyof T]: Reply };
@@ -11,7 +12,10 @@ export async function ask<const T extends readonly InspectQuery[]>(
   context: Context,
   queries: T,
 ): Promise<RepliesTo<T>> {
-  const replies = await readCatalog(context, statementsOf(queries));
+  const statements = statementsOf(queries);
+  const replies = await (queries.some((query) => query.reads)
+    ? screenedScope(context.session, { ...context.guard, access: "read" }, (tx) => tx.finish(statements))
+    : readCatalog(context, statements));
   return replies.slice(-queries.length) as RepliesTo<T>;
 }
 
@@ -30,4 +34,11 @@ export async function askForAvailable<const T extends readonly InspectQuery[]>(
 export async function lookUp<Row>(context: Context, query: InspectQuery): Promise<Row[]> {
   const [reply] = await ask(context, [query]);
   return rowsOf<Row>(reply);
+}
+
+/** As SQL. Undefined if the extension is not installed in this database. */
+export async function extensionSchema(extension: string, context: Context): Promise<string | undefined> {
+  const sql =
+    "select extnamespace::regnamespace::text as name from asked, pg_extension where extname = rest ->> 'extension'";
+  return (await lookUp<{ name: string }>(context, { sql, asked: { extension } }))[0]?.name;
 }

@@ -13,7 +13,7 @@ const group = {
   tool: {
     description:
       "Learn the database before writing SQL. Start with schema: all tables, columns and keys. " +
-      "table needs name; search needs term; joins needs from and to.",
+      "table and values (what columns hold) need name; search needs term; joins needs from and to; diff needs against, a profile.",
   },
 } as const satisfies Group;
 
@@ -41,10 +41,16 @@ function action<const Name extends string, const Taken extends InputName = never
 export const INSPECT_COMMANDS = [
   action("schema", "a whole schema, one line for each relation", LISTING, "--like 'order%'"),
   action("table", "the columns of a table or view", ["name", "schema", "full"], "public.orders --full"),
+  action(
+    "values",
+    "what a table's columns hold: nulls, distinct count, range, common values, JSON keys",
+    ["name", "schema"],
+    "orders",
+  ),
   action("search", "find words in names and comments", ["term", "schema"], "email"),
   action(
     "joins",
-    "the shortest foreign-key paths between two tables, as JOIN clauses",
+    "the shortest paths of declared or likely keys between two tables, as JOIN clauses",
     ["from", "to", "schema"],
     "customers products",
   ),
@@ -66,6 +72,13 @@ export const INSPECT_COMMANDS = [
   ),
   action("functions", "functions, procedures and aggregates", LISTING, "--schema pg_catalog --like 'jsonb_path%'"),
   action("snapshot", "every definition in a fixed order, for diffing", ["schema", "like"], "| jq .rows > schema.json"),
+  action(
+    "diff",
+    "how this database's schema differs from another's, object by object",
+    ["against", "against_dsn_secret_env", "schema", "like"],
+    "--against-dsn-secret-env AFPSQL_DSN_SECRET",
+  ),
+  action("queries", "the statements that take the most time, from pg_stat_statements", ["like", "top"], "--top 5"),
   action("connections", "who is connected, and what they are doing"),
   action("locks", "who blocks whom"),
   action("health", "what needs attention, with the evidence and a next step", [

@@ -10,6 +10,8 @@ export interface RelationInfo {
   readonly comment: string | null;
 }
 
+export type ValuesSource = "all_rows" | "statistics" | "sample" | "first_rows";
+
 /** What a reply to inspect may hold beside its rows. */
 interface InspectExtras {
   /** `schema`: how to read its lines. */
@@ -18,6 +20,9 @@ interface InspectExtras {
   readonly relation?: RelationInfo;
   /** `table --full`: rows of `kind`, `name` and `definition`. */
   readonly details?: RawJson;
+  /** `values`: how many rows the relation has, if that is known, and what the figures come from. */
+  readonly table_rows?: number | null;
+  readonly source?: ValuesSource;
   readonly left_out?: readonly LeftOut[];
   /** What was cut or couldn't be seen, and how to get it. */
   readonly hint?: string;

@@ -1,20 +1,30 @@
 import type { Context } from "../../core/context.ts";
 import { Failure } from "../../protocol/errors.ts";
+import { inspectDiff } from "./diff.ts";
 import type { InspectFrame } from "./frames.ts";
 import type { InspectRequest } from "./inputs.ts";
 import { inspectJoins } from "./joins.ts";
 import { listing } from "./listing.ts";
 import { table } from "./table.ts";
+import { inspectValues } from "./values.ts";
+import { inspectQueries } from "./workload.ts";
 
 /** Several times the longest quoted, qualified name. */
 const MAX_TEXT_LENGTH = 1000;
 
+/** Every other action is a listing. */
+const ACTIONS: Record<string, typeof listing> = {
+  table,
+  joins: inspectJoins,
+  values: inspectValues,
+  diff: inspectDiff,
+  queries: inspectQueries,
+};
+
 export async function inspect(request: InspectRequest, context: Context): Promise<InspectFrame> {
   const fault = faultOf(request);
   if (fault) throw new Failure("invalid_request", fault);
-  const { action } = request;
-  if (action === "table") return table(request, context);
-  return action === "joins" ? inspectJoins(request, context) : listing(request, context);
+  return (ACTIONS[request.action] ?? listing)(request, context);
 }
 
 function faultOf(request: InspectRequest): string | undefined {

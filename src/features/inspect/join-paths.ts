@@ -19,12 +19,15 @@ export interface JoinKey {
   readonly nullable: boolean;
   /** No two rows of the child have the same values in these columns. */
   readonly unique: boolean;
+  /** It is not declared: names and types suggest it. */
+  readonly isGuess?: boolean;
 }
 
 interface JoinPath {
   readonly steps: number;
   readonly multiplies_at: readonly string[];
   readonly sql: string;
+  readonly guessed: boolean;
 }
 
 interface Step {
@@ -44,7 +47,7 @@ interface Route {
 /** Their number can grow exponentially with their length. */
 export const MAX_PATHS = 20;
 
-/** Up to one more than MAX_PATHS. Those that multiply rows least come first. */
+/** Up to one more than MAX_PATHS. Those that guess least, and then multiply rows least, come first. */
 export function joinPaths(keys: readonly JoinKey[], from: JoinTable, to: JoinTable): JoinPath[] {
   return shortestRoutes(stepsByTable(keys), identities(from), identities(to)).map((route) => written(route, from, to));
 }
@@ -67,8 +70,9 @@ function append<T>(lists: Map<string, T[]>, name: string, item: T): void {
 
 /** Going up to a parent and down again pairs rows that merely share that parent, which is less often what is meant. */
 function costOf(step: Step, previous?: Step): number {
-  if (!step.multiplies) return 0;
-  return previous?.toParent ? 1.01 : 1;
+  const doubt = step.key.isGuess ? 100 : 0;
+  if (!step.multiplies) return doubt;
+  return doubt + (previous?.toParent ? 1.01 : 1);
 }
 
 const best = (routes: readonly Route[]): Route[] => routes.toSorted((a, b) => a.cost - b.cost).slice(0, MAX_PATHS + 1);
@@ -101,6 +105,8 @@ function shortestRoutes(steps: Map<string, Step[]>, starts: readonly string[], g
   return [];
 }
 
+const GUESS = " /* a guess: no foreign key is declared */";
+
 function written(route: Route, from: JoinTable, to: JoinTable): JoinPath {
   const steps: Step[] = [];
   for (let at: Route | undefined = route; at?.step; at = at.before) steps.push(at.step);
@@ -116,11 +122,13 @@ function written(route: Route, from: JoinTable, to: JoinTable): JoinPath {
     for (let number = 2; taken.has(alias); number++) alias = `t${number}`;
     taken.add(alias);
     const source = alias === table.alias ? table.path : `${table.path} AS ${alias}`;
-    clauses.push(`JOIN ${source} ON ${condition(step, alias, previous)}${remark(step)}`);
+    clauses.push(
+      `JOIN ${source} ON ${condition(step, alias, previous)}${step.key.isGuess ? GUESS : ""}${remark(step)}`,
+    );
     if (step.multiplies) multiplies_at.push(table.path);
     previous = alias;
   }
-  return { steps: steps.length, multiplies_at, sql: clauses.join("\n") };
+  return { steps: steps.length, multiplies_at, sql: clauses.join("\n"), guessed: steps.some(({ key }) => key.isGuess) };
 }
 
 function condition({ key, toParent }: Step, joined: string, previous: string): string {

@@ -26,6 +26,7 @@ interface BlindSpots {
   readonly is_use_untracked: boolean;
   readonly unreadable_sequences: number;
   readonly unread_sequences: number;
+  readonly unread_keys: number;
 }
 
 const LEGEND = "? nullable; -> foreign key, to same-named columns unless listed; = spells a type out once";
@@ -78,6 +79,8 @@ function unseen({ sessions, unreadable_sequences, unread_sequences, ...spots }: 
     spots.is_use_untracked && "track_counts is off, so unused indexes and dead rows can't be found.",
     sessions > 0 && `This role can't see what ${sessions} other session(s) are doing: that takes pg_read_all_stats.`,
     unreadable_sequences > 0 && `${unreadable_sequences} sequence(s) were not checked: that takes SELECT on them.`,
+    spots.unread_keys > 0 &&
+      `${spots.unread_keys} serial key(s) were not compared with their rows: that takes SELECT on the table and the sequence, no row security, and room in the lock table.`,
     unread_sequences > 0 &&
       advice`${unread_sequences} sequence(s) were not checked, to spare the lock table: narrow it with ${flag("schema")} or ${flag("like")}.`,
   ];

@@ -7,20 +7,24 @@ import databases from "./sql/databases.sql?raw";
 import details from "./sql/details.sql?raw";
 import foreignKeys from "./sql/foreign-keys.sql?raw";
 import functions from "./sql/functions.sql?raw";
+import bloat from "./sql/health/bloat.sql?raw";
 import deadRows from "./sql/health/dead-rows.sql?raw";
 import unindexedKeys from "./sql/health/foreign-keys.sql?raw";
 import indexFaults from "./sql/health/indexes.sql?raw";
 import preparedTransactions from "./sql/health/prepared.sql?raw";
 import replicationLag from "./sql/health/replication.sql?raw";
 import sequenceEnds from "./sql/health/sequences.sql?raw";
+import serialKeys from "./sql/health/serial-keys.sql?raw";
 import openTransactions from "./sql/health/sessions.sql?raw";
 import inactiveSlots from "./sql/health/slots.sql?raw";
 import threshold from "./sql/health/threshold.sql?raw";
+import unindexedKey from "./sql/health/unindexed-key.sql?raw";
 import wraparound from "./sql/health/wraparound.sql?raw";
 import health from "./sql/health.sql?raw";
 import indexStats from "./sql/index-stats.sql?raw";
 import indexes from "./sql/indexes.sql?raw";
 import joins from "./sql/joins.sql?raw";
+import likelyKeys from "./sql/likely-keys.sql?raw";
 import locks from "./sql/locks.sql?raw";
 import resolve from "./sql/resolve.sql?raw";
 import schema from "./sql/schema.sql?raw";
@@ -28,10 +32,13 @@ import schemaNames from "./sql/schema-names.sql?raw";
 import schemas from "./sql/schemas.sql?raw";
 import search from "./sql/search.sql?raw";
 import activity from "./sql/shared/activity.sql?raw";
+import indexSteps from "./sql/shared/index-steps.sql?raw";
 import listedIndex from "./sql/shared/listed-index.sql?raw";
 import part from "./sql/shared/part.sql?raw";
+import password from "./sql/shared/password.sql?raw";
 import privilege from "./sql/shared/privilege.sql?raw";
 import sequence from "./sql/shared/sequence.sql?raw";
+import serialKey from "./sql/shared/serial-key.sql?raw";
 import snapshot from "./sql/snapshot.sql?raw";
 import tables from "./sql/tables.sql?raw";
 import views from "./sql/views.sql?raw";
@@ -39,7 +46,9 @@ import views from "./sql/views.sql?raw";
 /** The checks that need more than the catalogs, by the names that `left_out` gives them. */
 const OPTIONAL_CHECKS = {
   sequence_near_end: sequenceEnds,
+  sequence_behind_rows: serialKeys,
   wraparound,
+  table_bloat: bloat,
   dead_rows: deadRows,
   "long_transaction.sessions": openTransactions,
   "long_transaction.prepared": preparedTransactions,
@@ -69,9 +78,23 @@ export const QUERIES = {
   columns: { sql: columns },
   details: { sql: details, uses: { part, privilege } },
   foreignKeys: { sql: foreignKeys },
+  likelyKeys: { sql: likelyKeys },
   joins: { sql: joins },
-  connections: { sql: connections, uses: { activity } },
-  locks: { sql: locks, uses: { activity } },
-  health: { sql: health, uses: { activity, sequence, threshold, finding }, isEager: true },
-  blindSpots: { sql: blindSpots, uses: { sequence } },
+  connections: { sql: connections, uses: { password, activity } },
+  locks: { sql: locks, uses: { password, activity } },
+  health: {
+    sql: health,
+    uses: {
+      password,
+      activity,
+      sequence,
+      serial_key: serialKey,
+      threshold,
+      wanted_index: unindexedKey,
+      index_steps: indexSteps,
+      finding,
+    },
+    isEager: true,
+  },
+  blindSpots: { sql: blindSpots, uses: { sequence, serial_key: serialKey } },
 } as const satisfies Record<string, InspectQuery>;

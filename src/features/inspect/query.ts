@@ -15,6 +15,8 @@ export interface InspectQuery {
   readonly canonical?: boolean;
   /** It works out every row before it gives the first, so a cap saves nothing and the reply can count them all. */
   readonly isEager?: boolean;
+  /** It reads a user's rows, and so runs what this statement would. */
+  readonly reads?: string;
   /** The optional parts to do without. */
   readonly omitted?: readonly string[];
   readonly rows?: RowsWanted;
@@ -32,15 +34,14 @@ const CANONICAL = `select ${Object.entries({
 }).map(([name, value]) => `pg_catalog.set_config(${literal(name)}, ${literal(value)}, true)`)}`;
 
 function declaration(
-  { sql, uses = {}, asked = {}, isEager, omitted = [], rows }: InspectQuery,
+  { sql, uses = {}, asked = {}, isEager, omitted = [], rows, reads }: InspectQuery,
   cursor: string,
 ): Statement {
   const definitions = Object.entries(uses).map(([name, text]) => `, ${name} as not materialized (${text})`);
   const limit = rows && !isEager && rows.maxRows < Infinity ? rows.maxRows + 1 : "all";
   const select = `${common}${definitions.join("")} select * from (${sql}) answer limit ${limit}`;
-  return catalogQuery(`declare ${cursor} no scroll cursor for ${withoutParts(select, omitted)}`, [
-    JSON.stringify(asked),
-  ]);
+  const text = `declare ${cursor} no scroll cursor for ${withoutParts(select, omitted)}`;
+  return { ...catalogQuery(text, [JSON.stringify(asked)]), screenedAs: reads };
 }
 
 /**

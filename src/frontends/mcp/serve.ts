@@ -26,6 +26,7 @@ export async function serveMcp(
     frontEnd: "mcp",
     spelling: modelSpelling(given.files !== undefined),
     files: given.files === undefined ? undefined : { folder: realFolder(given.files) },
+    databases: connections.flatMap(({ profile }) => profile ?? []),
     stateless: true,
     terminal: undefined,
   } as const;

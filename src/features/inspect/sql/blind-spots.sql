@@ -8,6 +8,9 @@ select
   not current_setting('track_activities')::bool as is_activity_untracked,
   not current_setting('track_counts')::bool and (select rest ->> 'action' from asked) = 'health' as is_use_untracked,
   count(*) filter (where not is_readable) as unreadable_sequences,
-  greatest(count(*) filter (where is_readable) - max(most_read), 0) as unread_sequences
+  greatest(count(*) filter (where is_readable) - max(most_read), 0) as unread_sequences,
+  /* if sequence_behind_rows */ (
+    select count(*) from serial_key where not is_read and (select rest ->> 'action' from asked) = 'health'
+  ) /* else sequence_behind_rows: 0 */ as unread_keys
 from sequence
 where (select rest ->> 'action' from asked) = 'health'

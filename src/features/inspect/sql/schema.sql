@@ -102,8 +102,13 @@ select concat(
     where partrelid = r.oid
   ) end,
   (select ' inherits ' || string_agg(inhparent::regclass::text, ',' order by inhseqno) from pg_inherits where inhrelid = r.oid),
+  -- Two digits are all that an estimate is good for.
+  ' ~' || (
+    select trim_scale(round(rows, 2 - length(rows::text)) / 1000 ^ scale) || (array['', 'k', 'M', 'G'])[scale + 1]
+    from (select r.estimated_rows::numeric as rows, least((length(r.estimated_rows::text) - 1) / 3, 3)::numeric as scale) n
+  ) || ' rows',
   ' /* ' || regexp_replace(
     (select comment from remark m where (m.catalog, m.oid, m.position) = ('pg_class'::regclass, r.oid, 0)), '\s+', ' ', 'g'
   ) || ' */'
 ) as relation
-from (select oid, relkind, kind, family from listed order by schema, relname) r
+from (select oid, relkind, kind, family, estimated_rows from listed order by schema, relname) r

@@ -16,7 +16,8 @@ with examined as materialized (
         k.conname is null, i.indisunique desc, c.relispartition desc, c.oid
     ) as kept,
     c.relispartition,
-    r.oid in (table of_extension) as is_of_extension,
+    -- The gate's tables, like an extension's, are not the user's to tune.
+    r.oid in (table of_extension) or r.schema = 'agent_gate_internal' as is_of_extension,
     r.relkind = 'r' and exists (select from pg_inherits where inhparent = r.oid) as has_heirs,
     case
       when k.conname is not null then format('ALTER TABLE %s DROP CONSTRAINT %I', i.indrelid::regclass, k.conname)

@@ -9,8 +9,7 @@ select
   wait_event_type || ': ' || wait_event as waiting_on,
   round(extract(epoch from clock_timestamp() - xact_start), 1) as transaction_seconds,
   round(extract(epoch from clock_timestamp() - state_change), 1) as state_seconds,
-  -- From the first sign of a password onwards, a statement is not shown.
-  regexp_replace(query, '(password\s*(?:=|e?[''$]|u&)|://[^\s:/]*:).*', '\1***', 'i') as query,
+  regexp_replace(query, (select pattern from password), '\1***', 'i') as query,
   case
     when state like 'idle in transaction%'
       then format('Have its client commit or roll back, or end it: select pg_terminate_backend(%s)', pid)
