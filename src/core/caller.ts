@@ -1,8 +1,8 @@
 // Who sent a request, and what its front end can do for an executor.
-import type { BaseFrame } from "../protocol/frames.ts";
 import type { Spelling } from "../protocol/hint.ts";
 import type { FrontEnd } from "./inputs.ts";
 import type { Stdio } from "./outlet.ts";
+import type { Answer } from "./question.ts";
 
 export interface Caller {
   readonly frontEnd: FrontEnd;
@@ -40,25 +40,4 @@ export interface Terminal {
   ask(question: string): Promise<string | undefined>;
   /** Drops what was typed ahead, so that a doubled key doesn't answer the next question. */
   dropTyped(): void;
-}
-
-export interface QuestionFrame extends BaseFrame {
-  readonly code: "question";
-  readonly message: string;
-  readonly fields: Readonly<Record<string, { readonly type: "boolean" | "string"; readonly title: string }>>;
-  readonly required: readonly string[];
-  /** Comes back with the answer. It never leaves the process, so the model can't forge it. */
-  readonly state: unknown;
-}
-
-export interface Answer {
-  readonly state: unknown;
-  /** Empty if the person declined. */
-  readonly fields: Readonly<Record<string, unknown>>;
-}
-
-declare module "../protocol/frames.ts" {
-  interface Frames {
-    readonly question: QuestionFrame;
-  }
 }

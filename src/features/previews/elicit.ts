@@ -1,7 +1,7 @@
 // Asks the person behind an MCP client about a held write, and applies it if they agree.
 
-import type { QuestionFrame } from "../../core/caller.ts";
 import type { Context } from "../../core/context.ts";
+import type { QuestionFrame } from "../../core/question.ts";
 import type { ReceiptFrame } from "../../proposals/frames.ts";
 import { approvalForm, takeAnswer } from "../../proposals/review/form.ts";
 import { Failure } from "../../protocol/errors.ts";

@@ -9,7 +9,8 @@ import {
   type Server,
   type ServerContext,
 } from "@modelcontextprotocol/server";
-import type { Caller, QuestionFrame } from "../../core/caller.ts";
+import type { Caller } from "../../core/caller.ts";
+import type { QuestionFrame } from "../../core/question.ts";
 
 export class Questions {
   /** The open question of each call, by its tool and arguments. An answer counts once, and only for that call. */

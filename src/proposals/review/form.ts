@@ -1,5 +1,5 @@
 // The review as a form, which an MCP client puts to its person.
-import type { Answer, QuestionFrame } from "../../core/caller.ts";
+import type { Answer, QuestionFrame } from "../../core/question.ts";
 import { Failure } from "../../protocol/errors.ts";
 import type { ApprovalQueue, ShownChange } from "../queue.ts";
 import { PAGE_ROWS, renderPage, renderWithExpiry } from "./render.ts";
