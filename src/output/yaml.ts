@@ -1,5 +1,5 @@
 import { type ScalarTag, stringify } from "yaml";
-import { encodeJson, parseJson } from "../protocol/json.ts";
+import { encodeJson, parseJson, slicesOf } from "../protocol/json.ts";
 import { RawJson } from "../protocol/raw-json.ts";
 import type { Renderer } from "./renderer.ts";
 import { printable } from "./terminal.ts";
@@ -16,8 +16,23 @@ const exactNumber: ScalarTag = {
   stringify: ({ value }) => String(value).replace(/^(-?\d+)(?=e[+-])/, "$1.0"),
 };
 
+const SLICE_LENGTH = 65_536;
+
 export const renderYaml: Renderer = (frame) => {
-  const text = stringify(parseJson(encodeJson(frame)), {
+  const fields = Object.entries(frame).filter(([, value]) => value !== undefined);
+  const parts = fields.flatMap(([key, value]) => {
+    const json = encodeJson(value);
+    return (json.startsWith("[") ? slicesOf(json, SLICE_LENGTH) : [json]).map((slice, index) => {
+      const text = yamlOf({ [key]: parseJson(slice) });
+      // A later slice of a list goes on without the key.
+      return index === 0 ? text : text.slice(text.indexOf("\n") + 1);
+    });
+  });
+  return `---\n${parts.join("")}`;
+};
+
+function yamlOf(fields: object): string {
+  const text = stringify(fields, {
     customTags: (tags) => [exactNumber, ...tags],
     defaultStringType: "QUOTE_DOUBLE",
     defaultKeyType: "PLAIN",
@@ -26,5 +41,5 @@ export const renderYaml: Renderer = (frame) => {
     compat: "yaml-1.1",
     lineWidth: 0,
   });
-  return `---\n${text.replace(NOT_YAML, printable)}`;
-};
+  return text.replace(NOT_YAML, printable);
+}

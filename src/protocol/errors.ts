@@ -1,5 +1,5 @@
 import type { ErrorCode } from "./error-code.ts";
-import type { ErrorFrame, Location, SqlErrorFrame } from "./frames.ts";
+import type { ErrorFrame, Frame, Location, SqlErrorFrame } from "./frames.ts";
 import { type Hint, type Spelling, spell } from "./hint.ts";
 
 /** Further fields of an error frame. `retryable` may be true only when sending the request again can't write twice. */
@@ -27,6 +27,12 @@ export class Failure extends Error {
 
 export const READ_ONLY_TRANSACTION = "25006";
 export const INSUFFICIENT_PRIVILEGE = "42501";
+
+/** The read guard or the server stopped a write under a read permission. */
+export function isRefusedWrite(frame: Frame): boolean {
+  if (frame.code === "sql_error") return frame.sqlstate === READ_ONLY_TRANSACTION;
+  return frame.code === "error" && frame.error_code === "write_refused";
+}
 
 export type SqlErrorFields = Omit<SqlErrorFrame, "code">;
 

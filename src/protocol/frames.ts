@@ -152,11 +152,3 @@ export interface Frames {
 export type Frame = Frames[keyof Frames];
 
 export const isError = (frame: Frame): frame is Frames["error"] => frame.code === "error" || frame.code === "sql_error";
-
-const READ_ONLY_TRANSACTION = "25006";
-
-/** The read guard or the server stopped a write under a read permission. */
-export function isRefusedWrite(frame: Frame): boolean {
-  if (frame.code === "sql_error") return frame.sqlstate === READ_ONLY_TRANSACTION;
-  return frame.code === "error" && frame.error_code === "write_refused";
-}

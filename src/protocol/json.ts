@@ -25,16 +25,37 @@ export function checkNesting(text: string, what: string): void {
   );
 }
 
-function nestingOf(text: string): number {
-  let [depth, deepest, inString] = [0, 0, false];
+/** Calls `visit` for each bracket and comma outside a string, with the depth that follows it. */
+function walk(text: string, visit: (index: number, depth: number) => void): void {
+  let [depth, inString] = [0, false];
   for (let index = 0; index < text.length; index++) {
     const character = text[index];
     if (character === '"') inString = !inString;
     else if (inString) index += Number(character === "\\");
-    else if (character === "[" || character === "{") deepest = Math.max(deepest, ++depth);
-    else if (character === "]" || character === "}") depth--;
+    else if (character === "[" || character === "{") visit(index, ++depth);
+    else if (character === "]" || character === "}") visit(index, --depth);
+    else if (character === ",") visit(index, depth);
   }
+}
+
+function nestingOf(text: string): number {
+  let deepest = 0;
+  walk(text, (_, depth) => {
+    deepest = Math.max(deepest, depth);
+  });
   return deepest;
+}
+
+/** Cuts a JSON array into arrays of about `length` characters. Parsed whole, it would take many times its size. */
+export function slicesOf(array: string, length: number): string[] {
+  const slices: string[] = [];
+  let start = 0;
+  walk(array, (index, depth) => {
+    if (depth > 0 && (depth > 1 || array[index] !== "," || index - start < length)) return;
+    slices.push(`[${array.slice(start + 1, index)}]`);
+    start = index;
+  });
+  return slices;
 }
 
 /** A parsed number, or those of an array, as `--numbers string` gives them. */

@@ -15,6 +15,11 @@ test.each(["1.1", "1.2"])("yaml %s reads back the same values", async (version) 
   ]);
 });
 
+test("yaml of many rows reads back as the JSON does", async () => {
+  const sql = `select n, array[n, 2] as pair, repeat('],["\\', 30) as text from generate_series(1, 900) n`;
+  expect(parse((await run(sql, "--output", "yaml")).stdout).rows).toEqual((await run(sql)).frame.rows);
+});
+
 test("plain is one line of pairs that can't be misread", async () => {
   const { stdout } = await run(AWKWARD, "--output", "plain");
   expect(stdout).toMatch(/^code=result command_tag="ROWS 1" .*\n$/);

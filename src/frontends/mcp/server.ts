@@ -1,7 +1,7 @@
 import { INVALID_PARAMS, type Tool as ListedTool, ProtocolError, Server } from "@modelcontextprotocol/server";
 import { z } from "zod";
-import { errorFrame, Failure } from "../../protocol/errors.ts";
-import { type Frame, isRefusedWrite } from "../../protocol/frames.ts";
+import { errorFrame, Failure, isRefusedWrite } from "../../protocol/errors.ts";
+import type { Frame } from "../../protocol/frames.ts";
 import { encodeJson } from "../../protocol/json.ts";
 import { ArgumentReader, isEmpty } from "./arguments.ts";
 import { Questions } from "./questions.ts";

@@ -6,7 +6,7 @@ import type { Session } from "../../../db/session.ts";
 import { type Guard, type Reply, rowsOf, type Statement, type TransactionScope } from "../../../db/statement.ts";
 import type { Identity } from "../../../proposals/identity.ts";
 import type { Warning } from "../../../protocol/effect.ts";
-import { INSUFFICIENT_PRIVILEGE, SqlError } from "../../../protocol/errors.ts";
+import { INSUFFICIENT_PRIVILEGE, READ_ONLY_TRANSACTION, SqlError } from "../../../protocol/errors.ts";
 import type { Isolation } from "../../../protocol/options.ts";
 import { planSteps, type WritePlan } from "../changes/write-plan.ts";
 import { groupedBy } from "../grouped.ts";
@@ -53,7 +53,6 @@ export interface Outcome extends Recorded {
 
 /** After so many, the rows that could not be told from another session's are left unseen. */
 const MAX_RACES = 3;
-const READ_ONLY_TRANSACTION = "25006";
 const CONSTRAINT_VIOLATIONS = ["23001", "23503", "23505", "23P01"];
 const METHODS = { rows: byRows, statement: byStatement, restore: byRestoring, observed: byObserving };
 

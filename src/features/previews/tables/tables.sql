@@ -51,7 +51,7 @@ indexes as not materialized (
       ) order by n) from generate_series(0, i.indnkeyatts - 1) n) as terms,
     pg_get_expr(i.indpred, i.indrelid) as predicate,
     array(select name from names where rel = i.indrelid and num > 0
-      and (num = any(i.indkey[0:i.indnkeyatts - 1]) or concat(i.indexprs, i.indpred) ~ concat(':varattno (0|', num, ') '))) as columns,
+      and (num = any(i.indkey[0:i.indnkeyatts - 1]) or concat(i.indexprs, i.indpred) like any(array['%:varattno 0 %', concat('%:varattno ', num, ' %')]))) as columns,
     i.indisexclusion as exclusion, i.indimmediate as immediate,
     coalesce(to_jsonb(i) -> 'indnullsnotdistinct' = 'true', false) as "nullsNotDistinct",
     i.indexprs is null and i.indpred is null as is_plain
@@ -87,7 +87,7 @@ select c.oid::text, n.nspname::text as schema, c.relname::text as name, c.relkin
       (select json_agg(f order by f.num) from typed f where f.rel = t.typrelid and t.typrelid <> 0) as fields,
       nullif(a.attcollation, 0)::regcollation as collation,
       e.expression, a.attidentity <> '' as identity,
-      array(select name from names where rel = c.oid and typed.generated and e.tree ~ concat(':varattno ', num, ' ')) as reads,
+      array(select name from names where rel = c.oid and typed.generated and e.tree like concat('%:varattno ', num, ' %')) as reads,
       array(select json_build_object('name', proname, 'mayWrite',
           p.provolatile = 'v' and p.prolang not in (select oid from pg_language where lanname in ('internal', 'c')))
         from regexp_matches(e.tree, ':(?:op)?funcid (\d+)', 'g') called,
@@ -111,12 +111,12 @@ select c.oid::text, n.nspname::text as schema, c.relname::text as name, c.relkin
 
   coalesce((select terms from indexes i
     where i.rel = c.oid and i.valid and i.is_plain and not i.exclusion
-      and not exists (select from pg_attribute where attrelid = c.oid and attname = any(i.columns) and not attnotnull)
+      and not i.columns && array(select attname::text from pg_attribute where attrelid = c.oid and not attnotnull)
     order by i.indisprimary desc, i.indexrelid limit 1), '[]') as key,
 
   to_json(array(select distinct name from pg_partitioned_table p join names on rel = p.partrelid
     where p.partrelid = any(tree.relatives)
-      and (num = any(p.partattrs) or p.partexprs::text ~ concat(':varattno ', num, ' ')))) as "partitionColumns",
+      and (num = any(p.partattrs) or p.partexprs::text like concat('%:varattno ', num, ' %')))) as "partitionColumns",
 
   (select json_agg(json_build_object(
     'oid', m.oid, 'schema', (select nspname from pg_namespace where oid = m.relnamespace), 'name', m.relname,
