@@ -1,7 +1,7 @@
 // Sorts the rows of a change that was only observed into its own, those of foreign keys and those of triggers. A row doesn't
 // say who wrote it, so this goes by its table. It decides how rows are listed and which an undo leaves, never whether they match.
 import type { Effect, Operation, Write } from "../../../protocol/effect.ts";
-import type { CascadePath } from "../changes/delta.ts";
+import { type CascadePath, newValue } from "../changes/delta.ts";
 import { type NamedWrite, planSteps, type WritePlan } from "../changes/write-plan.ts";
 import { groupedBy } from "../grouped.ts";
 import type { Observation } from "../observe/observer.ts";
@@ -23,7 +23,7 @@ export function unpredictedActual(plan: WritePlan, { changes, tables = [], ...ob
   const statements = planSteps(plan).map(({ statement }) => statement?.writes ?? []);
   const named = statements.flat();
   const parts: Part[] = [
-    ...deltasOf(changes).map((delta) => partOf(delta, tables)),
+    ...deltasOf(changes).map((delta) => partOf(delta, tables, named)),
     ...observation.unseen.map(({ table, operation, count }) => {
       const assigned = named.filter((write) => write.table === table || write.isView);
       return { table, operation, row_count: count, columns: assigned.flatMap(({ columns }) => columns) };
@@ -59,14 +59,19 @@ export function unpredictedActual(plan: WritePlan, { changes, tables = [], ...ob
   };
 }
 
-function partOf(delta: ActualDelta, tables: readonly TableInfo[]): Part {
+function partOf(delta: ActualDelta, tables: readonly TableInfo[], named: readonly NamedWrite[]): Part {
   const { table, operation, rows, written } = delta;
   const stamps = operation === "update" ? (table.stamped ?? []) : [];
+  const given = named.filter((write) => write.table === reportedName(table) && covers(write.operation, operation));
+  const isFilled = (name: string): boolean =>
+    given.some(({ columns }) => columns.includes(name)) ||
+    rows.map(newValue(delta, name)).some((cell) => cell !== null);
+  const assigned = operation === "insert" ? written.filter(isFilled) : written;
   return {
     table: reportedName(table),
     operation,
     row_count: rows.length,
-    columns: written.filter((name) => !stamps.includes(name)),
+    columns: assigned.filter((name) => !stamps.includes(name)),
     delta: { ...delta, unsettled: stamps },
     info: tables.find(({ oid }) => oid === table.oid),
   };
