@@ -28,5 +28,5 @@ export interface Stdio {
   /** From now on the output holds only data, and frames that have something to say go to stderr. */
   takeOutput(): Write;
   /** Shows, at a terminal, how many rows are done. */
-  progress(rows: number): void;
+  progress(rows: number, total?: number): void;
 }

@@ -15,6 +15,7 @@ export class Progress {
   #quietSince = this.#started;
   #isShown = false;
   #rows = 0;
+  #total: number | undefined;
   #statements = 0;
 
   /** Call it before a frame is written, so that the two never share a line. */
@@ -25,8 +26,9 @@ export class Progress {
   }
 
   /** For rows that come in no frame: how many are done. */
-  count(rows: number): void {
+  count(rows: number, total?: number): void {
     this.#rows = rows;
+    this.#total = total;
   }
 
   /** Call it before anything else is written to stdout. */
@@ -47,7 +49,8 @@ export class Progress {
     if (clockMs() - this.#quietSince < DELAY_MS) return;
     const parts = [`${Math.floor((clockMs() - this.#started) / 1000)} s`];
     if (this.#statements > 0) parts.push(`statement ${this.#statements + 1}`);
-    if (this.#rows > 0) parts.push(`${this.#rows.toLocaleString("en")} rows`);
+    const counts = [this.#rows, this.#total].flatMap((count) => count?.toLocaleString("en") ?? []);
+    if (this.#rows > 0) parts.push(`${counts.join(" of ")} rows`);
     const line = `working: ${parts.join(", ")} (Ctrl-C cancels)`;
     // A line that wrapped could not be cleared.
     process.stderr.write(CLEAR_LINE + line.slice(0, (process.stderr.columns || Infinity) - 1));

@@ -13,7 +13,7 @@ import { targetOf } from "./target.ts";
 import { approvalOf, termsOf } from "./terms.ts";
 import { refuseWithdrawn } from "./withdrawn.ts";
 
-interface Admission {
+export interface Admission {
   readonly terms: Terms;
   readonly oversight: Oversight;
   /** Why the effect that was shown needs an approval, if it does. */
@@ -30,7 +30,7 @@ export async function admit(store: Store, proposal: AnyProposal, context: Contex
   await settle(store, context, { claimed: claimedBy(proposal), fateByRows: asked.fateByRows });
   await refuseApplied(store, claimedBy(proposal));
   await refuseWithdrawn(store, proposal);
-  refuseExpired(proposal);
+  await refuseExpired(store, proposal);
   const terms = termsOf(proposal, destination, asked.environment);
   const approval = await approvalOf(store, proposal, terms);
   const policies = [destination.policy, asked.policy].filter((policy) => policy !== undefined);
@@ -40,6 +40,6 @@ export async function admit(store: Store, proposal: AnyProposal, context: Contex
     const target = { ...targetOf(destination), ...terms };
     await note(store, actorOf(caller, "apply"), topicOf(proposal), { event: "allowed", target });
   }
-  refuseExpired(proposal);
+  await refuseExpired(store, proposal);
   return { terms, oversight, held };
 }

@@ -17,14 +17,14 @@ import { refuseWithdrawn } from "./withdrawn.ts";
 /** To be called when all that is left is to send COMMIT. It throws if another apply came first. */
 export type TakeClaim = (receipt: ReceiptRecord, ticket: Ticket) => Promise<void>;
 
-/** `write` runs the transaction, and takes the claim before it commits. */
+/** `write` runs the transaction, and takes the claim before it commits. A batch has a `claimed` of its own. */
 export async function commitOnce<T extends object>(
   store: Store,
   proposal: AnyProposal,
   context: Context,
   write: (takeClaim: TakeClaim) => Promise<T>,
+  claimed = claimedBy(proposal),
 ): Promise<T & Partial<Erasure>> {
-  const claimed = claimedBy(proposal);
   const actor = actorOf(context.caller, "apply");
   let claim: OpenClaim | undefined;
   let published = async (): Promise<Erasure | undefined> => undefined;

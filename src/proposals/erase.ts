@@ -9,6 +9,7 @@ import { type EntryTexts, mentioning, readEntries, type StoredEntry } from "./hi
 import { families, neighboursOf } from "./history/family.ts";
 import { readKeys } from "./history/keys.ts";
 import { type Mask, maskOf, withoutValues } from "./history/redact.ts";
+import { headOf, isBatched } from "./store/batches.ts";
 import { removeCopy } from "./store/copies.ts";
 import type { AnyProposal, ReceiptRecord } from "./store/format.ts";
 import { kindOfId } from "./store/records.ts";
@@ -27,8 +28,13 @@ export async function erase(store: Store, id: string, { copy, publishing }: Eras
   for (const { id: other, isOvertaken } of await neighboursOf(store, family)) {
     const theirs = [...familyOf(other)];
     // A proposal that may still be applied, or a receipt that is somebody's only undo, is only named.
+    const waiting = await store.get("proposal", other).catch(() => undefined);
+    const maySkipRows = waiting !== undefined && isBatched(waiting);
     const isDead =
-      isOvertaken && !theirs.some((each) => kindOfId(each) === "receipt") && !(await store.claims.standing(other));
+      isOvertaken &&
+      !maySkipRows &&
+      !theirs.some((each) => kindOfId(each) === "receipt") &&
+      !(await store.claims.standing(other));
     if (isDead) for (const each of theirs) family.add(each);
     else others.push(other);
   }
@@ -61,7 +67,7 @@ export async function erase(store: Store, id: string, { copy, publishing }: Eras
 
 async function refuseUnsettled(store: Store, family: ReadonlySet<string>, publishing?: string): Promise<void> {
   const open = (await store.claims.unsettled()).find(
-    ({ receipt, commit }) => family.has(commit.claimed) && receipt !== publishing,
+    ({ receipt, commit }) => family.has(headOf(commit.claimed)) && receipt !== publishing,
   );
   if (!open) return;
   throw new Failure(
@@ -132,6 +138,7 @@ export function withoutRows(receipt: ReceiptRecord): ReceiptRecord {
     effect,
     xid,
     changes: [],
+    skipped: receipt.skipped && { count: receipt.skipped.count, rows: [] },
     no_undo: true,
   };
 }

@@ -24,7 +24,14 @@ export interface WriteTarget extends Terms {
   readonly container?: string;
 }
 
-export interface ProposalFrame extends BaseFrame {
+/** The rows that a change in batches leaves out, because they have changed. */
+export interface Skipped {
+  readonly skipped: number;
+  /** The first of them. */
+  readonly skipped_rows: readonly { readonly table: string; readonly key: RowValues }[];
+}
+
+export interface ProposalFrame extends BaseFrame, Partial<Skipped> {
   readonly code: "proposal";
   readonly proposal: string;
   readonly expires_at: string;
@@ -34,6 +41,9 @@ export interface ProposalFrame extends BaseFrame {
   readonly effect: AnyEffect;
   readonly detail: Detail;
   readonly rehearsal?: Rehearsal;
+  /** For a change in batches: the rows to a transaction, and the number of those. */
+  readonly in_batches?: number;
+  readonly batches?: number;
 }
 
 export interface Approval {
@@ -64,7 +74,7 @@ export interface Erasure {
   readonly also_held_by?: readonly string[];
 }
 
-export interface ReceiptFrame extends BaseFrame, Partial<Approval>, Partial<Erasure> {
+export interface ReceiptFrame extends BaseFrame, Partial<Approval>, Partial<Erasure>, Partial<Skipped> {
   readonly code: "receipt";
   readonly receipt: string;
   readonly proposal: string;

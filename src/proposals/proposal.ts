@@ -1,18 +1,24 @@
 import type { Store } from "../core/store.ts";
-import type { Detail } from "../protocol/effect.ts";
+import type { Detail, RowValues } from "../protocol/effect.ts";
 import { Failure } from "../protocol/errors.ts";
 import { advice, firstOf, flag, sentences } from "../protocol/hint.ts";
 import { parseJson } from "../protocol/json.ts";
-import type { ProposalFrame } from "./frames.ts";
+import type { ProposalFrame, Skipped } from "./frames.ts";
 import { refuseApplied } from "./settle.ts";
+import { isBatched, receiptIdFor } from "./store/batches.ts";
 import { findRecord, noSuchRecord } from "./store/copies.ts";
-import type { AnyProposal } from "./store/format.ts";
+import type { AnyProposal, Skips } from "./store/format.ts";
 import { type NamedRecord, recordNamed } from "./store/names.ts";
 import { isId, kindOfId } from "./store/records.ts";
 import { refuseForgotten, refuseWithdrawn } from "./withdrawn.ts";
 
+export function skippedFields({ count, rows }: Skips): Skipped {
+  return { skipped: count, skipped_rows: rows.map(({ table, key }) => ({ table, key: parseJson(key) as RowValues })) };
+}
+
 export function proposalFrame(proposal: AnyProposal): ProposalFrame {
   const { id, expires_at, target, intent, effect } = proposal;
+  const batching = isBatched(proposal) ? proposal.in_batches : undefined;
   return {
     code: "proposal",
     proposal: id,
@@ -20,6 +26,9 @@ export function proposalFrame(proposal: AnyProposal): ProposalFrame {
     target,
     intent,
     effect,
+    in_batches: batching?.size,
+    batches: batching?.numbers.length,
+    ...(batching?.skipped && skippedFields(batching.skipped)),
     detail: "detail" in proposal ? (parseJson(proposal.detail) as unknown as Detail) : { rows: [], truncated: true },
     trace: { row_count: effect.row_count ?? undefined },
   };
@@ -27,8 +36,15 @@ export function proposalFrame(proposal: AnyProposal): ProposalFrame {
 
 export const isExpired = ({ expires_at }: AnyProposal): boolean => Date.now() >= Date.parse(expires_at);
 
-export function refuseExpired(proposal: AnyProposal): void {
-  if (!isExpired(proposal)) return;
+/** Some of its batches may have been applied. */
+export async function hasBegun(store: Store, proposal: AnyProposal): Promise<boolean> {
+  const receipt = isBatched(proposal) ? await store.get("receipt", receiptIdFor(claimedBy(proposal))) : undefined;
+  return receipt?.proposal === proposal.id;
+}
+
+/** A change in batches that has begun can be finished at any time. */
+export async function refuseExpired(store: Store, proposal: AnyProposal): Promise<void> {
+  if (!isExpired(proposal) || (await hasBegun(store, proposal))) return;
   const { id, expires_at } = proposal;
   throw new Failure("proposal_expired", `the proposal ${id} expired at ${expires_at}`, {
     hint: sentences(
@@ -55,6 +71,6 @@ export async function openProposal(store: Store, name: string): Promise<AnyPropo
   const proposal = await loadProposal(store, recordNamed(name, ["proposal"]));
   await refuseApplied(store, claimedBy(proposal));
   await refuseWithdrawn(store, proposal);
-  refuseExpired(proposal);
+  await refuseExpired(store, proposal);
   return proposal;
 }

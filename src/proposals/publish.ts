@@ -3,6 +3,7 @@ import { erase } from "./erase.ts";
 import type { Erasure } from "./frames.ts";
 import { indexKeys } from "./history/keys.ts";
 import { type Actor, effectFacts, note, topicOf } from "./history/note.ts";
+import { headOf } from "./store/batches.ts";
 import type { OpenClaim } from "./store/claims.ts";
 import type { AnyProposal, ReceiptRecord } from "./store/format.ts";
 
@@ -15,6 +16,12 @@ export async function publish(
   actor: Actor,
 ): Promise<Erasure | undefined> {
   const { id, target, reason, effect, changes, no_undo } = receipt;
+  // The history and an erasure wait for the last batch.
+  if (headOf(id) !== id) {
+    await indexKeys(store, receipt.proposal, changes);
+    await store.claims.publish(claim);
+    return undefined;
+  }
   const topic = {
     ...(proposal && topicOf(proposal)),
     proposal: receipt.proposal,

@@ -5,7 +5,7 @@ import { Failure } from "../protocol/errors.ts";
 import type { ProposedChange, Review } from "./change.ts";
 import type { ApprovalFrame, DenialFrame } from "./frames.ts";
 import { actorOf, note, topicOf } from "./history/note.ts";
-import { claimedBy, isExpired, openProposal } from "./proposal.ts";
+import { claimedBy, hasBegun, isExpired, openProposal } from "./proposal.ts";
 import type { ApprovalQueue, ShownChange } from "./queue.ts";
 import { refuseApplied } from "./settle.ts";
 import type { AnyProposal } from "./store/format.ts";
@@ -19,14 +19,15 @@ export class StoreQueue implements ApprovalQueue<ApprovalFrame, "approve"> {
     readonly store: Store,
     readonly caller: Caller,
     /** Reads the rows out of a proposal's steps. */
-    readonly rowsOf: (proposal: AnyProposal) => DetailRow[],
+    readonly rowsOf: (store: Store, proposal: AnyProposal) => Promise<DetailRow[]>,
   ) {}
 
   async *list(): AsyncGenerator<ProposedChange> {
     const { store } = this;
     for (const id of await store.list("hold")) {
       const proposal = await store.get("proposal", id);
-      if (!proposal || isExpired(proposal) || (await store.claims.standing(claimedBy(proposal)))) continue;
+      if (!proposal || (await store.claims.standing(claimedBy(proposal)))) continue;
+      if (isExpired(proposal) && !(await hasBegun(store, proposal))) continue;
       if (await store.has("denial", deniedUnder(proposal))) continue;
       const change = await this.#changeOf(proposal);
       if (!isCovered(change.terms, await store.get("approval", id))) yield change;
@@ -36,7 +37,7 @@ export class StoreQueue implements ApprovalQueue<ApprovalFrame, "approve"> {
   /** `name` may also be the path of a copy. A proposal can be approved before any policy has held it. */
   async get(name: string): Promise<Review> {
     const proposal = await openProposal(this.store, name);
-    return { ...(await this.#changeOf(proposal)), rows: this.rowsOf(proposal) };
+    return { ...(await this.#changeOf(proposal)), rows: await this.rowsOf(this.store, proposal) };
   }
 
   async decide(change: ShownChange, _verdict: "approve", reason?: string): Promise<ApprovalFrame> {

@@ -39,7 +39,7 @@ export async function findChange(store: Store, named: NamedRecord): Promise<Know
     await entriesOf(store, proposalId),
     givenProposal ?? (await store.get("proposal", proposalId)),
   ];
-  const applied = entries.find(({ event }) => event === "applied");
+  const applied = entries.findLast(({ event }) => event === "applied" || event === "begun");
   const receiptId = applied?.receipt ?? (await store.claims.standing(proposalId))?.receipt;
   const found = given ?? (receiptId ? await store.get("receipt", receiptId) : undefined);
   // The claim may be that of a replacement.

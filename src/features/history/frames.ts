@@ -12,6 +12,7 @@ export type ChangeStatus =
   | "proposed"
   | "held"
   | "approved"
+  | "partly_applied"
   | "denied"
   | "applied"
   | "undone"

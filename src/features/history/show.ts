@@ -1,13 +1,13 @@
 import type { Context } from "../../core/context.ts";
 import type { Store } from "../../core/store.ts";
 import { joinedSql } from "../../proposals/history/note.ts";
-import { claimedBy, isExpired, proposalFrame } from "../../proposals/proposal.ts";
+import { claimedBy, isExpired, proposalFrame, skippedFields } from "../../proposals/proposal.ts";
 import { noSuchRecord } from "../../proposals/store/copies.ts";
 import { recordNamed } from "../../proposals/store/names.ts";
 import { statementsIn } from "../../proposals/store/records.ts";
 import { deniedUnder } from "../../proposals/withdrawn.ts";
 import type { Detail } from "../../protocol/effect.ts";
-import { everyRow, rowsOfReceipt } from "../previews/review.ts";
+import { storedRows, writtenRows } from "../previews/batches/review.ts";
 import { visibleTo } from "./filters.ts";
 import { findChange, type KnownChange } from "./find.ts";
 import type { ChangeStatus, ShownFrame } from "./frames.ts";
@@ -49,8 +49,9 @@ export async function showRecord(inputs: RecordInputs, context: Context): Promis
     denied_by: denial?.denied_by,
     reason: denial?.reason ?? approval?.reason ?? decision?.reason,
     row_count: effect ? effect.row_count : topic.row_count,
+    ...(receipt?.skipped && skippedFields(receipt.skipped)),
     effect,
-    detail: detailOf(change, isReceipt, context),
+    detail: await detailOf(store, change, isReceipt, context),
     history: entries.map(({ at, event, by, reason, error_code, error }) => ({
       at,
       event,
@@ -62,23 +63,28 @@ export async function showRecord(inputs: RecordInputs, context: Context): Promis
   };
 }
 
-function detailOf(
+async function detailOf(
+  store: Store,
   { proposal, receipt }: KnownChange,
   isReceipt: boolean,
   { caller, options }: Context,
-): Detail | undefined {
+): Promise<Detail | undefined> {
   // A server's callers get no more rows than the preview gave them.
   if (caller.stateless || options.brief || proposal?.effect.kind === "postgres.unpreviewed") {
     return proposal && { ...proposalFrame(proposal).detail, derived_sql: undefined };
   }
-  if (receipt?.changes.length && (isReceipt || !proposal)) return { rows: rowsOfReceipt(receipt), truncated: false };
-  return proposal && { rows: everyRow(proposal), truncated: false };
+  const written = receipt && (isReceipt || !proposal) ? await writtenRows(store, receipt) : [];
+  if (written.length > 0) return { rows: written, truncated: false };
+  return proposal && { rows: await storedRows(store, proposal), truncated: false };
 }
 
-async function statusOf(store: Store, { topic, proposal, entries }: KnownChange): Promise<ChangeStatus> {
+async function statusOf(store: Store, { topic, proposal, receipt, entries }: KnownChange): Promise<ChangeStatus> {
   if (topic.receipt) {
     const undo = await store.claims.standing(topic.receipt);
-    return undo && (await store.has("receipt", undo.receipt)) ? "undone" : "applied";
+    if (undo && (await store.has("receipt", undo.receipt))) return "undone";
+    return receipt?.in_batches && !(await store.claims.standing(receipt.in_batches.claimed))
+      ? "partly_applied"
+      : "applied";
   }
   const claim = await store.claims.standing(proposal ? claimedBy(proposal) : topic.proposal);
   if (claim) return (await store.has("receipt", claim.receipt)) ? "replaced" : "unsettled";

@@ -4,8 +4,8 @@ import type { ApprovalFrame } from "../../proposals/frames.ts";
 import { reviewOne } from "../../proposals/review/terminal.ts";
 import { StoreQueue } from "../../proposals/store-queue.ts";
 import { Failure } from "../../protocol/errors.ts";
+import { storedRows } from "./batches/review.ts";
 import type { ApproveInputs } from "./inputs.ts";
-import { everyRow } from "./review.ts";
 
 export async function approve(inputs: ApproveInputs, context: LocalContext): Promise<ApprovalFrame> {
   const { readOnly, terminal } = context.caller;
@@ -20,5 +20,5 @@ export async function approve(inputs: ApproveInputs, context: LocalContext): Pro
 }
 
 export async function queueOf({ store, caller }: Origin): Promise<StoreQueue> {
-  return new StoreQueue(await store(), caller, everyRow);
+  return new StoreQueue(await store(), caller, storedRows);
 }

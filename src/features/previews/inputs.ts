@@ -2,6 +2,8 @@ import { type Inputs, SQL_INPUTS, type ValuesOf } from "../../core/inputs.ts";
 import { DEFAULT_TTL_MS, MAX_TTL_MS } from "../../protocol/limits.ts";
 import { INPUT_FILES } from "../import/inputs.ts";
 
+export const DEFAULT_MAX_ROWS = 1000;
+
 const PROPOSING = {
   intent: { kind: "text", help: "why, for the approver and the history" },
   ttl_ms: {
@@ -31,7 +33,12 @@ export const PREVIEW_INPUTS = {
   ...SQL_INPUTS,
   ...INPUT_FILES,
   ...PROPOSING,
-  max_rows: { kind: "count", default: 1000, operator: true, help: "refuse a statement that changes more rows" },
+  max_rows: {
+    kind: "count",
+    operator: true,
+    help: `refuse a statement that changes more rows (default: ${DEFAULT_MAX_ROWS}, or any number in batches)`,
+  },
+  in_batches: { kind: "count", least: 1, most: 100_000, help: "for a large change: rows to a transaction" },
   rehearse: { kind: "flag", omit: ["mcp"], help: "build the proposal from a run that is rolled back" },
   policy: { ...policy, help: "under a policy, a write that can't be previewed is proposed by its text" },
 } as const satisfies Inputs;
@@ -40,6 +47,7 @@ export const APPLY_INPUTS = {
   proposal,
   policy,
   environment: { kind: "text", placeholder: "name", operator: true, help: "passed to the policy, such as production" },
+  pause_ms: { kind: "count", operator: true, help: "how long to wait between batches" },
   no_undo: { kind: "flag", omit: ["mcp"], help: "keep no row values: the proposal is forgotten once it is applied" },
 } as const satisfies Inputs;
 

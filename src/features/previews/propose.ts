@@ -1,5 +1,6 @@
 import { type Context, requireWrite } from "../../core/context.ts";
 import type { Store } from "../../core/store.ts";
+import type { Statement } from "../../db/statement.ts";
 import type { ProposalFrame } from "../../proposals/frames.ts";
 import { actorOf } from "../../proposals/history/note.ts";
 import { proposalFrame } from "../../proposals/proposal.ts";
@@ -21,7 +22,7 @@ import { noteRefusal } from "./noted.ts";
 import { type Assessment, readingOf } from "./predict/assess.ts";
 import { sameDatabase } from "./same-database.ts";
 import { relocated } from "./undo/moved.ts";
-import { previewUndo } from "./undo/undo.ts";
+import { previewUndo, type Undoable } from "./undo/undo.ts";
 import { undoableReceipt } from "./undo/undoable.ts";
 
 export function proposeWrite(inputs: PreviewInputs, context: Context): Promise<ProposalFrame> {
@@ -37,6 +38,10 @@ async function previewWrite(inputs: PreviewInputs, context: Context): Promise<Pr
   }
   const store = await context.store();
   await settle(store, context, { fateByRows });
+  if (inputs.in_batches) {
+    const { proposeInBatches } = await import("./batches/propose.ts");
+    return proposeInBatches(store, inputs, context, (head, fields) => propose(store, head, inputs, context, fields));
+  }
   try {
     const { rehearsal, ...assessment } = await assessChange(inputs, context);
     return { ...(await propose(store, assessment, inputs, context)), rehearsal };
@@ -57,18 +62,30 @@ async function undoReceipt(named: NamedRecord, inputs: UndoInputs, context: Cont
   const store = await context.store();
   await settle(store, context, { claimed: named.id, fateByRows });
   const receipt = await undoableReceipt(store, named);
+  const { moved } = inputs;
+  const identify = (applied: Undoable): Statement => {
+    // A replica is another running server, so only the address can be compared there.
+    const server = context.readSession ? { ...applied.server, instance: undefined } : applied.server;
+    return sameDatabase(
+      { server, target: moved ? undefined : receipt.target },
+      targetOf(context.destination),
+      "receipt",
+    );
+  };
+  if (receipt.in_batches) {
+    const { proposeUndoInBatches } = await import("./batches/propose.ts");
+    return proposeUndoInBatches(store, { receipt, moved, identify }, context, (head, fields) =>
+      propose(store, head, inputs, context, { ...fields, undoes: receipt.id }),
+    );
+  }
   const stored = { ...receipt, changes: receipt.changes.map(loadedChange) };
-  const applied = inputs.moved ? await relocated(stored, readingOf(context)) : stored;
-  // A replica is another running server, so only the address can be compared there.
-  const server = context.readSession ? { ...applied.server, instance: undefined } : applied.server;
-  const binding = { server, target: inputs.moved ? undefined : receipt.target };
-  const identify = sameDatabase(binding, targetOf(context.destination), "receipt");
+  const applied = moved ? await relocated(stored, readingOf(context)) : stored;
   // TimescaleDB takes a transaction id to read a chunk by its name. An undo has no user's SQL for that to give away.
   const guard = { ...context.guard, assignsXid: true };
-  const predicted = await previewUndo(applied, identify, readingOf({ ...context, guard }));
+  const predicted = await previewUndo(applied, identify(applied), readingOf({ ...context, guard }));
   const mayRehearse = context.guard.access === "write" && !context.session.transaction;
   const assessment = mayRehearse && !predicted.effect.complete ? await rehearsed(predicted, context) : predicted;
-  return propose(store, assessment, inputs, context, receipt.id);
+  return propose(store, assessment, inputs, context, { undoes: receipt.id });
 }
 
 const UNIDENTIFIED: Warning = {
@@ -81,7 +98,7 @@ async function propose(
   { effect, detail, plan }: Assessment,
   inputs: PreviewInputs | UndoInputs,
   context: Context,
-  undoes?: string,
+  fields: Partial<Pick<ProposalRecord, "id" | "undoes" | "in_batches">> = {},
 ): Promise<ProposalFrame> {
   const { caller, options } = context;
   const proposal: ProposalRecord = {
@@ -89,9 +106,9 @@ async function propose(
     effect: plan.server.cluster === null ? { ...effect, warnings: [...effect.warnings, UNIDENTIFIED] } : effect,
     detail: encodeJson(detail),
     steps: storedSteps(plan),
-    undoes,
+    ...fields,
   };
-  await saveProposal(store, proposal, actorOf(caller, undoes ? "undo" : "preview"), inputs.out);
+  await saveProposal(store, proposal, actorOf(caller, fields.undoes ? "undo" : "preview"), inputs.out);
   const frame = proposalFrame(proposal);
   // The derived SQL is often most of the reply, and tells a model nothing that it can act on.
   return options.brief ? { ...frame, detail: { ...frame.detail, derived_sql: undefined } } : frame;

@@ -28,12 +28,22 @@ function reader(delta: AnyDelta, value: typeof oldValue, names: readonly string[
   return (row) => Object.fromEntries(fields.map(({ name, read, type }) => [name, asJson(read(row), type)]));
 }
 
+/** Gives as much of a row's key as is known. */
+export function keyReader(delta: AnyDelta): (row: DeltaRow) => RowValues {
+  const [value, known] = delta.operation === "insert" ? [newValue, delta.columns] : [oldValue, delta.kept];
+  return reader(
+    delta,
+    value,
+    identityColumns(delta.table).filter((name) => known.includes(name)),
+  );
+}
+
 function rowsOfBatch(delta: ShownDelta, main: string): DetailRow[] {
   const { table, operation, kept, columns, deferred, approximate = [] } = delta;
   const [value, known] = operation === "insert" ? [newValue, columns] : [oldValue, kept];
   const isKnown = (name: string): boolean => known.includes(name);
   const changed = operation === "delete" ? kept : [...new Set([...columns, ...deferred])].filter(isKnown);
-  const key = reader(delta, value, identityColumns(table).filter(isKnown));
+  const key = keyReader(delta);
   const [before, after] = [reader(delta, oldValue, changed), reader(delta, newValue, columns)];
   const label = value(delta, labelOf(table, changed) ?? "");
   return delta.rows.map((row) => ({

@@ -69,8 +69,8 @@ export class ProcessStdio implements Stdio {
     };
   }
 
-  progress(rows: number): void {
-    this.terms.progress?.count(rows);
+  progress(rows: number, total?: number): void {
+    this.terms.progress?.count(rows, total);
   }
 
   /** Writes the rows of a frame in the format, if there is one. Gives what is left to say of the frame. */

@@ -9,7 +9,17 @@ import type { JournalScan } from "../store/journal.ts";
 export const HISTORY_FORMAT = 1;
 
 export type HistoryEvent =
-  "proposed" | "allowed" | "held" | "approved" | "declined" | "denied" | "applied" | "refused" | "failed" | "forgotten";
+  | "proposed"
+  | "allowed"
+  | "held"
+  | "approved"
+  | "declined"
+  | "denied"
+  | "begun"
+  | "applied"
+  | "refused"
+  | "failed"
+  | "forgotten";
 
 export interface Facts {
   readonly at: string;

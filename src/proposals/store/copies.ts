@@ -6,7 +6,7 @@ import { Failure } from "../../protocol/errors.ts";
 import { DAY_MS } from "../../protocol/limits.ts";
 import { MAX_RECORD_BYTES, onDisk, stagePrivate } from "./files.ts";
 import { idInCopy, type NamedRecord } from "./names.ts";
-import { type IdKind, KEPT_MS } from "./records.ts";
+import { type IdKind, isId, KEPT_MS } from "./records.ts";
 import { openingOf } from "./seal.ts";
 
 export async function findRecord<K extends IdKind>(
@@ -14,7 +14,9 @@ export async function findRecord<K extends IdKind>(
   kind: K,
   { id, copy }: NamedRecord,
 ): Promise<Records[K] | undefined> {
-  return copy ? store.unseal(kind, copy.text, copy.path) : store.get(kind, id);
+  const record = copy ? store.unseal(kind, copy.text, copy.path) : await store.get(kind, id);
+  // A batch on its own would escape what was decided about the whole.
+  return record && isId(record.id) ? record : undefined;
 }
 
 export function noSuchRecord(store: Store, kind: IdKind, name: string): Failure {

@@ -44,15 +44,20 @@ export class FolderClaims implements Claims {
     if (rival) return undefined;
     const claim = { format: FORMAT, receipt, commit: { ...commit, attempt } };
     return onDisk("save the receipt, so nothing was written", () => {
-      let isTaken = false;
+      let [isTaken, isRivals] = [false, false];
       try {
         stagePrivate(this.#unsettled(receipt, "claim"), JSON.stringify(claim), true).publish();
         // In place, so that a crash leaves no stray copy of its rows. Nothing reads it until the commit.
         writeFileSync(this.#unsettled(receipt, "receipt"), sealedReceipt, { mode: 0o600, flag: "wx", flush: true });
         isTaken = linkOnce(this.#unsettled(receipt, "claim"), this.#path(commit.claimed, attempt));
         return isTaken ? claim : undefined;
+      } catch (error) {
+        // Two applies of one change in batches finish with the same receipt.
+        isRivals = (error as NodeJS.ErrnoException).code === "EEXIST";
+        if (isRivals) return undefined;
+        throw error;
       } finally {
-        if (!isTaken) this.#forget(receipt);
+        if (!isTaken && !isRivals) this.#forget(receipt);
       }
     });
   }

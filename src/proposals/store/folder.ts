@@ -6,6 +6,7 @@ import { basename, join } from "node:path";
 import type { Kind, Records, Store } from "../../core/store.ts";
 import { Failure } from "../../protocol/errors.ts";
 import { DAY_MS } from "../../protocol/limits.ts";
+import { headOf } from "./batches.ts";
 import type { Claims } from "./claims.ts";
 import { createPrivate, onDisk, randomHex, readRecordFile, stagePrivate } from "./files.ts";
 import { FolderClaims, UNSETTLED } from "./folder-claims.ts";
@@ -14,7 +15,7 @@ import type { Journal, JournalName } from "./journal.ts";
 import { isId, KEPT_MS } from "./records.ts";
 import { sealed, unsealed } from "./seal.ts";
 
-const OWN_FILE = /^(?:prp|rcp)_[0-9a-f]{16}\.(\w+)(?:\.\d+)?\.json/;
+const OWN_FILE = /^(?:prp|rcp)_[0-9a-f]{16}(?:-[0-9a-f]+)?\.(\w+)(?:\.\d+)?\.json/;
 
 /** When each folder was last pruned by this process. */
 const prunedAt = new Map<string, number>();
@@ -45,7 +46,7 @@ export class FolderStore implements Store {
   }
 
   async has(kind: Kind, id: string): Promise<boolean> {
-    return isId(id) && existsSync(this.#path(kind, id));
+    return isId(headOf(id)) && existsSync(this.#path(kind, id));
   }
 
   async put<K extends Kind>(kind: K, record: Records[K]): Promise<void> {

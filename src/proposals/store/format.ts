@@ -203,6 +203,15 @@ const proposal = record({
   /** As JSON in a string, so that its numbers keep their digits. */
   detail: text,
   steps: z.tuple([step], step).readonly(),
+  /** Its steps then hold no rows. */
+  in_batches: record({
+    ...batching,
+    rehearsed: flag.optional(),
+    /** For an undo: the batches that had been applied at its preview, the rows that it leaves out, and `--moved`. */
+    covered: list(count).optional(),
+    skipped: skipped.optional(),
+    moved: flag.optional(),
+  }).optional(),
 });
 
 /** A change that can't be previewed, and so is approved by its text. */
@@ -268,6 +277,7 @@ export type ProposalRecord = z.infer<typeof proposal>;
 export type TextProposal = z.infer<typeof textProposal>;
 export type AnyProposal = Stored["proposal"];
 export type ReceiptRecord = Stored["receipt"];
+export type BatchedProposal = ProposalRecord & Required<Pick<ProposalRecord, "in_batches">>;
 export type Skips = z.infer<typeof skipped>;
 export type Claim = z.infer<typeof CLAIM>;
 export type StoredStep = z.infer<typeof step>;

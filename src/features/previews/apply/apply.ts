@@ -13,7 +13,7 @@ import type { Effect } from "../../../protocol/effect.ts";
 import { loadedPlan, storedChange } from "../changes/stored-rows.ts";
 import type { WritePlan } from "../changes/write-plan.ts";
 import type { ApplyInputs } from "../inputs.ts";
-import { stateChanged, unsupported } from "../refusals.ts";
+import { unsupported } from "../refusals.ts";
 import { sameDatabase } from "../same-database.ts";
 import { actualEffect } from "../verify/actual-effect.ts";
 import { isAsShown } from "../verify/shown.ts";
@@ -21,7 +21,7 @@ import { withAttempts } from "./attempts.ts";
 import { fateByRows } from "./fate-by-rows.ts";
 import { listedKeys } from "./record.ts";
 import type { EarlierRun } from "./rehearse.ts";
-import { replacementFor } from "./replace.ts";
+import { NOT_APPROVED, notAsShown, replacementFor } from "./replace.ts";
 import { type Outcome, type Run, runPlan } from "./run.ts";
 
 /** Ends an apply whose writes are not to be kept as things stand. */
@@ -35,8 +35,6 @@ class NotKept extends Error {
     super("the write was not kept");
   }
 }
-
-const NOT_APPROVED = "the apply wrote other rows or values than were approved";
 
 export async function applyRows(
   store: Store,
@@ -96,10 +94,7 @@ export async function applyRows(
     const { because, seen } = error;
     const { id } = seen ? await replacementFor({ ...proposal, target, terms }, run, seen, store, context) : proposal;
     if (because) throw await hold(store, id, terms, because);
-    throw stateChanged("the apply wrote other rows or values than the proposal showed").with({
-      proposal: id,
-      hint: `Nothing was written. The proposal ${id} shows what it writes now.`,
-    });
+    throw notAsShown(id);
   }
 }
 

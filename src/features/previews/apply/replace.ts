@@ -7,9 +7,12 @@ import { proposalFrame } from "../../../proposals/proposal.ts";
 import { saveProposal } from "../../../proposals/save.ts";
 import type { ProposalRecord } from "../../../proposals/store/format.ts";
 import { newId } from "../../../proposals/store/records.ts";
+import type { Failure } from "../../../protocol/errors.ts";
 import { encodeJson } from "../../../protocol/json.ts";
 import { DEFAULT_TTL_MS } from "../../../protocol/limits.ts";
 import { storedSteps } from "../changes/stored-rows.ts";
+import type { Assessment } from "../predict/assess.ts";
+import { stateChanged } from "../refusals.ts";
 import { type EarlierRun, rehearsePlan } from "./rehearse.ts";
 import type { Run } from "./run.ts";
 
@@ -19,19 +22,37 @@ export async function replacementFor(
   { plan, ...run }: Run,
   earlier: EarlierRun,
   store: Store,
-  { options, caller }: Context,
+  context: Context,
 ): Promise<ProposalRecord> {
   // An undo that met a trigger which its preview didn't know of must still end exactly.
   const method = original.undoes ? "restore" : plan.method;
   const shown = { plan: { ...plan, method }, effect: original.effect, detail: proposalFrame(original).detail };
   const seen = await rehearsePlan(
     shown,
-    { ...run, numbers: options.numbers },
+    { ...run, numbers: context.options.numbers },
     method === plan.method ? earlier : undefined,
   );
+  return saveReplacement(original, seen, store, context);
+}
+
+export const NOT_APPROVED = "the apply wrote other rows or values than were approved";
+
+export const notAsShown = (replacement: string): Failure =>
+  stateChanged("the apply wrote other rows or values than the proposal showed").with({
+    proposal: replacement,
+    hint: `Nothing was written. The proposal ${replacement} shows what it writes now.`,
+  });
+
+export async function saveReplacement(
+  original: ProposalRecord,
+  seen: Assessment,
+  store: Store,
+  { caller }: Context,
+  id = newId("proposal"),
+): Promise<ProposalRecord> {
   const replacement: ProposalRecord = {
     ...original,
-    id: newId("proposal"),
+    id,
     replaces: original.replaces ?? original.id,
     expires_at: new Date(Math.max(Date.parse(original.expires_at), Date.now() + DEFAULT_TTL_MS)).toISOString(),
     effect: seen.effect,

@@ -1,10 +1,12 @@
 // An apply as a request: finds its proposal, and puts whatever stops it into the history.
 
 import type { Context } from "../../../core/context.ts";
+import type { Store } from "../../../core/store.ts";
 import type { ReceiptFrame } from "../../../proposals/frames.ts";
 import { actorOf, noteAndThrow, topicOf } from "../../../proposals/history/note.ts";
 import { loadProposal } from "../../../proposals/proposal.ts";
 import { settle } from "../../../proposals/settle.ts";
+import { isBatched } from "../../../proposals/store/batches.ts";
 import { removeCopy } from "../../../proposals/store/copies.ts";
 import type { AnyProposal } from "../../../proposals/store/format.ts";
 import { recordNamed } from "../../../proposals/store/names.ts";
@@ -13,6 +15,18 @@ import { targetOf } from "../../../proposals/target.ts";
 import { asKnownError, Failure } from "../../../protocol/errors.ts";
 import type { ApplyInputs } from "../inputs.ts";
 import { applyRows } from "./apply.ts";
+
+async function applyAny(
+  store: Store,
+  proposal: AnyProposal,
+  inputs: ApplyInputs,
+  context: Context,
+): Promise<ReceiptFrame> {
+  if (isBatched(proposal))
+    return (await import("../batches/apply.ts")).applyInBatches(store, proposal, inputs, context);
+  if ("steps" in proposal) return applyRows(store, proposal, inputs, context);
+  return (await import("../by-text/apply.ts")).applyText(store, proposal, inputs, context);
+}
 
 export async function apply(inputs: ApplyInputs, context: Context): Promise<ReceiptFrame> {
   const { session, caller, destination } = context;
@@ -28,10 +42,7 @@ export async function apply(inputs: ApplyInputs, context: Context): Promise<Rece
     // An apply with no undo may have been interrupted after it had erased its proposal.
     if (await store.has("erasure", named.id)) await settle(store, context, { claimed: named.id });
     proposal = await loadProposal(store, named);
-    const receipt =
-      "steps" in proposal
-        ? await applyRows(store, proposal, inputs, context)
-        : await (await import("../by-text/apply.ts")).applyText(store, proposal, inputs, context);
+    const receipt = await applyAny(store, proposal, inputs, context);
     const path = named.copy?.path;
     if (!(receipt.forgotten && path && removeCopy(path, new Set(receipt.forgotten)))) return receipt;
     return { ...receipt, removed_files: [...(receipt.removed_files ?? []), path] };

@@ -3,7 +3,7 @@ import { type Context, writePermission } from "../../../core/context.ts";
 import { asKnownError, Failure, INSUFFICIENT_PRIVILEGE, SqlError } from "../../../protocol/errors.ts";
 import { advice, firstOf, flag, type Hint, sentences } from "../../../protocol/hint.ts";
 import { type Rehearsed, rehearsed } from "../apply/rehearse.ts";
-import type { PreviewInputs } from "../inputs.ts";
+import { DEFAULT_MAX_ROWS, type PreviewInputs } from "../inputs.ts";
 import { type Assessment, readingOf } from "../predict/assess.ts";
 import { rehearseStatements } from "../rehearsed/rehearse-statements.ts";
 import { mayWriteRows, refuseOtherKinds } from "../rehearsed/statement-kinds.ts";
@@ -12,7 +12,7 @@ import { changeStatements } from "./statements.ts";
 
 export async function assessChange(inputs: PreviewInputs, context: Context): Promise<Assessment & Partial<Rehearsed>> {
   const { readSession } = context;
-  const maxRows = inputs.max_rows;
+  const maxRows = inputs.max_rows ?? DEFAULT_MAX_ROWS;
   const statements = await changeStatements(inputs, context);
   await refuseOtherKinds(statements);
   try {

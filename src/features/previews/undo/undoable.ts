@@ -1,5 +1,7 @@
 import type { Store } from "../../../core/store.ts";
+import { claimedBy } from "../../../proposals/proposal.ts";
 import { refuseApplied } from "../../../proposals/settle.ts";
+import { isBatched, receiptIdFor } from "../../../proposals/store/batches.ts";
 import { findRecord, noSuchRecord } from "../../../proposals/store/copies.ts";
 import type { ReceiptRecord } from "../../../proposals/store/format.ts";
 import type { NamedRecord } from "../../../proposals/store/names.ts";
@@ -7,12 +9,18 @@ import { refuseForgotten } from "../../../proposals/withdrawn.ts";
 import type { Effect } from "../../../protocol/effect.ts";
 import { cannotUndo } from "../refusals.ts";
 
+/** An apply that was killed has named no receipt, so its proposal's id will do. */
+async function receiptOfBatches(store: Store, id: string): Promise<ReceiptRecord | undefined> {
+  const proposal = await store.get("proposal", id);
+  return proposal && isBatched(proposal) ? store.get("receipt", receiptIdFor(claimedBy(proposal))) : undefined;
+}
+
 /** A receipt that has its rows, and has not been undone. */
 export async function undoableReceipt(
   store: Store,
   named: NamedRecord,
 ): Promise<ReceiptRecord & { readonly effect: Effect }> {
-  const receipt = await findRecord(store, "receipt", named);
+  const receipt = (await findRecord(store, "receipt", named)) ?? (await receiptOfBatches(store, named.id));
   if (!receipt) throw noSuchRecord(store, "receipt", named.id);
   const { id, effect, no_undo } = receipt;
   await refuseApplied(store, id);
