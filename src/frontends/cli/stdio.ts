@@ -1,10 +1,10 @@
 import { isatty } from "node:tty";
 import type { Stdio, Write } from "../../core/outlet.ts";
-import type { Emitter } from "../../output/emitter.ts";
+import { Emitter } from "../../output/emitter.ts";
 import type { RowFormat } from "../../output/formats.ts";
 import type { Progress } from "../../output/progress.ts";
 import { printable } from "../../output/terminal.ts";
-import { Failure } from "../../protocol/errors.ts";
+import { errorFrame, Failure } from "../../protocol/errors.ts";
 import type { Frame } from "../../protocol/frames.ts";
 import { RawJson } from "../../protocol/raw-json.ts";
 
@@ -58,7 +58,10 @@ export class ProcessStdio implements Stdio {
 
   takeOutput(): Write {
     const { output, progress, onTaken } = this.terms;
-    if (!this.isOutputTaken) onTaken();
+    if (!this.isOutputTaken) {
+      onTaken();
+      if (!this.isRedirected) output.out.once("error", reportFailedWrite);
+    }
     this.isOutputTaken = true;
     const isTerminal = !this.isRedirected && process.stdout.isTTY;
     return (bytes, rows) => {
@@ -77,6 +80,8 @@ export class ProcessStdio implements Stdio {
   remainderOf(frame: Frame): Frame | undefined {
     if (!this.format && !this.isOutputTaken) return frame;
     if (frame.code === "export" && this.isOutputTaken) return frame.notices && frame;
+    // The output's own failure was the cause.
+    if (frame.code === "error" && frame.error_code === "cancelled" && this.terms.output.isClosed) return undefined;
     if (frame.code === "result_end") return frame.notices && frame;
     if (frame.code !== "result") return frame;
     if (frame.columns.length > 0) {
@@ -94,4 +99,11 @@ export class ProcessStdio implements Stdio {
   close(): void {
     if (this.#isInputTaken) process.stdin.destroy();
   }
+}
+
+/** A reader such as `head` leaves on purpose, and a full disk doesn't. */
+function reportFailedWrite({ code, message }: NodeJS.ErrnoException): void {
+  if (code === "EPIPE") return;
+  const failure = new Failure("internal_error", `could not write to stdout: ${message}`);
+  void new Emitter(process.stderr).open().finish(errorFrame(failure));
 }
