@@ -35,6 +35,7 @@ export function alterColumnType(
     forecast.work(tables, "unknown");
     return;
   }
+  forecast.model.blankColumns.delete(column);
   const rewrites = judgeConversion(column, definition.raw_default, target, forecast);
   refuseDependents(column, target, forecast);
   if (column.isIdentity) forecast.lock(column.sequences, "ShareRowExclusiveLock");

@@ -133,6 +133,7 @@ export function addColumn({ def, missing_ok }: AlterTableCmd, scope: CommandScop
   if (isRequired && (isNull || generated === "v")) forecast.work(lacking, "scan");
   if (isNull && declared && (isRequired || (declared.type.isNotNull && !declared.isArray)))
     forecast.required.push(column);
+  else if (isNull && declared && forecast.isSureOf(table)) forecast.model.blankColumns.add(column);
   // A foreign key on a column that has no default needs no check.
   const isEmpty = !written && !generated && !serialTypeOf(definition);
   forecast.later(() => {

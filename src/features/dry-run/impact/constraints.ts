@@ -203,6 +203,7 @@ export function setNotNull(
     );
     const isProven = column.isNotNull || checks.some(({ notNull }) => notNull?.includes(column));
     const isUnread = !isProven && checks.some(({ notNull }) => !notNull);
+    if (forecast.model.blankColumns.delete(column)) forecast.required.push(column);
     part ??= { notNull: column };
     forecast.workIfSure(table, workIf(isUnread ? undefined : !isProven, "scan"), part);
     markNotNull(column, forecast);

@@ -28,6 +28,8 @@ export type SlowPart =
   | { readonly backfill: SchemaColumn }
   | { readonly isUnavoidable: true };
 
+const UNAVOIDABLE: SlowPart = { isUnavoidable: true };
+
 /** What the rules go by besides the model. */
 interface Circumstances {
   readonly model: SchemaModel;
@@ -106,7 +108,7 @@ export class Forecast {
       if (each) this.locks.set(each, strongestLock([this.locks.get(each), mode]) as LockMode);
   }
 
-  work(tables: Iterable<SchemaRelation>, work: Work, part: SlowPart = { isUnavoidable: true }): void {
+  work(tables: Iterable<SchemaRelation>, work: Work, part: SlowPart = UNAVOIDABLE): void {
     const stored = [...tables].filter(({ hasStorage, isNew }) => hasStorage && !isNew);
     for (const table of stored) this.works.set(table, mostWork([this.works.get(table), work]));
     if (work === "instant" || stored.length === 0) return;

@@ -1,6 +1,7 @@
 // Queries and row writes, on their own or inside DDL.
 import type { Node, RangeVar, SelectStmt } from "libpg-query";
 import { as, nodesOf } from "../../../sql/parser.ts";
+import { functionsRunBy } from "../code.ts";
 import { nameParts, nodeFields } from "../names.ts";
 import { columnNameOf, conjunctsOf, objectsUsedBy, tablesNamedIn, uncast } from "./expressions.ts";
 import type { Forecast } from "./forecast.ts";
@@ -47,7 +48,9 @@ export function runRows(statement: Node, forecast: Forecast): void {
     );
   }
   const removes = writesIn(statement).some((write) => "DeleteStmt" in write || "MergeStmt" in write);
-  if (removes || table?.reactsToWrites || "CallStmt" in statement) model.mayHaveDeleted = true;
+  const runsCode = functionsRunBy(statement, forecast.circumstances.knowledge.inventory).length > 0;
+  if (removes || runsCode || table?.reactsToWrites || "ExecuteStmt" in statement) model.mayHaveDeleted = true;
+  model.blankColumns.clear();
   if (!table) return;
   if (isValues && !onConflictClause) table.wasFilled = true;
   if ("DeleteStmt" in statement && !whereClause && !usingClause)

@@ -45,11 +45,15 @@ export function runBlock(options: readonly Node[] | undefined, forecast: Forecas
   checkBody(languageIn(options) ?? "plpgsql", forecast);
   forecast.giveUp();
   forecast.model.mayHaveDeleted = true;
+  forecast.model.blankColumns.clear();
 }
 
 /** The PL/pgSQL parser has no catalog here, so it is believed only about what needs none. */
 const BEYOND_DOUBT =
   /^(syntax error|unterminated |mismatched parentheses|missing (expression|SQL statement|")|unexpected end of|too (few|many) parameters specified for RAISE|(EXIT|CONTINUE) cannot be used outside|end label )/;
+
+/** It takes a variable of a type that it doesn't know for a record, which can't start a list. */
+const LOOPS_OVER_LIST = /\bfor(each)?\s+[^\s,]+\s*,/i;
 
 function checkBody(language: string, forecast: Forecast): void {
   const { parser } = forecast.circumstances;
@@ -59,7 +63,7 @@ function checkBody(language: string, forecast: Forecast): void {
   } catch (error) {
     if (!(error instanceof SqlError)) throw error;
     const { message } = error;
-    if (BEYOND_DOUBT.test(message))
+    if (BEYOND_DOUBT.test(message) && !(message.endsWith('","') && LOOPS_OVER_LIST.test(forecast.sql)))
       forecast.fault ??= new SqlError({ sqlstate: "42601", message, context: `the ${language} body` });
   }
 }

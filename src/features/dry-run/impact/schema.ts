@@ -37,6 +37,8 @@ export class SchemaModel {
   readonly doubted = new Set<SchemaObject>();
   /** A statement may have removed rows. */
   mayHaveDeleted = false;
+  /** New columns that nothing has written to since, and that are null in every row. */
+  readonly blankColumns = new Set<SchemaObject>();
   /** The enums that the open transaction has created or added to. */
   readonly freshEnums = new Map<DataType, "created" | "extended">();
   readonly #byName = new Map<string, Set<SchemaObject>>();
