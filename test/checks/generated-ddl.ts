@@ -249,7 +249,8 @@ export async function reallyDone(client, statements) {
   let before = (await client.query(STATE)).rows;
   const existed = new Set(before.map(({ oid }) => oid));
   for (const sql of statements) {
-    const error = await client.query(`savepoint s; ${sql}`).then(
+    await client.query("savepoint s");
+    const error = await client.query(sql).then(
       () => undefined,
       (error) => client.query("rollback to s").then(() => error),
     );
