@@ -10,6 +10,7 @@ const names = (frame) => frame.rows.map((row) => row.name);
 const NEEDED = {
   values: { name: "book" },
   table: { name: "book", full: true },
+  dependents: { name: "author", key: 1 },
   search: { term: "book" },
   joins: { from: "copy", to: "author" },
 };

@@ -10,6 +10,7 @@ import { asOptions, UNUSUAL_SETTINGS, useHostileDatabase } from "../support/host
 const NEEDED = {
   values: { name: "big" },
   table: { name: "book", full: true },
+  dependents: { name: "author", key: 1 },
   search: { term: "book" },
   joins: { from: "copy", to: "author" },
 };

@@ -13,7 +13,7 @@ const group = {
   tool: {
     description:
       "Learn the database before writing SQL. Start with schema: all tables, columns and keys. " +
-      "table and values (what columns hold) need name; search needs term; joins needs from and to; diff needs against, a profile.",
+      "table and values (what columns hold) need name; dependents takes name and key; search needs term; joins needs from and to; diff needs against, a profile.",
   },
 } as const satisfies Group;
 
@@ -53,6 +53,12 @@ export const INSPECT_COMMANDS = [
     "the shortest paths of declared or likely keys between two tables, as JOIN clauses",
     ["from", "to", "schema"],
     "customers products",
+  ),
+  action(
+    "dependents",
+    "every foreign key that leads to a table, and with --key how many rows",
+    ["name", "schema", "key"],
+    `customers --key '{"id":7}'`,
   ),
   action("databases", "the server's databases", ["like"]),
   action("database", "this database: version, size, settings, extensions and your role"),

@@ -23,6 +23,8 @@ interface InspectExtras {
   /** `values`: how many rows the relation has, if that is known, and what the figures come from. */
   readonly table_rows?: number | null;
   readonly source?: ValuesSource;
+  /** `dependents --key`: how many rows have that key. */
+  readonly matched?: number;
   readonly left_out?: readonly LeftOut[];
   /** What was cut or couldn't be seen, and how to get it. */
   readonly hint?: string;

@@ -20,6 +20,7 @@ export const INSPECT_INPUTS = {
     omit: ["mcp"],
     help: "the variable that holds the other database's connection string",
   },
+  key: { kind: "json", placeholder: "json", help: `count what depends on these rows, such as {"id":7} or a list` },
   name: { kind: "text", required: true, alias: "table", help: "[SCHEMA.]NAME of a table or view" },
   term: { kind: "text", required: true, help: "words to find, in any letter case" },
   from: { kind: "text", required: true, help: "[SCHEMA.]NAME of the table to start from" },

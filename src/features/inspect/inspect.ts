@@ -1,5 +1,6 @@
 import type { Context } from "../../core/context.ts";
 import { Failure } from "../../protocol/errors.ts";
+import { inspectDependents } from "./dependents.ts";
 import { inspectDiff } from "./diff.ts";
 import type { InspectFrame } from "./frames.ts";
 import type { InspectRequest } from "./inputs.ts";
@@ -16,6 +17,7 @@ const MAX_TEXT_LENGTH = 1000;
 const ACTIONS: Record<string, typeof listing> = {
   table,
   joins: inspectJoins,
+  dependents: inspectDependents,
   values: inspectValues,
   diff: inspectDiff,
   queries: inspectQueries,
@@ -32,7 +34,8 @@ function faultOf(request: InspectRequest): string | undefined {
     const value = request[name];
     if (typeof value !== "string") continue;
     if (value.trim() === "") return `${name} is empty`;
-    if (value.length > MAX_TEXT_LENGTH) return `${name} is longer than the limit of ${MAX_TEXT_LENGTH} characters`;
+    if (value.length > MAX_TEXT_LENGTH && name !== "key")
+      return `${name} is longer than the limit of ${MAX_TEXT_LENGTH} characters`;
     if (value.includes("\0") || !value.isWellFormed()) return `${name} holds a character that PostgreSQL can't store`;
   }
   return request.schema && request.all_schemas ? "give schema or all_schemas, not both" : undefined;

@@ -4,6 +4,7 @@ import columns from "./sql/columns.sql?raw";
 import connections from "./sql/connections.sql?raw";
 import database from "./sql/database.sql?raw";
 import databases from "./sql/databases.sql?raw";
+import dependents from "./sql/dependents.sql?raw";
 import details from "./sql/details.sql?raw";
 import foreignKeys from "./sql/foreign-keys.sql?raw";
 import functions from "./sql/functions.sql?raw";
@@ -26,6 +27,7 @@ import indexes from "./sql/indexes.sql?raw";
 import joins from "./sql/joins.sql?raw";
 import likelyKeys from "./sql/likely-keys.sql?raw";
 import locks from "./sql/locks.sql?raw";
+import referrers from "./sql/referrers.sql?raw";
 import resolve from "./sql/resolve.sql?raw";
 import schema from "./sql/schema.sql?raw";
 import schemaNames from "./sql/schema-names.sql?raw";
@@ -40,6 +42,7 @@ import privilege from "./sql/shared/privilege.sql?raw";
 import sequence from "./sql/shared/sequence.sql?raw";
 import serialKey from "./sql/shared/serial-key.sql?raw";
 import snapshot from "./sql/snapshot.sql?raw";
+import startRows from "./sql/start-rows.sql?raw";
 import tables from "./sql/tables.sql?raw";
 import views from "./sql/views.sql?raw";
 
@@ -80,6 +83,9 @@ export const QUERIES = {
   foreignKeys: { sql: foreignKeys },
   likelyKeys: { sql: likelyKeys },
   joins: { sql: joins },
+  referrers: { sql: referrers },
+  startRows: { sql: startRows },
+  dependents: { sql: dependents },
   connections: { sql: connections, uses: { password, activity } },
   locks: { sql: locks, uses: { password, activity } },
   health: {
