@@ -4,7 +4,8 @@ import type { ConnectionFlags } from "../../protocol/connection-flags.ts";
 import type { FailureFields } from "../../protocol/errors.ts";
 import { arrival } from "../arrival.ts";
 import type { ConnectionSettings } from "../libpq/settings.ts";
-import type { Endpoint, Link, Target } from "../target.ts";
+import type { Link } from "../target.ts";
+import type { KeptConnection } from "./kept-connection.ts";
 
 /** All that decides what a new connection would be. Commands share one only if their recipes are equal. */
 export interface Recipe {
@@ -26,14 +27,6 @@ export type Ask =
 export interface Loan extends Pick<Link, "endpoint" | "localPort"> {
   readonly id: string;
   readonly freshnessCheck?: string;
-}
-
-export interface KeptConnection extends Endpoint, Pick<Target, "via"> {
-  readonly profile?: string;
-  readonly state: "idle" | "in_use";
-  /** When an idle one will close. */
-  readonly closes_at?: string;
-  readonly keeper_pid: number;
 }
 
 export interface Answer {

@@ -1,4 +1,4 @@
-import type { KeptConnection } from "../../connect/kept/messages.ts";
+import type { KeptConnection } from "../../connect/kept/kept-connection.ts";
 import type { BaseFrame } from "../../protocol/frames.ts";
 
 export interface KeptConnectionsFrame extends BaseFrame {

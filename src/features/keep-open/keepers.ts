@@ -1,7 +1,7 @@
 import { existsSync, readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { ask, keepersFolder } from "../../connect/kept/address.ts";
-import type { KeptConnection } from "../../connect/kept/messages.ts";
+import type { KeptConnection } from "../../connect/kept/kept-connection.ts";
 import type { KeptConnectionsFrame } from "./frames.ts";
 
 /** Asks every keeper of this state folder, those of other versions of afpsql too. */

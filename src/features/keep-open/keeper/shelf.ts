@@ -1,5 +1,6 @@
 // The connections that are kept for one recipe.
-import type { KeptConnection, Recipe } from "../../../connect/kept/messages.ts";
+import type { KeptConnection } from "../../../connect/kept/kept-connection.ts";
+import type { Recipe } from "../../../connect/kept/messages.ts";
 import { serverTarget } from "../../../connect/server-target.ts";
 import type { Target } from "../../../connect/target.ts";
 import { direct } from "../../../connect/transports/direct.ts";
