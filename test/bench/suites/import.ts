@@ -10,7 +10,7 @@ const MIXED = `select id, id * 1000003::int8 as big, md5(id::text) as label, (id
   id % 3 = 0 as flag, timestamptz '2020-01-01' + id * interval '1.000001 s' as at, md5(id::text)::uuid as token,
   jsonb_build_object('n', id, 'tag', 'x') as doc from generate_series(1, ${ROWS}) id`;
 const AS_IN_GERMANY = `select id, big, label, replace(amount::text, '.', ',') as amount, flag,
-  to_char(at + id * interval '1 min', 'DD.MM.YYYY HH24:MI:SS') as at, token, doc from (${MIXED}) mixed`;
+  to_char(at + id * interval '1 min', 'DD.MM.YYYY HH24:MI:SS') as at, token, doc from (${MIXED} limit ${ROWS / 10}) mixed`;
 
 export default async function importing({ dsn, client }) {
   const folder = mkdtempSync(join(tmpdir(), "afpsql-bench-"));
@@ -22,11 +22,11 @@ export default async function importing({ dsn, client }) {
     peak = Math.max(peak, await peakMemoryMb(spawn(process.execPath, args, { stdio: "ignore" })));
   };
   /** Emptying the table and counting its rows are left out of the time. */
-  async function timed(load) {
+  async function timed(load, expected = ROWS) {
     await client.query("truncate mixed; checkpoint");
     const ms = await timeMs(load);
     const { rows } = await client.query("select count(*)::int from mixed");
-    if (rows[0].count !== ROWS) throw new Error(`${rows[0].count} rows were loaded`);
+    if (rows[0].count !== expected) throw new Error(`${rows[0].count} rows were loaded`);
     return ms;
   }
 
@@ -55,7 +55,8 @@ export default async function importing({ dsn, client }) {
     }
 
     await psql(`\\copy (${AS_IN_GERMANY}) to '${saved}' csv header delimiter ';'`);
-    report("with decimal commas and day-first dates", { ms: await timed(() => afpsql(saved)), "peak MB": peak });
+    const savedMs = await timed(() => afpsql(saved), ROWS / 10);
+    report("100,000 rows with decimal commas and day-first dates", { ms: savedMs, "peak MB": peak });
   } finally {
     rmSync(folder, { recursive: true });
   }

@@ -18,6 +18,10 @@ const SIGNED = /^(?:([-+])\s*(.*)|\((.*)\)|(.*)-)$/;
 
 export function readNumber(cell: string): Spelt {
   if (/^-?\d+$/.test(cell) || SPECIAL.test(cell)) return cell;
+  // Most numbers have one mark, which can't be grouping thousands.
+  if (/^-?\d+[.,](\d\d?|\d{4,})$/.test(cell)) {
+    return cell.includes(".") ? { point: cell, comma: undefined } : { point: undefined, comma: cell.replace(",", ".") };
+  }
   const text = /^[ -~]*$/.test(cell) ? cell : cell.replace(/[０-９．，－\s]/g, (wide) => wide.normalize("NFKC"));
   const [signed, sign = "-", ...rest] = SIGNED.exec(text.replace("−", "-")) ?? [];
   const digits = signed ? rest.join("") : text;
