@@ -86,6 +86,17 @@ describe("rows that changed meanwhile are skipped and listed", () => {
     expect(await shop.dump()).toEqual(original);
   });
 
+  test("in a batch whose rows are only counted", async () => {
+    await run("insert into account select n, 0 from generate_series(31, 1200) n");
+    const proposal = await preview(VISIT, { in_batches: 2000 });
+    await run("update account set note = 'mine' where id = 2");
+    const receipt = await apply(proposal);
+    expect(receipt).toMatchObject({ row_count: 1199, skipped_rows: [{ key: { id: 2 } }], truncated: true });
+    expect(receipt.keys.slice(0, 2)).toEqual([{ id: 1 }, { id: 3 }]);
+    await shop.restore(receipt);
+    expect(await visits()).toEqual({ 0: 1200 });
+  });
+
   test("by an undo, before its preview and after", async () => {
     const receipt = await apply(await preview(VISIT));
     await run("update account set visits = 5 where id = 3; update account set note = 'kept' where id = 4");

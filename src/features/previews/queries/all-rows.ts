@@ -22,9 +22,11 @@ export function allRowsOf<Row>(reply: Reply): Row[] {
     });
   }
   const names = reply.columns?.map(({ name }) => name) ?? [];
+  // A copy of it has all its fields at once, which is far quicker than adding them.
+  const blank = Object.fromEntries(names.map((name) => [name, null]));
   return rowsOf<unknown[]>(reply).map((cells) => {
-    const row: Record<string, unknown> = {};
-    for (const [at, name] of names.entries()) row[name] = cells[at];
+    const row: Record<string, unknown> = { ...blank };
+    for (let at = 0; at < names.length; at++) row[names[at] as string] = cells[at];
     return row as Row;
   });
 }
