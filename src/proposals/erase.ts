@@ -6,7 +6,7 @@ import { Failure } from "../protocol/errors.ts";
 import { tokensOf } from "../sql/lexer.ts";
 import type { Erasure } from "./frames.ts";
 import { type EntryTexts, mentioning, readEntries, type StoredEntry } from "./history/entries.ts";
-import { families, neighboursOf } from "./history/family.ts";
+import { familyOf, neighboursOf } from "./history/family.ts";
 import { readKeys } from "./history/keys.ts";
 import { type Mask, maskOf, withoutValues } from "./history/redact.ts";
 import { headOf, isBatched } from "./store/batches.ts";
@@ -22,20 +22,13 @@ interface Erasing {
 }
 
 export async function erase(store: Store, id: string, { copy, publishing }: Erasing = {}): Promise<Erasure> {
-  const familyOf = await families(store);
-  const family = familyOf(id);
+  const family = await familyOf(store, id);
   const others: string[] = [];
+  // A proposal that may still be applied, or a receipt that is somebody's only undo, is only named.
   for (const { id: other, isOvertaken } of await neighboursOf(store, family)) {
-    const theirs = [...familyOf(other)];
-    // A proposal that may still be applied, or a receipt that is somebody's only undo, is only named.
-    const waiting = await store.get("proposal", other).catch(() => undefined);
+    const waiting = isOvertaken ? await store.get("proposal", other).catch(() => undefined) : undefined;
     const maySkipRows = waiting !== undefined && isBatched(waiting);
-    const isDead =
-      isOvertaken &&
-      !maySkipRows &&
-      !theirs.some((each) => kindOfId(each) === "receipt") &&
-      !(await store.claims.standing(other));
-    if (isDead) for (const each of theirs) family.add(each);
+    if (isOvertaken && !maySkipRows) family.add(other);
     else others.push(other);
   }
 

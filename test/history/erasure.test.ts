@@ -100,3 +100,11 @@ test.each([
 ])("SQL loses its literals and comments: %s", (sql, left) => {
   expect(withoutLiterals(sql)).toBe(left);
 });
+
+test("a change without a history, as afpsql 0.7 made it, is forgotten with its undo", async () => {
+  const receipt = await shop.apply(await shop.preview("delete from customer where id = 8"));
+  await shop.undo(receipt);
+  rmSync(join(STATE, "history"), { recursive: true });
+  expect((await forget(receipt.receipt)).forgotten).toHaveLength(3);
+  expect(filesWith("person8")).toEqual([]);
+});

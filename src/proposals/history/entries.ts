@@ -105,7 +105,9 @@ export async function* readEntries(
   }
 }
 
-/** For a scan: too many texts to look for cost more than they save. */
+/** More texts to look for cost a scan more than they save. */
+export const MAX_MENTIONS = 16;
+
 export const mentioning = (ids: ReadonlySet<string>): JournalScan => ({
-  containing: ids.size > 16 ? undefined : [...ids],
+  containing: ids.size > MAX_MENTIONS ? undefined : [...ids],
 });
