@@ -17,8 +17,7 @@ const HEAVY_OPTIONS =
   /^(user_catalog_table|security_(barrier|invoker)|check_option|fastupdate|gin_pending_list_limit|buffering|pages_per_range|autosummarize)$/;
 const ON_TRIGGERS = /^AT_(Enable|Disable)\w*Trig/;
 /** These lock every heir as they lock the table. */
-const RECURSES =
-  /^AT_(ColumnDefault|SetExpression|DropExpression|SetStatistics|SetStorage|AlterColumnType|AddConstraint)$/;
+const RECURSES = /^AT_(ColumnDefault|SetExpression|DropExpression|SetStatistics|SetStorage|AlterColumnType)$/;
 /** Drops come first, and then changes of type, new columns, and the rest. */
 const PASSES = [
   /^AT_Drop(Column|Constraint|NotNull|Expression|Identity)$/,
@@ -64,14 +63,16 @@ export function alterRelation({ relation, missing_ok }: AlterTableStmt, forecast
   for (const [place, command] of [...commands.entries()].sort(([, a], [, b]) => passOf(a) - passOf(b))) {
     if (passOf(command) === PASSES.length) forecast.catchUp();
     forecast.command = place;
-    if (RECURSES.test(command.subtype ?? "")) forecast.lock(scope.tables, mode);
+    const recurses =
+      RECURSES.test(command.subtype ?? "") || (command.subtype === "AT_AddConstraint" && forecast.major >= 18);
+    if (recurses) forecast.lock(scope.tables, mode);
     RULES[command.subtype as AlterTableType]?.(command, scope, forecast);
   }
   forecast.catchUp();
-  // The statement's one lock level holds for each heir that any of its commands reaches.
+  // The statement's one lock level holds for each heir that any of its commands reaches, unless only to index it.
   if (commands.length > 1)
     forecast.lock(
-      scope.tables.filter((each) => forecast.locks.has(each)),
+      scope.tables.filter((each) => (forecast.locks.get(each) ?? "ShareLock") !== "ShareLock"),
       mode,
     );
 }
@@ -97,14 +98,7 @@ const setPersistence =
     const changes = table.isUnlogged !== isUnlogged;
     forecast.workIfSure(table, workIf(changes, "rewrite"));
     if (changes && forecast.major >= 15) forecast.lock(sequencesOf(table), "AccessExclusiveLock");
-    const others = isUnlogged
-      ? keysPointingAt(table).map((key) => key.table)
-      : table.constraints.map(({ target }) => target);
-    if (changes)
-      forecast.lock(
-        others.filter((other) => other !== table),
-        "AccessShareLock",
-      );
+
     table.isUnlogged = isUnlogged;
   };
 
@@ -143,9 +137,7 @@ const RULES: { readonly [Type in AlterTableType]?: CommandRule } = {
   AT_AddConstraint: ({ def }, scope, forecast) => addConstraint(as("Constraint", def) ?? {}, scope, forecast),
   AT_AttachPartition: ({ def }, { table }, forecast) => attachPartition(as("PartitionCmd", def) ?? {}, table, forecast),
   AT_DetachPartition: ({ def }, { table }, forecast) => detachPartition(as("PartitionCmd", def) ?? {}, table, forecast),
-  AT_SetNotNull({ name }, { table, tables }, forecast) {
-    const isSpared = table.column(name)?.isNotNull && (table.isPartitioned || forecast.major >= 18);
-    if (!isSpared) forecast.lock(tables, "AccessExclusiveLock");
+  AT_SetNotNull({ name }, { tables }, forecast) {
     setNotNull(name, tables, forecast);
   },
   AT_ColumnDefault(command, scope, forecast) {

@@ -71,7 +71,8 @@ function judgeConversion(
   const keeps: (boolean | undefined)[] = [call && model.type(call.funcname) ? undefined : source === column];
   let from = source?.declared;
   for (const [to, context] of casts) {
-    if (from && to && castBetween(from, to, context) === "none") refuseCast(column, from, to, context, forecast);
+    if (from && to && /[rp]/.test(column.table.form) && castBetween(from, to, context) === "none")
+      refuseCast(column, from, to, context, forecast);
     if (from && to && !column.isNew && losesDetail(from, to, context)) {
       forecast.lose(`what ${nameOfType(to)} can't hold of ${model.describe(column)}`, column.table.family);
     }

@@ -1,7 +1,7 @@
 import type { AlterTableCmd, ColumnDef, Constraint, Node } from "libpg-query";
 import { as } from "../../../sql/parser.ts";
 import { nameOf, nameParts, optionOf } from "../names.ts";
-import { addConstraint, type CommandScope, markNotNull, notNullOf } from "./constraints.ts";
+import { addConstraint, type CommandScope, markNotNull, notNullOf, reachedWhile } from "./constraints.ts";
 import { isConstrained } from "./conversions.ts";
 import { dropObjects } from "./drops.ts";
 import { columnsIn, isNullConstant, isVolatile, objectsUsedBy } from "./expressions.ts";
@@ -24,7 +24,10 @@ const SERIALS = new Map(
 const EXTENSION_TYPES = /^(citext|hstore|ltree|cube|vector|halfvec|sparsevec|geometry|geography)$/;
 
 export const constraintsOf = ({ constraints = [] }: ColumnDef): Constraint[] =>
-  constraints.map((node) => as("Constraint", node) ?? {});
+  constraints.map((node, at) => {
+    const isUnenforced = as("Constraint", constraints[at + 1])?.contype === "CONSTR_ATTR_NOT_ENFORCED";
+    return { ...as("Constraint", node), ...(isUnenforced && { skip_validation: true }) };
+  });
 
 const clauseOf = (definition: ColumnDef, type: string): Constraint | undefined =>
   constraintsOf(definition).find(({ contype }) => contype === `CONSTR_${type}`);
@@ -101,12 +104,13 @@ export function setExpression(column: SchemaColumn, expression: Node | undefined
 
 /** See ATExecAddColumn. */
 export function addColumn({ def, missing_ok }: AlterTableCmd, scope: CommandScope, forecast: Forecast): void {
-  const { table, tables } = scope;
+  const { table } = scope;
   const definition = as("ColumnDef", def) ?? {};
   if (missing_ok && table.column(definition.colname)) {
     forecast.workIfSure(table, "instant");
     return;
   }
+  const tables = reachedWhile(scope, (heir) => !heir.column(definition.colname));
   forecast.lock(tables, "AccessExclusiveLock");
   const lacking = tables.filter((each) => !each.column(definition.colname));
   const [column] = tables.map((each) => defineColumn(definition, each, forecast, each !== table)) as [SchemaColumn];
@@ -147,10 +151,13 @@ export function dropColumn(
   forecast: Forecast,
 ): void {
   if (!table.column(name)) return;
-  forecast.lock([...tables, ...table.children], "AccessExclusiveLock");
-  const copies = tables
-    .filter((each) => each === table || !each.column(name)?.isOwn)
-    .flatMap((each) => each.column(name) ?? []);
+  const losesIt = (heir: SchemaRelation): boolean =>
+    tables.length > 1 &&
+    !heir.column(name)?.isOwn &&
+    [...heir.parents].every((parent) => tables.includes(parent) || !parent.column(name));
+  const reached = reachedWhile({ table, tables }, losesIt);
+  forecast.lock(reached, "AccessExclusiveLock");
+  const copies = reached.filter((each) => each === table || losesIt(each)).flatMap((each) => each.column(name) ?? []);
   dropObjects(copies, behavior === "DROP_CASCADE", forecast);
 }
 

@@ -14,6 +14,18 @@ export interface CommandScope {
   readonly tables: readonly SchemaRelation[];
 }
 
+/** For a command that goes down a level at a time, and no further than an heir for which `goesOn` is false. */
+export function reachedWhile(
+  { table, tables }: CommandScope,
+  goesOn: (heir: SchemaRelation) => boolean,
+): SchemaRelation[] {
+  const reached = new Set([table]);
+  for (const each of reached) {
+    if (each === table || (tables.length > 1 && goesOn(each))) for (const child of each.children) reached.add(child);
+  }
+  return [...reached];
+}
+
 /** `column` is the one in whose definition it stands. `isEmpty` says that the column holds only nulls. */
 export function addConstraint(
   constraint: Constraint,
@@ -53,7 +65,9 @@ function addCheck(
   const used = columnsIn(raw_expr, table).map(({ name }) => name);
   const name = constraint.conname ?? generatedName(table, used.length === 1 ? used : [], "check", model);
   const part = { constraint, name, column, nullable: [] };
-  for (const each of is_no_inherit ? [table] : tables) {
+  const reached = is_no_inherit ? [table] : reachedWhile({ table, tables }, (each) => !each.constraint(name));
+  forecast.lock(reached, "AccessExclusiveLock");
+  for (const each of reached) {
     if (each.constraint(name)) continue;
     const check = model.add(new SchemaConstraint(name, each, "c"));
     check.columns = columnsIn(raw_expr, each);
@@ -152,6 +166,7 @@ function addKey(
 
   for (const each of form === "p" ? keyed : []) setNotNull(each.name, tables, forecast, part);
 
+  if (table.isPartitioned) forecast.lock(tables, "ShareLock");
   if (existing) model.rename(existing, name);
   constrain(existing ?? buildIndex(table, { ...definition, idxname: name }, label, forecast, part), form, forecast);
 }
@@ -192,6 +207,9 @@ export function setNotNull(
   forecast: Forecast,
   part?: SlowPart,
 ): void {
+  const [root] = tables;
+  const sparesHeirs = root?.column(name)?.isNotNull && (root.isPartitioned || forecast.major >= 18);
+  if (!sparesHeirs) forecast.lock(tables, "AccessExclusiveLock");
   for (const table of tables) {
     const column = table.column(name);
     if (!column) {
@@ -255,7 +273,7 @@ export function validateConstraint({ name }: AlterTableCmd, { table, tables }: C
   forecast.lock([constraint.target], "RowShareLock");
   forecast.lock(constraint.target?.withPartitions ?? [], "AccessShareLock");
   for (const each of reached) {
-    const copy = each.constraint(name);
+    const copy = constraint.form === "n" ? notNullOf(each.column(constraint.columns[0]?.name)) : each.constraint(name);
     forecast.workIfSure(each, workIf(!copy?.isValid, "scan"));
     if (copy) copy.isValid = true;
     if (copy?.form === "n") for (const column of copy.columns) column.isNotNull = true;

@@ -45,6 +45,8 @@ export class Forecast {
   readonly model: SchemaModel;
   readonly locks = new Map<SchemaRelation | SchemaIndex, LockMode>();
   readonly works = new Map<SchemaRelation, Work>();
+  /** New ones too. */
+  readonly rewritten = new Set<SchemaRelation>();
   /** It may work on tables that can't be named. */
   isOpaque = false;
   /** The data that goes for good. */
@@ -108,8 +110,9 @@ export class Forecast {
       if (each) this.locks.set(each, strongestLock([this.locks.get(each), mode]) as LockMode);
   }
 
-  work(tables: Iterable<SchemaRelation>, work: Work, part: SlowPart = UNAVOIDABLE): void {
-    const stored = [...tables].filter(({ hasStorage, isNew }) => hasStorage && !isNew);
+  work(tables: readonly SchemaRelation[], work: Work, part: SlowPart = UNAVOIDABLE): void {
+    if (work === "rewrite") for (const table of tables) if (table.hasStorage) this.rewritten.add(table);
+    const stored = tables.filter(({ hasStorage, isNew }) => hasStorage && !isNew);
     for (const table of stored) this.works.set(table, mostWork([this.works.get(table), work]));
     if (work === "instant" || stored.length === 0) return;
     const parts = this.slowParts.get(this.command) ?? [];

@@ -105,7 +105,7 @@ export class Forecaster {
   }
 
   /** Adds its locks to the transaction's, and lists them as a rehearsal would see them. */
-  #take({ locks, works, statement }: Forecast, piece: Piece): RelationLock[] {
+  #take({ locks, rewritten, statement }: Forecast, piece: Piece): RelationLock[] {
     const taken = new Set<SchemaRelation | SchemaIndex>();
     for (const [object, mode] of locks) {
       this.#heldByName.set(object.name, (this.#heldByName.get(object.name) ?? new Set<typeof object>()).add(object));
@@ -121,7 +121,7 @@ export class Forecaster {
     );
     const listed = [...new Set([...locks.keys(), ...namesakes])].flatMap((object): RelationLock[] => {
       const { mode, statement: since } = this.#held.get(object) as HeldLock;
-      const isUsed = taken.has(object) || named.has(object.name) || works.get(object as SchemaRelation) === "rewrite";
+      const isUsed = taken.has(object) || named.has(object.name) || rewritten.has(object as SchemaRelation);
       if (!isUsed || !this.#isWorthListing(object, mode)) return [];
       const blocks = object.isNew ? undefined : blockedBy(mode);
       return [

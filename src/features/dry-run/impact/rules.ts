@@ -238,7 +238,7 @@ function vacuum({ rels, options = [], is_vacuumcmd }: VacuumStmt, forecast: Fore
 }
 
 function renameObject(
-  { renameType = "OBJECT_TABLE", relation, object, subname, newname = "" }: RenameStmt,
+  { renameType = "OBJECT_TABLE", relation, object, subname, newname = "", behavior }: RenameStmt,
   forecast: Forecast,
 ): void {
   const { model } = forecast;
@@ -249,6 +249,8 @@ function renameObject(
     for (const each of contents) each.schema = newname;
     return;
   }
+  // It reaches the tables of that type.
+  if (behavior === "DROP_CASCADE") loseTrack(undefined, forecast);
   const subject = objectNamed(renameType, [relation ?? object, subname], model);
   // ALTER TABLE may rename an index too, and then locks it as it would a table.
   if (subject instanceof SchemaIndex)
