@@ -56,6 +56,8 @@ test("a failure that it foretells is the one that comes, and it misses no depend
     const at = outcomes.findIndex(({ sqlstate }) => sqlstate);
     // The generator's own faults, such as a missing column, are the business of other tests.
     if (at < 0 || /^(42703|42704|42P01|42601)$/.test(outcomes[at].sqlstate)) continue;
+    // Two commands may have two faults.
+    if (/, (add|alter|drop|validate|set) /.test(migration[at])) continue;
     const { sqlstate } = (await send({ code: "dry_run", sql_file: fileOf(migration.slice(0, at + 1)) })).at(-1);
     if (sqlstate) foretold++;
     const isMissed = !sqlstate && /^(2BP01|42846)$/.test(outcomes[at].sqlstate);

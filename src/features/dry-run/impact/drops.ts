@@ -183,6 +183,7 @@ export function truncate({ relations = [], behavior, restart_seqs }: TruncateStm
     }
     if (!tables.has(table.partitionOf as SchemaRelation))
       forecast.lose(`the rows of ${model.fullName(table)}`, table.withPartitions);
+    if (table.hasStorage) forecast.rewritten.add(table);
     if (restart_seqs)
       forecast.lock(
         table.columns.flatMap(({ sequences }) => sequences),

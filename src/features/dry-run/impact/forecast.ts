@@ -45,7 +45,7 @@ export class Forecast {
   readonly model: SchemaModel;
   readonly locks = new Map<SchemaRelation | SchemaIndex, LockMode>();
   readonly works = new Map<SchemaRelation, Work>();
-  /** New ones too. */
+  /** The tables that get a new file, whether or not they exist yet. */
   readonly rewritten = new Set<SchemaRelation>();
   /** It may work on tables that can't be named. */
   isOpaque = false;
