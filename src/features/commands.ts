@@ -2,6 +2,7 @@
 
 import type { Command } from "../core/command.ts";
 import { SESSION_COMMANDS } from "../core/session-commands.ts";
+import { advise } from "./advise/commands.ts";
 import { dryRun } from "./dry-run/commands.ts";
 import { explain, explainAnalyze } from "./explain/commands.ts";
 import { GATE_COMMANDS } from "./gate/commands.ts";
@@ -22,6 +23,7 @@ const DECLARED = [
   dryRun,
   explain,
   explainAnalyze,
+  advise,
   rehearse,
   ...INSPECT_COMMANDS,
   ...PREVIEW_COMMANDS,

@@ -31,8 +31,12 @@ export async function freePort() {
  * `settings` go into postgresql.conf. `create(cluster)` replaces initdb, as for a standby;
  * `prepare(cluster)` runs before the first start, to add certificates or a pg_hba.conf.
  */
-export async function startCluster({ settings = {}, create = undefined, prepare = undefined } = {}) {
-  const bin = serverBinaries();
+export async function startCluster({
+  settings = {},
+  create = undefined,
+  prepare = undefined,
+  bin = serverBinaries(),
+} = {}) {
   const folder = serverFolder();
   const data = join(folder, "data");
   const port = await freePort();

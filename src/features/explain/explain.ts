@@ -9,9 +9,11 @@ import { advice, anyOf, flag } from "../../protocol/hint.ts";
 import { RawJson } from "../../protocol/raw-json.ts";
 import type { SqlInput } from "../../protocol/sql-source.ts";
 import { classify, parseOne } from "../../sql/classify.ts";
+import { tokensOf } from "../../sql/lexer.ts";
 import { loadParser } from "../../sql/parser.ts";
 import { EXPLAIN, EXPLAIN_ANALYZE, hasPlan, shifted } from "../dry-run/explainable.ts";
 import { checkAccess } from "../query/admission.ts";
+import { genericPlan } from "../query/generic-plan/plan.ts";
 import { runStatement } from "../query/statement.ts";
 import type { PlanFrame } from "./frames.ts";
 import { measuredFindings } from "./measured.ts";
@@ -31,6 +33,7 @@ export const runExplainAnalyze = (inputs: SqlInputs, context: Context): Promise<
   planOf(oneStatement(inputs), true, context);
 
 async function planOf({ sql, params }: SqlInput, analyze: boolean, context: Context): Promise<PlanFrame> {
+  const isGeneric = !analyze && !params?.length && tokensOf(sql).some(({ kind }) => kind === "parameter");
   const statement = await parseOne(sql);
   if (!hasPlan(statement)) {
     throw new Failure("unsupported_statement", "this kind of statement has no plan", {
@@ -43,14 +46,13 @@ async function planOf({ sql, params }: SqlInput, analyze: boolean, context: Cont
   // The findings need the whole plan, however small the reply must be.
   const options = { ...context.options, stream_rows: false, inline_max_rows: 1, inline_max_bytes: Infinity };
   const guard = analyze ? context.guard : { ...context.guard, access: "read" as const };
-  const running = runStatement({ sql: prefix + sql, params }, analyze ? traits : { assignsXid: true }, {
-    ...context,
-    options,
-    guard,
-  });
-  const frame = (await running.catch((error) => {
-    throw shifted(error, -prefix.length);
-  })) as ResultFrame;
+  const terms = { ...context, options, guard };
+  const running = isGeneric
+    ? genericPlan(sql, "format json", true, terms)
+    : runStatement({ sql: prefix + sql, params }, analyze ? traits : { assignsXid: true }, terms).catch((error) => {
+        throw shifted(error, -prefix.length);
+      });
+  const frame = (await running) as ResultFrame;
 
   const [row] = JSON.parse(frame.rows.toString()) as [Record<string, unknown[]>];
   // A rule can turn a statement into none, or into several, of which the first is judged.

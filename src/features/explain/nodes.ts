@@ -6,6 +6,17 @@ export interface PlanNode {
   readonly "Parent Relationship"?: string;
   readonly "Subplan Name"?: string;
   readonly "Relation Name"?: string;
+  /** Only in a verbose plan, as is `Output`. */
+  readonly Schema?: string;
+  readonly Output?: readonly string[];
+  readonly Alias?: string;
+  readonly "Index Name"?: string;
+  readonly "Join Type"?: string;
+  readonly "Hash Cond"?: string;
+  readonly "Merge Cond"?: string;
+  readonly "Join Filter"?: string;
+  readonly "Sort Key"?: readonly string[];
+  readonly "Group Key"?: readonly string[];
   readonly "CTE Name"?: string;
   readonly "Parallel Aware"?: boolean;
   readonly "Workers Planned"?: number;

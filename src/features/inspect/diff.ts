@@ -76,11 +76,11 @@ async function otherDatabase(
   if (variable && destination.profile && caller.frontEnd === "pipe") {
     throw new Failure("invalid_request", "a pipe under a profile can compare only with another profile");
   }
-  if (against) return resolveDestination({ profile: against }, env, { isOneShot: true, isReadOnly: readOnly });
+  if (against) return resolveDestination({ profile: against }, env, { isReadOnly: readOnly });
   // This connection's tunnel, profile and password must not carry over to the other one.
   const isKept = (name: string): boolean => name === variable || !/^(AFPSQL_|PGPASSWORD$)/.test(name);
   const others = Object.fromEntries(Object.entries(env).filter(([name]) => isKept(name)));
-  return resolveDestination({ dsn_secret_env: variable }, others, { isOneShot: true, isReadOnly: readOnly });
+  return resolveDestination({ dsn_secret_env: variable }, others, { isReadOnly: readOnly });
 }
 
 /** What one server can't give is left out of both, or it would look like a difference. */

@@ -14,9 +14,6 @@ import statementsSql from "./sql/statements.sql?raw";
 
 const NOT_LOADED = "55000";
 const DEFAULT_TOP = 20;
-/** What afpsql itself sends around a statement, and to read the catalog. */
-const OWN = String.raw`afpsql_|^select pg_catalog\.(set_config|current_setting|pg_stat_clear_snapshot)\(|pg_catalog\.pg_current_xact_id_if_assigned`;
-
 const LOAD =
   "add pg_stat_statements to shared_preload_libraries, in postgresql.conf or your host's settings, and restart the server";
 const CREATE = "run CREATE EXTENSION pg_stat_statements in this database";
@@ -51,7 +48,7 @@ export async function readWorkload(
   const schema = await extensionSchema("pg_stat_statements", context);
   const read = async (recorded: string): Promise<Workload> => {
     const uses = { recorded, password };
-    const query = { sql: statementsSql, uses, asked: { ...asked, own: OWN }, isEager: true, rows };
+    const query = { sql: statementsSql, uses, asked, isEager: true, rows };
     const [state, reply] = await ask(context, [{ sql: STATE, uses }, query]);
     const [{ is_loaded, is_off, hidden }] = rowsOf<Recording>(state) as [Recording];
     const steps = [!is_loaded && LOAD, !schema && CREATE].filter(Boolean).join("; then ");

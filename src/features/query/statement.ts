@@ -24,6 +24,10 @@ const NAMES_NOTHING = /^\s*select\s(?:[\s\d,;]|'\w*'|\b(?:as \w+|true|false|null
 export async function runStatement(input: Input, traits: Traits, context: Context, at?: Location): Promise<Frame> {
   checkAccess(traits, context);
   checkCopy({ traits, copy: input.copy }, context);
+  if (traits.kind === "ExplainStmt" && !input.params?.length && /generic_plan/i.test(input.sql)) {
+    const plan = await (await import("./generic-plan/plan.ts")).explainedGenerically(input.sql, context, at);
+    if (plan) return plan;
+  }
   const mayStandAlone = context.guard.access === "write" && !context.session.transaction && !context.outlet?.complete;
   if (!(mayStandAlone && traits.standalone)) {
     try {

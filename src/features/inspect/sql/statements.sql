@@ -12,8 +12,12 @@ from (
   from asked, recorded s
   where text ilike asked.pattern and calls > 0 and queryid is not null
     and dbid = (select oid from pg_database where datname = current_database())
-    and text !~* '^\s*(begin|start|commit|end|rollback|savepoint|release|set|reset|show|deallocate|discard)\y'
-    and text !~* (rest ->> 'own')
+    and text !~* '^\s*(begin|start|commit|end|rollback|abort|savepoint|release|set|reset|show|deallocate|discard)\y'
+    -- Tools such as this one fill the list with quick reads of the catalog.
+    and (total_exec_time >= 1000 * calls or text !~* 'afpsql[_.]|pg_catalog\.(set_config|current_setting|pg_\w+)\(' and not exists (
+      select from regexp_matches(text, '\m(?:from|join)\s+(?:pg_catalog\.)?(pg_\w+)', 'gi') named
+      where to_regclass('pg_catalog.' || named[1]) is not null
+    ))
 ) kept
 group by query
 order by sum(total_exec_time) desc, query

@@ -63,7 +63,7 @@ spread as (
     max(short) filter (where ascending = 1) as min,
     max(short) filter (where ascending = last) as max,
     -- A short list is given whole. Of a long one, only the values that stand out say anything.
-    json_object_agg(short, round(frequency::numeric, case when frequency < 0.01 then 4 else 2 end)::float8 order by place) filter (
+    json_object_agg(short, round(frequency::numeric, case when frequency between 0.01 and 0.99 then 2 else 4 end)::float8 order by place) filter (
       where is_common and (commons <= 12 and covered + nulls > 0.95 or place <= 5 and frequency >= 0.01)
     ) as common,
     bool_and(is_common and commons <= 12 and covered + nulls > 0.95) as is_listed
