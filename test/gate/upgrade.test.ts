@@ -79,6 +79,7 @@ describe("a gate of 0.7.0", () => {
   test("keeps each proposal where it stood", async () => {
     const [agent, clerk, lead] = await Promise.all(["bot", "clerk", "lead"].map(as));
     await gate.expectStopped("once", () => agent.commit(PROPOSALS.kept));
+    expect((await agent.call("undo", PROPOSALS.kept)).reason).toContain("never kept");
     await gate.expectStopped("denied", () => agent.commit(PROPOSALS.denied));
     await gate.expectStopped("approval", () => agent.commit(PROPOSALS.held));
     await gate.expectStopped("assertion", () => clerk.run("update customers set credit = -1 where id = 1"));

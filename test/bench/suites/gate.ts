@@ -1,4 +1,4 @@
-// What the gate adds to a one-row write, beside the same write made directly.
+// What the gate adds to a one-row write, beside the same write made directly, and what a large proposal costs.
 import { spawn } from "node:child_process";
 import pg from "pg";
 import { BINARY, median, peakMemoryMb, race, report, run, timeMs } from "../measure.ts";
@@ -62,7 +62,7 @@ export default async ({ dsn, client }) => {
   try {
     const plain = await agent("p_max_rows => 10");
     const budgeted = await agent("p_max_rows_per_window => 100000000");
-    const held = await agent("p_requires_approval => true");
+    const held = await agent("p_requires_approval => true, p_max_rows => 100000");
     const atOnce = (call) => () => call("kept", "propose_and_commit($1, 'bench', $2)", [UPDATE, values()]);
     const propose = (call, outcome) => call(outcome, "propose($1, 'bench', $2)", [UPDATE, values()]);
 
@@ -89,6 +89,21 @@ export default async ({ dsn, client }) => {
       "one-row update with approval",
       Object.fromEntries(Object.entries(steps).map(([step, ms]) => [`${step} ms`, median(ms)])),
     );
+
+    await client.query(`insert into customer (store_id, first_name, last_name, address_id)
+                        select 1, 'first' || n, 'last' || n, n from generate_series(600, 10000) n`);
+    for (const rows of [1000, 10_000]) {
+      const sql = `update customer set email = '${rows}.' || customer_id where customer_id <= ${rows}`;
+      let id;
+      const holdMs = await timeMs(async () => (id = await held("held", "propose($1, 'bench')", [sql])));
+      await client.query("select agent_gate.approve($1)", [id]);
+      report(`update of ${rows} rows with approval`, {
+        "propose ms": holdMs,
+        "commit ms": await timeMs(() => held("kept", "commit($1)", [id])),
+        "propose its undo ms": await timeMs(() => held("held", "undo($1)", [id])),
+      });
+    }
+    await client.query("delete from customer where customer_id >= 600");
 
     await client.query(`
       set search_path = agent_gate_internal;

@@ -84,15 +84,24 @@ declare
   v_net change := p_first;
   v_old jsonb := (p_first.before).cells;
   v_new jsonb := (p_last.after).cells;
+  v_name text;
 begin
   v_net.after := p_last.after;
   v_net.operation := case when v_old is null then 'insert' when v_new is null then 'delete' else 'update' end;
   v_net.action := case when v_old is null then p_first.action
                        when v_new is null or p_first.action is not null then p_last.action end;
-  v_net.columns := array(select name from unnest(p_shape.columns) name where v_old -> name is distinct from v_new -> name);
-  v_net.defaults := array(select name from unnest(p_first.defaults) name where (p_first.after).cells -> name = v_new -> name);
-  v_net.deferred := with_generated(p_shape, array(
-    select name from unnest(v_net.columns) name where name = any ((p_last.after).stamped || v_net.defaults)));
+  v_net.columns := '{}';
+  v_net.defaults := '{}';
+  v_net.deferred := '{}';
+  foreach v_name in array p_shape.columns loop
+    continue when v_old -> v_name is not distinct from v_new -> v_name;
+    v_net.columns := v_net.columns || v_name;
+    if v_name = any (p_first.defaults) and (p_first.after).cells -> v_name = v_new -> v_name then
+      v_net.defaults := v_net.defaults || v_name;
+    end if;
+    if v_name = any ((p_last.after).stamped || v_net.defaults) then v_net.deferred := v_net.deferred || v_name; end if;
+  end loop;
+  v_net.deferred := with_generated(p_shape, v_net.deferred);
   return v_net;
 end $$;
 
@@ -143,28 +152,22 @@ begin
 end $$;
 
 -- The caller runs this in a subtransaction of its own, whose id tells the step's row versions from earlier ones.
-create function observed_step(p_agent agents, p_proposal bigint, p_step job, out job job, out result jsonb)
-language plpgsql as $$
-declare
-  v_done record;
+create function observed_step(p_agent agents, p_proposal bigint, p_step job, out job job) language plpgsql as $$
 begin
   -- An earlier step's trigger may have changed one.
   perform adopt_settings(p_agent, '{}');
   update states set state = 'kept' where proposal = p_proposal returning xmin into p_step.stamp;
-  v_done := observed(p_agent, p_step);
-  job := v_done.job;
+  job := observed(p_agent, p_step);
   job.counted := array(select unnest(job.counted) union select unnest(parts) from unnest(job.written));
-  result := v_done.result;
 end $$;
 
 -- Stops at the statement that passes the row limit. The result is the last statement's.
-create function observed_set(p_agent agents, p_proposal bigint, p_job job, out job job, out result jsonb)
-language plpgsql as $$
+create function observed_set(p_agent agents, p_proposal bigint, p_job job, out job job) language plpgsql as $$
 declare
   v_job job := p_job;
   v_step step;
   v_place integer := 0;
-  v_done record;
+  v_done job;
   v_table written;
   v_written written[] := '{}';
   v_constraint text;
@@ -175,6 +178,7 @@ begin
   job.rows_written := 0;
   v_job.steps := null;
   v_job.is_net := null;
+  v_job.names := null;
   foreach v_step in array p_job.steps loop
     v_place := v_place + 1;
     select v_step.* into v_job.sql, v_job.tokens, v_job.targets, v_job.writes_itself;
@@ -186,11 +190,11 @@ begin
       get stacked diagnostics v_constraint = constraint_name, v_detail = pg_exception_detail, v_hint = pg_exception_hint;
       perform fail_statement(v_place, failure('execution', sqlstate, sqlerrm, v_constraint, v_detail, v_hint));
     end;
-    v_job.counted := (v_done.job).counted;
-    foreach v_table in array (v_done.job).written loop v_written := v_written || v_table; end loop;
-    job.rows_written := job.rows_written + (v_done.job).rows_written;
+    v_job.counted := v_done.counted;
+    foreach v_table in array v_done.written loop v_written := v_written || v_table; end loop;
+    job.rows_written := job.rows_written + v_done.rows_written;
     exit when job.rows_written > p_job.max_rows;
   end loop;
   job.written := net_of(v_written);
-  result := v_done.result;
+  job.result := v_done.result;
 end $$;

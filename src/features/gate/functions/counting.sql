@@ -5,14 +5,11 @@
 create function counters(p_tables oid[]) returns tally[] language plpgsql as $$
 begin
   return array(
-    select row(relation, inserted, updated, deleted)::tally
-    from (select distinct relation, pg_stat_get_xact_tuples_inserted(relation) as inserted,
-                 pg_stat_get_xact_tuples_updated(relation) as updated,
-                 pg_stat_get_xact_tuples_deleted(relation) as deleted
-          from unnest(p_tables) relation
-          where pg_stat_get_xact_tuples_inserted(relation) + pg_stat_get_xact_tuples_updated(relation)
-              + pg_stat_get_xact_tuples_deleted(relation) > 0) c
-    order by relation);
+    select distinct row(relation, inserted, updated, deleted)::tally
+    from (select relation, pg_stat_get_xact_tuples_inserted(relation), pg_stat_get_xact_tuples_updated(relation),
+                 pg_stat_get_xact_tuples_deleted(relation)
+          from (select unnest(p_tables)) t (relation) offset 0) c (relation, inserted, updated, deleted)
+    where inserted + updated + deleted > 0 order by 1);
 end $$;
 
 -- PostgreSQL's, whose locks aren't kept, and the gate's own. IMMUTABLE, so that a session lists them once.
@@ -65,7 +62,8 @@ create function write_locked() returns oid[] language plpgsql as $$
 begin
   return array(
     select distinct relation from pg_lock_status()
-    where pid = pg_backend_pid() and locktype = 'relation' and mode not in ('AccessShareLock', 'RowShareLock'));
+    where pid = pg_backend_pid() and locktype = 'relation' and mode not in ('AccessShareLock', 'RowShareLock')
+      and relation <> all (catalogs()));
 end $$;
 
 create function check_countable(p_locked oid[]) returns void language plpgsql as $$

@@ -233,7 +233,7 @@ begin
   p_job.given := (select jsonb_agg((after).cells - v_unkeyed) from unnest(p_table.changes) where operation <> 'delete');
   if p_job.given is not null then
     if p_table.role = 'stated' or row_security_active(v_home) or is_open_to(p_agent.executor, v_home) then
-      p_job := (as_executor(p_agent, p_job)).job;
+      p_job := as_executor(p_agent, p_job);
     else
       perform check_owner_stands_in(p_job, v_home);
       p_job := present_rows(p_job);
@@ -272,4 +272,7 @@ begin
   end loop;
   v_goal.changes := v_changes;
   return v_goal;
+exception when data_exception then
+  -- The message could quote a hidden key that its column's type no longer takes.
+  perform refuse('changed', 'the table %s has been altered since', table_name(v_home));
 end $$;

@@ -235,8 +235,8 @@ end $$;
 -- Marks the columns of each change that have leeway, and says what is pinned of them.
 create function with_leeway(p_job job, p_leeway jsonb, p_shift numeric) returns job language plpgsql stable as $$
 declare
-  v_written written[] := p_job.written;
-  v_drawn jsonb := drawn_values(v_written);
+  v_written written[] := '{}';
+  v_drawn jsonb := drawn_values(p_job.written);
   v_table written;
   v_shape shape;
   v_query text := current_query();
@@ -251,9 +251,12 @@ declare
   v_extent text;
   v_latest jsonb := '{}';
 begin
-  for place in 1..cardinality(v_written) loop
-    v_table := v_written[place];
+  foreach v_table in array p_job.written loop
     v_shape := v_table.shape;
+    if not p_leeway ?| array[concat(v_shape.relation, ' insert'), concat(v_shape.relation, ' update')] then
+      v_written := v_written || v_table;
+      continue;
+    end if;
     v_changes := '{}';
     foreach v_change in array v_table.changes loop
       v_scope := concat(v_shape.relation, ' ', v_change.operation);
@@ -290,7 +293,7 @@ begin
       v_changes := v_changes || v_change;
     end loop;
     v_table.changes := v_changes;
-    v_written[place] := v_table;
+    v_written := v_written || v_table;
   end loop;
   p_job.written := v_written;
   p_job.leeway := p_leeway;

@@ -96,9 +96,9 @@ end $$;
 -- A trigger's now() can't be set ahead, so what it makes of that shows only in a run in another transaction.
 create function needs_confirming(p_job job) returns boolean language plpgsql stable as $$
 begin
-  return exists (select from unnest(p_job.written) where (tally).inserted + (tally).updated > 0)
-    and exists (select from unnest(p_job.written) w, unnest(w.parts || w.under::oid) part
-                where exists (select from pg_trigger where tgrelid = part and not tgisinternal));
+  return (select bool_or((w.tally).inserted + (w.tally).updated > 0)
+                 and bool_or(exists (select from pg_trigger where tgrelid = any (w.parts || w.under::oid) and not tgisinternal))
+          from unnest(p_job.written) w) is true;
 end $$;
 
 create function withdrawn(p_id bigint) returns jsonb language plpgsql as $$
@@ -113,35 +113,35 @@ end $$;
 -- Runs a proposal twice, to learn what may differ when it is kept, and holds it unless it could never be.
 create function hold(p_agent agents, p_id bigint, p_job job, out reply jsonb, out job job) language plpgsql as $$
 declare
-  v_first record := trial(p_agent, p_id, p_job, null);
+  v_run record := trial(p_agent, p_id, p_job, null);
+  v_first job := v_run.job;
   v_later job;
-  v_second record := v_first;
   v_learnt record;
   v_leeway jsonb;
   v_shift numeric := 0;
   v_counted oid[];
 begin
-  if v_first.reply ->> 'outcome' = 'rolled_back' and cardinality((v_first.job).written) > 0 then
+  if v_run.reply ->> 'outcome' = 'rolled_back' and cardinality(v_first.written) > 0 then
     v_later := with_clock(p_job, 'later');
     if v_later.sql <> p_job.sql then v_shift := clock_shift(); end if;
-    v_second := trial(p_agent, p_id, v_later, null);
+    v_run := trial(p_agent, p_id, v_later, null);
     -- The statement may refer to the clock's column by its name.
-    if v_shift > 0 and v_second.reply ? 'sql_error' then
+    if v_shift > 0 and v_run.reply ? 'sql_error' then
       v_shift := 0;
-      v_second := trial(p_agent, p_id, p_job, null);
+      v_run := trial(p_agent, p_id, p_job, null);
     end if;
   end if;
 
-  reply := without_rows(v_second.reply);
+  reply := without_rows(v_run.reply);
   if reply ->> 'outcome' = 'rolled_back' then
-    v_learnt := leeway_of(v_first.job, (v_second.job).written);
-    v_leeway := with_periods(p_agent, p_id, p_job, v_first.job, with_elapsed(v_first.job, v_learnt.leeway))
+    v_learnt := leeway_of(v_first, (v_run.job).written);
+    v_leeway := with_periods(p_agent, p_id, p_job, v_first, with_elapsed(v_first, v_learnt.leeway))
       || jsonb_build_object('salt', gen_random_uuid());
-    job := with_leeway(v_first.job, v_leeway, 0);
+    job := with_leeway(v_first, v_leeway, 0);
     reply := described(job)
       || jsonb_build_object('outcome', 'held', 'digest', digest_of(job), 'unconfirmed', needs_confirming(job));
     if v_learnt.unsettled is not null
-       or reply ->> 'digest' <> digest_of(with_leeway(v_second.job, v_leeway, v_shift)) then
+       or reply ->> 'digest' <> digest_of(with_leeway(v_run.job, v_leeway, v_shift)) then
       reply := reply || jsonb_build_object('outcome', 'aborted', 'check', 'repeatable', 'reason', coalesce(
         'the statement gives ' || v_learnt.unsettled || ' another value on each run, so no approval could be kept; '
           'work the value out first and pass it as a parameter, or leave it to a default',

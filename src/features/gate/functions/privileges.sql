@@ -20,9 +20,8 @@ begin
   end if;
   execute format($sql$
     drop function if exists %1$s(job);
-    create function %1$s(p_job job, out job job, out result jsonb) language plpgsql security definer
-    set search_path from current
-    as 'declare v record := perform_job(p_job); begin job := v.job; result := v.result; end';
+    create function %1$s(p_job job) returns job language plpgsql security definer set search_path from current
+    as 'begin return perform_job(p_job); end';
     revoke all on function %1$s(job) from %5$s;
     grant usage, create on schema agent_gate_internal to %2$s;
     alter function %1$s(job) owner to %2$s;

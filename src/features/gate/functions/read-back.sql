@@ -155,6 +155,7 @@ begin
     end if;
 
     v_left := array_remove(v_left, v_next);
+    exit when v_left = '{}';
     v_next := coalesce((
       select t from unnest(v_left) t, unnest(v_keys) k
       where t = k.child and k.parent <> all (v_left) or t = k.parent and k.child <> all (v_left) limit 1), v_left[1]);

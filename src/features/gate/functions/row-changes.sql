@@ -22,6 +22,14 @@ begin
     group by key having sum(side * hashtext(value)::bigint) = 0);
 end $$;
 
+-- As text, which sorts several times faster than jsonb.
+create function ranked(p_images image[], p_others text[]) returns table (image image, match text, rank bigint)
+language sql immutable
+begin atomic
+  select i, match, row_number() over (partition by match order by (i).shown)
+  from (select i, ((i).cells - p_others)::text collate "C" from (select unnest(p_images)) u (i) offset 0) m (i, match);
+end;
+
 -- Rows that agree in p_by are paired, in the order of their values.
 create function paired(p_olds image[], p_news image[], p_by text[], p_columns text[])
 returns table (before image, after image) language plpgsql immutable as $$
@@ -29,13 +37,7 @@ declare
   v_others text[] := array(select name from unnest(p_columns) name where name <> all (p_by));
 begin
   return query
-  with ranked as (
-    select side, i as image, i.cells - v_others as match,
-           row_number() over (partition by side, i.cells - v_others order by i.shown) as rank
-    from (values ('old', p_olds), ('new', p_news)) s (side, images), unnest(images) i)
-  select o.image, n.image
-  from (select * from ranked where side = 'old') o
-  full join (select * from ranked where side = 'new') n using (match, rank);
+  select o.image, n.image from ranked(p_olds, v_others) o full join ranked(p_news, v_others) n using (match, rank);
 end $$;
 
 -- p_columns, and the generated columns that follow them.

@@ -1,51 +1,43 @@
 -- Handing a job to an agent's executor, and deciding whether what it did may stay.
 
 -- The body of every runner.
-create function perform_job(p_job job, out job job, out result jsonb) language plpgsql as $$
-declare
-  v_done record;
+create function perform_job(p_job job) returns job language plpgsql as $$
 begin
   -- A restore without owners hands the runner to whoever restored it.
   if current_user <> pg_get_userbyid(p_job.executor)
      or has_table_privilege('record', 'select, insert, update, delete, truncate') then
     perform refuse('executor', 'the executor is not set up safely; an administrator should run afpsql gate status');
   end if;
-  if p_job.task = 'classify' then job := classified(p_job);
-  elsif p_job.task = 'find' then job := present_rows(p_job);
-  elsif p_job.kind = 'read' then result := (run_statement(p_job, null)).returned;
-  else
-    v_done := run_change(p_job);
-    job := v_done.job;
-    result := v_done.result;
-  end if;
+  if p_job.task = 'classify' then return classified(p_job); end if;
+  if p_job.task = 'find' then return present_rows(p_job); end if;
+  if p_job.kind <> 'read' then return run_change(p_job); end if;
+  p_job.result := (run_statement(p_job, null)).returned;
+  return p_job;
 end $$;
 
 create function runner_name(p_agent agents) returns text immutable return 'run_' || (p_agent).id::text;
 
-create function as_executor(p_agent agents, p_job job, out job job, out result jsonb) language plpgsql as $$
+create function as_executor(p_agent agents, p_job job) returns job language plpgsql as $$
 declare
   v_done record;
 begin
-  execute format('select * from %I($1)', runner_name(p_agent)) into v_done using p_job;
+  execute format('select %I($1) as job', runner_name(p_agent)) into v_done using p_job;
   perform check_fixed_settings(p_agent);
-  job := v_done.job;
-  result := v_done.result;
+  return v_done.job;
 end $$;
 
 -- Read-only, and rolled back, by an error of its own (AG001), even when all goes well.
-create function as_reader(p_agent agents, p_job job, out job job, out result jsonb) language plpgsql as $$
+create function as_reader(p_agent agents, p_job job) returns job language plpgsql as $$
 declare
-  v_done record;
   v_finished boolean := false;
 begin
   set local transaction_read_only = on;
-  v_done := as_executor(p_agent, p_job);
+  p_job := as_executor(p_agent, p_job);
   v_finished := true;
   raise sqlstate 'AG001';
 exception when sqlstate 'AG001' then
   if not v_finished then raise; end if;
-  job := v_done.job;
-  result := v_done.result;
+  return p_job;
 end $$;
 
 -- Everything that can be checked without running the statement. Planning can run functions, so it counts as a read.
@@ -71,7 +63,7 @@ begin
   v_job.max_rows := p_agent.max_rows;
   v_job.pin := p_agent.requires_approval;
   v_job.keep := false;
-  v_job := (as_reader(p_agent, v_job)).job;
+  v_job := as_reader(p_agent, v_job);
   v_job.task := 'run';
 
   if v_job.kind = 'ddl' and not coalesce(v_job.command = any (supported_ddl()), false) then
@@ -151,7 +143,7 @@ return p_reply - '{columns,wide_columns,rows,truncated}'::text[];
 create function trial(p_agent agents, p_proposal bigint, p_job job, p_pinned states, out reply jsonb, out job job)
 language plpgsql as $$
 declare
-  v_done record;
+  v_leeway jsonb;
   v_rows bigint;
   -- Such a run is described by hold(), unless it fails.
   v_is_for_hold boolean := p_job.pin and p_pinned.digest is null;
@@ -169,18 +161,18 @@ begin
 
     -- Undone with the write unless that is kept, so the two can't part.
     update states set state = 'kept' where proposal = p_proposal returning xmin into p_job.stamp;
-    if p_job.undoes is not null then v_done := observed_undo(p_agent, p_proposal, p_job);
-    elsif p_job.steps is not null then v_done := observed_set(p_agent, p_proposal, p_job);
-    else v_done := observed(p_agent, p_job);
+    if p_job.undoes is not null then job := observed_undo(p_agent, p_proposal, p_job);
+    elsif p_job.steps is not null then job := observed_set(p_agent, p_proposal, p_job);
+    else job := observed(p_agent, p_job);
     end if;
-    job := v_done.job;
     if p_pinned.digest is not null and p_pinned.digest_version > 1 then
-      job := with_leeway(job, (select leeway || '{}' from pins where proposal = p_proposal), 0);
-      if job.leeway ? 'periods' and digest_of(job) <> p_pinned.digest then
-        job := with_leeway(v_done.job, job.leeway || '{"moved": true}', 0);
+      v_leeway := (select leeway || '{}' from pins where proposal = p_proposal);
+      if v_leeway ? 'periods' and digest_of(with_leeway(job, v_leeway, 0)) <> p_pinned.digest then
+        v_leeway := v_leeway || '{"moved": true}';
       end if;
+      job := with_leeway(job, v_leeway, 0);
     end if;
-    reply := v_done.result;
+    reply := job.result;
     if not v_is_for_hold then reply := reply || described(job) || jsonb_build_object('digest', digest_of(job)); end if;
     v_rows := job.rows_written;
     if v_rows > p_agent.max_rows then

@@ -1,4 +1,5 @@
--- What the gate's functions hand to each other.
+-- What the gate's functions hand to each other. PL/pgSQL copies a value into each function and out of each record, and a
+-- job that has run holds all of its rows. So it is returned bare, and isn't passed where a part of it would do.
 
 -- A table that the plan writes. `stated` are the operations that the statement itself asks for, and no rule.
 create type target as (relation regclass, alias text, operations text[], stated text[]);
@@ -111,7 +112,8 @@ create type job as (
   pin boolean,
   keep boolean,
   digest_version integer,
-  -- Filled in by a run.
+  -- Filled in by a run. `result` has the rows that the statement returns.
+  result jsonb,
   row_count bigint,
   -- The locators of the statement's own rows, where others were written to its table too.
   own_rows jsonb,

@@ -228,7 +228,7 @@ begin
     end if;
 
     begin
-      v_step := (observed_step(p_agent, p_proposal, v_step)).job;
+      v_step := observed_step(p_agent, p_proposal, v_step);
       v_plain.counted := v_step.counted;
       if v_step.rows_written > p_job.max_rows then
         perform refuse('row_limit', 'the undo writes %s rows or more, and the limit is %s',
@@ -238,7 +238,8 @@ begin
       where state <> 'read' and ((tally).updated + (tally).deleted > 0
         or exists (select from unnest(p_tables) t where (t.shape).relation = home_of(under) and role <> 'appended'));
       if found then perform refuse('undo', 'what the undo writes to %s can''t be read back', v_unread); end if;
-      v_left := differences(net_of(p_goals || job.written || v_step.written), p_tables);
+      v_left := case when cardinality(v_step.written) = 0 then left_over
+                     else differences(net_of(p_goals || job.written || v_step.written), p_tables) end;
       if v_batch.name is not null
          and not exists (select difference_marks(v_batch.rows) except all select difference_marks(v_left)) then
         raise sqlstate 'AG001';
@@ -268,7 +269,7 @@ end $$;
 
 -- Runs under the settings that printed the stored cells. The SET clauses bring the caller's back, and keep a trigger's
 -- notices, which may quote hidden rows, from the agent.
-create function observed_undo(p_agent agents, p_proposal bigint, p_job job, out job job, out result jsonb)
+create function observed_undo(p_agent agents, p_proposal bigint, p_job job, out job job)
 language plpgsql set DateStyle = iso set IntervalStyle = postgres set TimeZone = 'UTC' set lc_monetary = 'C'
 set timezone_abbreviations = 'Default' set bytea_output = hex set xmloption = content set client_min_messages = error
 as $$
@@ -320,5 +321,5 @@ begin
     from unnest(v_tables) t
     where role = 'appended' and cardinality(t.changes) is distinct from
       (select cardinality(g.changes) from unnest(v_goals) g where g.under = (t.shape).relation)));
-  result := '{}';
+  job.result := '{}';
 end $$;

@@ -26,6 +26,7 @@ begin
   if v_target.stated && '{update, upsert, merge}' then
     p_table.assigned := assigned_columns(p_job.tokens);
     -- A name that no target has is a view's, for any of its columns.
+    if p_table.assigned <@ (p_table.shape).columns then return p_table; end if;
     if exists (select unnest(p_table.assigned) except
                select attname from unnest(p_job.targets) t join pg_attribute on attrelid = t.relation) then
       p_table.assigned := (p_table.shape).columns;
@@ -34,13 +35,11 @@ begin
   return p_table;
 end $$;
 
-create function is_read_back(p_job job) returns boolean language plpgsql immutable as $$
-begin
-  return p_job.rows_written <= least(p_job.max_rows, case when not p_job.pin then 10000 end);
-end $$;
+create function is_read_back(p_job job) returns boolean immutable
+return (p_job).rows_written <= least((p_job).max_rows, case when not (p_job).pin then 10000 end);
 
 -- STABLE on purpose: see the functions that find row images.
-create function run_change(p_job job, out job job, out result jsonb) language plpgsql stable as $$
+create function run_change(p_job job, out job job) language plpgsql stable as $$
 declare
   v_target target := p_job.targets[1];
   v_shape shape := shape_of(v_target.relation);
@@ -51,7 +50,7 @@ begin
   job := p_job;
   if p_job.kind = 'ddl' then
     select * into v_run from run_ddl(p_job, v_before);
-    result := '{}';
+    job.result := '{}';
     job.ddl_effect := v_run.effect;
     job.written := v_run.written;
   else
@@ -59,7 +58,7 @@ begin
     v_run := run_statement(p_job, case
       when v_target.alias is not null and can_read(v_target.relation)
        and (p_job.pin or not row_security_active(v_target.relation)) then locator_sql(v_shape, v_target.alias) end);
-    result := v_run.returned;
+    job.result := v_run.returned;
     v_keys := v_run.keys;
     -- The count of a statement that a rule replaced is the rule's.
     job.row_count := case when v_target.alias is null then 0 when p_job.writes_itself then v_run.row_count end;
@@ -72,7 +71,9 @@ begin
     end if;
   end if;
 
-  job.written := array(select introduced(job, w, v_shape) from unnest(job.written) w);
+  for place in 1..cardinality(job.written) loop
+    job.written[place] := introduced(job, job.written[place], v_shape);
+  end loop;
   job.rows_written := total_of(job.written);
   if is_read_back(job) then job.written := read_back(job, v_keys, p_job.by_owner is true); end if;
 end $$;
@@ -86,14 +87,10 @@ end $$;
 
 -- Cascades and triggers write where the executor may not read. The gate's owner reads those rows, for approvers.
 -- STABLE for the same reason.
-create function observed(p_agent agents, p_job job, out job job, out result jsonb) language plpgsql stable as $$
-declare
-  v_done record;
+create function observed(p_agent agents, p_job job, out job job) language plpgsql stable as $$
 begin
   p_job.multixacts := mxid_age('1');
-  if p_job.by_owner then v_done := run_change(p_job); else v_done := as_executor(p_agent, p_job); end if;
-  job := v_done.job;
-  result := v_done.result;
+  if p_job.by_owner then job := run_change(p_job); else job := as_executor(p_agent, p_job); end if;
   if not is_read_back(job) then return; end if;
   if p_job.by_owner then
     job.written := array(
