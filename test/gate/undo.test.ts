@@ -47,7 +47,21 @@ const gate = useGate(`${SHOP}
   create table docs (id int primary key, body text, version int not null default 1);
   create function bump() returns trigger language plpgsql as 'begin new.version := old.version + 1; return new; end';
   create trigger bump before update on docs for each row execute function bump();
-  insert into docs values (1, 'a');`);
+  insert into docs values (1, 'a');
+
+  create table pages (id int primary key, title text, body text, words tsvector);
+  create trigger words before insert or update on pages
+    for each row execute function tsvector_update_trigger(words, 'pg_catalog.simple', title, body);
+  insert into pages values (1, 'one', 'two');
+  create table tickets (id int primary key, status text);
+  create table history (ticket_id int references tickets, status text);
+  create function remember() returns trigger language plpgsql as 'begin insert into history values (new.id, new.status); return null; end';
+  create trigger remember after insert or update on tickets for each row execute function remember();
+  insert into tickets values (1, 'new');
+  create table vault (id int primary key, customer_id int references customers on delete cascade, code text);
+  insert into vault values (1, 18, 'code-1234');
+  alter table vault enable row level security;
+  create function guard() returns trigger language plpgsql as 'begin raise ''not %'', new.code; end';`);
 
 const run = async (agent, ...statements) => {
   const sql = "select agent_gate.propose_and_commit($1::text[], 'a test') as reply";
@@ -235,6 +249,31 @@ test("an approved undo is kept under triggers that stamp and log", async () => {
   const { proposal } = await gate.approved(agent, "insert into comments values (7, 5)");
   await agent.commit(proposal);
   await undo(agent, proposal);
+  expect(await data()).toEqual(before);
+});
+
+test("a search column follows the restored text, and appended rows go only with their parent", async () => {
+  const agent = await gate.agent();
+  const proposal = await run(
+    agent,
+    "update pages set title = 'three'",
+    "update tickets set status = 'done'",
+    "insert into tickets values (2, 'new')",
+  );
+  await gate.db.rows("update pages set body = 'four'");
+  await undo(agent, proposal);
+  expect(await gate.db.value("select words::text from pages")).toBe("'four':2 'one':1");
+  expect(await gate.db.value("select array_agg(ticket_id || status) from history")).toEqual(["1new", "1done", "1new"]);
+});
+
+test("rows that a policy hides come back unseen, and a trigger's error doesn't quote them", async () => {
+  const agent = await gate.agent();
+  const before = await data();
+  const proposal = await run(agent, "delete from customers where id = 18");
+  await gate.owner.query("create trigger guard before insert on vault for each row execute function guard()");
+  const refused = await gate.expectStopped("undo", () => agent.call("undo", proposal));
+  await gate.owner.query("drop trigger guard on vault");
+  expect(JSON.stringify([refused, await undo(agent, proposal)])).not.toContain("code-");
   expect(await data()).toEqual(before);
 });
 
