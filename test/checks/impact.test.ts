@@ -133,6 +133,11 @@ describe("findings", () => {
     expect((await dryRun(accepted, { fail_on: "danger" })).map(({ failed }) => failed)).toEqual([undefined, true]);
   });
 
+  test("--fail-on without --dry-run is refused, and nothing runs", async () => {
+    const { status } = await afpsql(["--fail-on", "danger", "--permission", "write", "--sql", "drop table unused"]);
+    expect([status, await db.value("select to_regclass('unused')::text")]).toEqual([2, "unused"]);
+  });
+
   test("--output github puts each on its line, with the safer script", async () => {
     const file = sqlFile(["set lock_timeout = 100", "create index on acct (note)"]);
     const { stdout } = await afpsql(["--dry-run", "--output", "github", "--sql-file", file]);

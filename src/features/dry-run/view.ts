@@ -1,8 +1,13 @@
 import { annotation, githubLines } from "../../output/github.ts";
+import { printable } from "../../output/terminal.ts";
 import type { View } from "../../output/view.ts";
 import type { DryRunFrame, DryRunSummary, Finding } from "./frames.ts";
 
 export const dryRunView: View = {
+  members({ param_types, findings }) {
+    if (!param_types || !Array.isArray(findings) || findings.length === 0) return undefined;
+    return new Map([["findings", (findings as unknown as Finding[]).flatMap(findingText)]]);
+  },
   github(frame) {
     const { summary } = frame as { readonly summary?: DryRunSummary };
     if (frame.code !== "dry_run" && !summary) return undefined;
@@ -16,6 +21,15 @@ export const dryRunView: View = {
 
 function doubtLines(frame: DryRunFrame): string[] {
   return frame.unchecked ? [annotation("notice", frame, "Not fully checked", [frame.unchecked])] : [];
+}
+
+/** A table would break up the script, which is there to be copied. */
+function findingText({ code, severity, message, safer_sql, accepted }: Finding): string[] {
+  const script = safer_sql?.split("\n").map((line) => `    ${line}`) ?? [];
+  const heading = `${accepted ? "accepted" : severity} ${code}: ${message}`;
+  return [heading, ...(script.length > 0 ? ["  Safer, with --autocommit:", ...script] : [])].map((line) =>
+    printable(line),
+  );
 }
 
 const LEVELS = { info: "notice", warning: "warning", danger: "error" };

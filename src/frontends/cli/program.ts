@@ -55,6 +55,7 @@ export async function runRoot(values: OptionValues, cli: Cli): Promise<void> {
   const mode = MODES.find(({ name }) => values[attributeOf(name)]);
   const { inputs = {} }: Command = mode ?? DEFAULT_COMMAND;
   if (mode) refuseUnused({ ...values, [attributeOf(mode.name)]: undefined }, inputs, optionFlag(mode.name));
+  else refuseUnused(values, inputs, "SQL that is really run");
   await cli.run(mode ?? DEFAULT_COMMAND, typedValues(inputs, values));
 }
 

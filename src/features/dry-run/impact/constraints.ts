@@ -166,7 +166,8 @@ function addKey(
 
   for (const each of form === "p" ? keyed : []) setNotNull(each.name, tables, forecast, part);
 
-  if (table.isPartitioned) forecast.lock(tables, "ShareLock");
+  // A deferrable key has a trigger.
+  if (table.isPartitioned) forecast.lock(tables, constraint.deferrable ? "ShareRowExclusiveLock" : "ShareLock");
   if (existing) model.rename(existing, name);
   constrain(existing ?? buildIndex(table, { ...definition, idxname: name }, label, forecast, part), form, forecast);
 }
