@@ -30,7 +30,7 @@ function expectPortable(schema) {
 
 test("every tool's schema is one that Claude, Gemini and OpenAI accept", async () => {
   const tools = Object.values(await (await openAgent()).tools());
-  expect(tools).toHaveLength(6);
+  expect(tools).toHaveLength(8);
   for (const { name, description, inputSchema } of tools) {
     expect(name).toMatch(/^[a-z]\w{0,63}$/);
     expect(description.length).toBeLessThanOrEqual(1024);

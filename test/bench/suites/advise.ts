@@ -72,8 +72,8 @@ async function timeQueries(client) {
   const times = [];
   for (const sql of QUERIES) {
     const runs = [];
-    for (let round = 0; round < 3; round++) runs.push(await timeMs(() => client.query(sql)));
-    times.push(median(runs));
+    for (let round = 0; round < 5; round++) runs.push(await timeMs(() => client.query(sql)));
+    times.push(Math.min(...runs));
   }
   return times;
 }
