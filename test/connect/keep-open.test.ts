@@ -67,6 +67,7 @@ test("the keeper exits when idle", async () => {
 
 const STATE = `select current_user, (select json_object_agg(name, setting order by name) from pg_settings where source <> 'default') as settings,
   current_setting('app.' || 'tenant', true) as tenant, current_setting('app.' || 'hidden', true) as hidden,
+  current_setting('app.' || 'größe', true) as size, pg_my_temp_schema() as temporary_schema,
   (select count(*) from pg_prepared_statements) as prepared, (select count(*) from pg_cursors where is_holdable) as cursors,
   (select count(*) from pg_locks where locktype = 'advisory') as locks, (select count(*) from pg_listening_channels()) as channels,
   (select count(*) from pg_class where relpersistence = 't') as temporary`;
@@ -75,7 +76,7 @@ test("nothing carries over to the next command", async () => {
   const { row, run, pid } = keeping();
   const fresh = await row(STATE);
   const first = await pid();
-  const leaving = `set work_mem = '9MB'; set datestyle = german; select pg_advisory_lock(1); create temp table leaked ();
+  const leaving = `set work_mem = '9MB'; set datestyle = german; select pg_advisory_lock(1);
     prepare leaked as select 1; declare leaked cursor with hold for select 1; listen leaked; set role bob;`;
   expect((await run("--sql-file", tempFile("a.sql", leaving), ...WRITE)).status).toBe(0);
   expect(await row(STATE)).toEqual(fresh);
@@ -86,12 +87,33 @@ test("nothing carries over to the next command", async () => {
     ["set app.tenant = 'a'"],
     ["select set_config($1, 'a', true)", "--param", "app.tenant"],
     ["select enter()"],
+    ["select set_config('app.' || key, value, true) from json_each_text($1)", "--param", '{"tenant": "a"}'],
+    ["set App . Größe = 1"],
+    ["create temp table leaked as select 1"],
   ]) {
     expect((await run("--sql", ...args, ...WRITE)).status).toBe(0);
     expect(await row(STATE)).toEqual(fresh);
   }
   const seeded = async () => (await run("--sql", "select setseed(0.5)", ...WRITE)) && row("select random()");
   expect(await seeded()).not.toEqual(await seeded());
+});
+
+test.each([
+  ["a parsed function", "function leave() returns text return set_config('app.hidden', 'x', true)", "leave()"],
+  ["a view", "view leave as select set_config('app.hidden', 'x', true)", "leave"],
+  [
+    "a function that works out its name",
+    "function leave() returns void language plpgsql as $$begin execute format('set local app.%I = 1', 'hidden'); end$$",
+    "leave()",
+  ],
+])("a custom setting that %s leaves does not carry over", async (_, definition, source) => {
+  await admin(`create ${definition}`);
+  onTestFinished(() => admin(`drop ${definition.split(" ")[0]} leave`));
+  const { row } = keeping();
+  expect(await row(`select count(*) from ${source} as left_behind where left_behind is null`, ...WRITE)).toEqual({
+    count: 0,
+  });
+  expect(await row(STATE)).toMatchObject({ hidden: null });
 });
 
 test("other credentials never get the connection, and a failed login is reported as without it", async () => {

@@ -7,6 +7,7 @@ import type { Link } from "../../../connect/target.ts";
 import { Failure } from "../../../protocol/errors.ts";
 import { Relay } from "./relay.ts";
 import { Shelf } from "./shelf.ts";
+import type { Traces } from "./traces.ts";
 
 /** Or commands that each bring a new password, or a new environment for ssh, would use up the server's connections. */
 const MAX_RECIPES = 6;
@@ -74,8 +75,8 @@ export class Keeper {
   ): Promise<undefined> {
     const shelf = this.#shelfFor(borrow);
     const kept = await shelf.take(signal);
-    const names = await this.#relay(socket, kept.link, kept.hasWaited ? kept.freshnessCheck : undefined);
-    shelf.giveBack(kept, idleMs, names);
+    const traces = await this.#relay(socket, kept.link, kept.hasWaited ? kept.freshnessCheck : undefined);
+    shelf.giveBack(kept, idleMs, traces);
   }
 
   #shelfFor(recipe: Recipe): Shelf {
@@ -88,14 +89,14 @@ export class Keeper {
     return shelf;
   }
 
-  /** Gives the relay's `names`, if the connection may serve again. */
-  async #relay(socket: Socket, link: Link, freshnessCheck?: string): Promise<ReadonlySet<string> | undefined> {
+  /** Gives the relay's `traces`, if the connection may serve again. */
+  async #relay(socket: Socket, link: Link, freshnessCheck?: string): Promise<Traces | undefined> {
     const id = randomUUID();
     const relay = new Relay(socket, link);
     this.#loans.set(id, relay);
     send(socket, { loan: { id, endpoint: link.endpoint, localPort: link.localPort, freshnessCheck } });
     const isInOrder = await relay.run();
     this.#loans.delete(id);
-    return isInOrder ? relay.names : undefined;
+    return isInOrder ? relay.traces : undefined;
   }
 }

@@ -4,8 +4,9 @@ import { Connection } from "../../../db/connection.ts";
 import { HOUSEKEEPING_MS, ownQuery } from "../../../db/own-query.ts";
 import { command } from "../../../db/steps.ts";
 import { literal } from "../../../sql/quote.ts";
+import leftovers from "./leftovers.sql?raw";
 import loginFacts from "./login-facts.sql?raw";
-import traces from "./traces.sql?raw";
+import { COMPUTED_NAME, type Traces } from "./traces.ts";
 
 /** A changed password or host name can't be seen from within, so no connection serves for longer than this. */
 const LIFETIME_MS = 3_600_000;
@@ -34,14 +35,15 @@ export class KeptLink {
   }
 
   /** After a loan. Gives whether the backend is now as a new one would be. */
-  async reset(names: ReadonlySet<string>): Promise<boolean> {
-    if (!this.freshnessCheck) return false;
+  async reset({ names, isIndelible, hasComputedName }: Traces): Promise<boolean> {
+    if (!this.freshnessCheck || isIndelible || (hasComputedName && this.#isDirect)) return false;
     const connection = new Connection(this.link);
     this.#connection = connection;
     // Behind a proxy the backend may be another client's by now, and the command has put it right itself.
     if (this.#isDirect && !(await connection.roundTrip([command("DISCARD ALL")], HOUSEKEEPING_MS)).isComplete)
       return false;
-    const found = await ownQuery(connection, { sql: traces, params: [JSON.stringify([...names])] });
+    const params = [JSON.stringify([...names]), `${this.#isDirect}`, COMPUTED_NAME];
+    const found = await ownQuery(connection, { sql: leftovers, params });
     return found.length === 0 && this.isUsable;
   }
 

@@ -3,13 +3,9 @@ import type { Socket } from "node:net";
 import { arrival } from "../../../connect/arrival.ts";
 import type { Link } from "../../../connect/target.ts";
 import { Framer, HEADER_BYTES } from "../../../db/framer.ts";
+import { Traces } from "./traces.ts";
 
 const [PARSE, BIND, QUERY, SYNC, TERMINATE, READY, IDLE] = Buffer.from("PBQSXZI");
-const MAX_NAMES = 5000;
-const MAX_READ_BYTES = 1 << 20;
-const DOTTED_NAME = /\b[a-z_]\w{0,62}(?:\.[a-z_]\w{0,62}){1,4}/g;
-/** These leave something in the backend's process, where no command reaches it. */
-const INDELIBLE = /\b(setseed|dblink_connect\w*)\s*\(|\bload\s+['$e]|\bset\s+(session\s+|local\s+)?seed\b/;
 
 function message(type: string, ...parts: readonly (string | number)[]): Buffer {
   const int = (value: number): Buffer => Buffer.from(Int32Array.of(value).buffer).swap32();
@@ -24,8 +20,7 @@ function greeting({ parameters, processId }: Link): Buffer {
 }
 
 export class Relay {
-  /** What may be the names of custom settings, from the command's statements and parameters. */
-  readonly names = new Set<string>();
+  readonly traces = new Traces();
   /** Something has been sent that rules out another loan. */
   isSpoilt = false;
   /** The whole messages of the command's latest chunk. */
@@ -85,13 +80,6 @@ export class Relay {
     this.#passed.push(bytes);
     this.#isMidTrip = type !== SYNC && type !== QUERY;
     if (!this.#isMidTrip) this.#unanswered++;
-    if (!this.isSpoilt && (type === PARSE || type === BIND || type === QUERY)) this.#read(bytes);
-  }
-
-  #read(bytes: Buffer): void {
-    const text = bytes.toString("latin1", HEADER_BYTES, MAX_READ_BYTES).toLowerCase().replaceAll('"', "");
-    // The last byte of a parameter's length may look like a letter.
-    for (const [name] of text.replace(/\0\0\0[\s\S]/g, " ").matchAll(DOTTED_NAME)) this.names.add(name);
-    this.isSpoilt = bytes.length > MAX_READ_BYTES || this.names.size > MAX_NAMES || INDELIBLE.test(text);
+    if (type === PARSE || type === BIND || type === QUERY) this.traces.read(bytes.subarray(HEADER_BYTES));
   }
 }

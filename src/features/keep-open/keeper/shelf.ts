@@ -6,6 +6,7 @@ import type { Target } from "../../../connect/target.ts";
 import { direct } from "../../../connect/transports/direct.ts";
 import { remoteTransport } from "../../../connect/transports/remote.ts";
 import { KeptLink } from "./kept-link.ts";
+import type { Traces } from "./traces.ts";
 
 /** Commands that ran side by side leave no more than this many behind. */
 const MAX_IDLE = 4;
@@ -46,12 +47,12 @@ export class Shelf {
     return kept;
   }
 
-  /** With `names`, the command left the connection in order. One that can't be reset is replaced. */
-  giveBack(kept: KeptLink, idleMs: number, names?: ReadonlySet<string>): void {
+  /** With `traces`, the command left the connection in order. One that can't be reset is replaced. */
+  giveBack(kept: KeptLink, idleMs: number, traces?: Traces): void {
     const renewed = async (): Promise<KeptLink | undefined> => {
-      if (names && (await kept.reset(names).catch(() => false))) return kept;
+      if (traces && (await kept.reset(traces).catch(() => false))) return kept;
       kept.link.close();
-      return names && kept.freshnessCheck && !this.isClosed ? this.#open() : undefined;
+      return traces && kept.freshnessCheck && !this.isClosed ? this.#open() : undefined;
     };
     const coming: Promise<void> = renewed()
       .then((next) => next && this.#shelve(next, idleMs))
