@@ -34,6 +34,18 @@ test("keys that make way for each other, and their children, go back in the oppo
   expect(warningsOf(await shop.agrees("update project set id = id - 1"))).toEqual(["row_order"]);
 });
 
+test("children that followed a key to null are put back by the undo itself", async () => {
+  await shop.load(`
+    create table account (id int primary key, email text unique);
+    create table login (id int primary key, email text unique references account (email) on update cascade);
+    create table visit (id int primary key, email text references login (email) on update cascade);
+    insert into account values (1, 'a'), (2, 'b');
+    insert into login table account;
+    insert into visit table account`);
+  await shop.agrees("update account set email = null");
+  await shop.agrees("update account set email = nullif(upper(email), 'A')");
+});
+
 test("a self-referencing key is followed to any depth", async () => {
   await shop.load(`
     create table staff (id int primary key, boss int references staff on delete cascade on update cascade);

@@ -67,6 +67,16 @@ test.each([
   await shop.agrees(script, { isScript: true, rehearse: true });
 });
 
+test("a cascade into a row whose key an earlier statement changed needs a rehearsal", async () => {
+  await run(`create table box (id int primary key, code text references customer (code) on update cascade);
+    create table item (box_id int references box on update cascade);
+    insert into box values (1, 'a');
+    insert into item values (1)`);
+  const script = "update box set id = 2; update customer set code = 'z' where id = 1";
+  expect(await preview(script)).toMatchObject({ ...failure("unsupported_statement"), rehearsable: true });
+  await shop.agrees(script, { isScript: true, rehearse: true });
+});
+
 test("a rehearsal shows each row once, from its first values to its last", async () => {
   const frame = await preview(
     `update customer set credit = 1 where id = 1; update customer set credit = credit + 1, code = 'q' where id = 1;

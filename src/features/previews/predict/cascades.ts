@@ -105,7 +105,8 @@ export async function followCascades(
     const rivals = edges.flatMap((edge) => movedOnto(edge, log.deltas));
     const changes = reads.flatMap(({ derivation }) => derivation.drafts.flatMap(({ variants }) => variants));
     const statements = [...reads.map(({ statement }) => statement), ...rivals];
-    const replies = await catalog.sendAndLoad(statements, cascadeTargets(changes));
+    // A child's change is merged with what an earlier statement did to it, and then reaches as far as that did.
+    const replies = await catalog.sendAndLoad(statements, cascadeTargets([...changes, ...log.earlier]));
     if (replies.slice(reads.length).some(({ rowCount }) => rowCount > 0)) {
       throw unsupported(
         "the statement points rows at keys that it also changes, so the cascade would change them again",

@@ -5,7 +5,7 @@ import type { Effect } from "../../../protocol/effect.ts";
 import { SqlError } from "../../../protocol/errors.ts";
 import type { Applied } from "../apply/record.ts";
 import { ChangeLog } from "../changes/change-log.ts";
-import { byOwnTable, countRows, type TableDelta } from "../changes/delta.ts";
+import { byOwnTable, countRows, type DeltaRow, oldValue, type TableDelta } from "../changes/delta.ts";
 import { firesTriggers } from "../changes/write-plan.ts";
 import { type Assessment, assess, inSnapshot, ofDerivedSql, type Prediction, type Reading } from "../predict/assess.ts";
 import { cascadeTargets, followCascades } from "../predict/cascades.ts";
@@ -100,14 +100,24 @@ async function predictUndo(
   const orphans = dependentRows(deltas, appendedRows);
 
   // Rows that followed their parents by ON UPDATE CASCADE follow them back, so the undo doesn't write them itself.
-  const followers = deltas.filter((_, at) => restored[at]?.cascade?.follows);
-  const log = new ChangeLog(
-    withOrigins(withReplacedRowsUpdated([...deltas.filter((delta) => !followers.includes(delta)), ...orphans])),
-  );
+  const parts = deltas.map((delta, at) => byWayBack(delta, restored[at] as Applied));
+  const followers = parts.map(({ following }) => following);
+  const written = parts.map(({ written }) => written).filter(({ rows }) => rows.length > 0);
+  const log = new ChangeLog(withOrigins(withReplacedRowsUpdated([...written, ...orphans])));
   const attachments = await followCascades(catalog, log, countRows(followers), server.major);
   refuseNewCascades(log, followers, appendedRows);
   const warnings = [...leftBehind(effect, orphans), ...reversals.flatMap(({ inverse }) => lostColumns(inverse))];
   return { server, operation: operationOf(log), log, attachments, probes: [], warnings };
+}
+
+/** A row that followed its parent's key to null refers to nothing now, so no cascade brings it back. */
+function byWayBack(delta: TableDelta, { cascade, written }: Applied): Record<"following" | "written", TableDelta> {
+  const cells = written.map((name) => oldValue(delta, name));
+  const follows = (row: DeltaRow): boolean => !!cascade?.follows && cells.every((cell) => cell(row) !== null);
+  return {
+    following: { ...delta, rows: delta.rows.filter(follows) },
+    written: { ...delta, rows: delta.rows.filter((row) => !follows(row)) },
+  };
 }
 
 /** One round trip, which also loads the tables that the undo may cascade into. A deleted row has nothing to find. */
