@@ -57,10 +57,23 @@ test("a rule sees that it has no preview, and a denial of its table stands", asy
   for (const script of [
     "truncate orders",
     "drop table public.orders",
+    `${ADD}; explain analyze delete from orders`,
     "comment on table customer is 'x'; delete from orders",
   ]) {
     expect(await outcomeOf(script)).toMatchObject({ error_code: "policy_denied" });
   }
+});
+
+test("a call that runs DDL is proposed by its text, and one that writes nothing is not", async () => {
+  await shop.db.rows(`create procedure migrate() language plpgsql as $$ begin ${ADD}; end $$`);
+  const rehearsing = { ...LAX, rehearse: true, permission: "write" };
+  expect(await shop.preview("select now()", rehearsing)).toMatchObject({ error_code: "unsupported_statement" });
+  const proposal = await shop.preview("call migrate()", rehearsing);
+  expect(await shop.apply(proposal, LAX)).toMatchObject({ error_code: "approval_required" });
+  expect(await hasColumn()).toBe(false);
+  await approve(proposal);
+  expect(await shop.apply(proposal, LAX)).toMatchObject({ code: "receipt" });
+  expect(await hasColumn()).toBe(true);
 });
 
 test("a script is one transaction, under the preview's search path, and leaves no setting", async () => {

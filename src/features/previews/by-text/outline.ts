@@ -1,6 +1,6 @@
 // What a statement's text alone says that it writes.
 
-import type { Node, RangeVar } from "libpg-query";
+import type { IntoClause, Node, RangeVar } from "libpg-query";
 import type { Operation } from "../../../protocol/effect.ts";
 import { tokensOf } from "../../../sql/lexer.ts";
 import { as, kindOf, nodesOf, textOf } from "../../../sql/parser.ts";
@@ -50,19 +50,22 @@ function writesOfNode(node: Node): NamedTable[] {
   ].flat();
 }
 
-/** The body of a rule or a function is not run by the statement that defines it. */
+/** The body of a rule or a function is not run by the statement that defines it, nor a write that is only planned. */
 export function writesNamedBy(statement: Node): NamedTable[] {
-  return /^(Rule|CreateFunction)Stmt$/.test(kindOf(statement)) ? [] : [...nodesOf(statement)].flatMap(writesOfNode);
+  const isAnalyzed = as("ExplainStmt", statement)?.options?.some((each) => as("DefElem", each)?.defname === "analyze");
+  const isRun = isAnalyzed || !/^(Rule|CreateFunction|Explain|Prepare)Stmt$/.test(kindOf(statement));
+  return isRun ? [...nodesOf(statement)].flatMap(writesOfNode) : [];
 }
 
 /** Those that it writes, makes or alters. */
 export function tablesNamedBy(statement: Node): NamedTable[] {
-  const { relation, view, into } = Object.values(statement)[0] as {
+  const { relation, view, into, intoClause } = Object.values(statement)[0] as {
     relation?: RangeVar;
     view?: RangeVar;
-    into?: { rel?: RangeVar };
+    into?: IntoClause;
+    intoClause?: IntoClause;
   };
-  return [...named(relation ?? view ?? into?.rel, undefined), ...writesNamedBy(statement)];
+  return [...named(relation ?? view ?? (into ?? intoClause)?.rel, undefined), ...writesNamedBy(statement)];
 }
 
 const MODIFIER = /^(or|replace|unique|temp|temporary|unlogged|global|local|recursive|constraint)$/;

@@ -22,7 +22,8 @@ import type { PreviewInputs } from "../inputs.ts";
 import { BEGIN_READING, type SourceServer } from "../queries/server.ts";
 import { SESSION_SETTINGS, type SessionSettings } from "../queries/settings.ts";
 import { unsupported } from "../refusals.ts";
-import { isOtherKind } from "../rehearsed/statement-kinds.ts";
+import { BeyondRows } from "../rehearsed/rehearse-statements.ts";
+import { isOtherKind, mayWriteRows } from "../rehearsed/statement-kinds.ts";
 import { commandOf, tablesNamedBy, writesNamedBy } from "./outline.ts";
 
 const WRITES_NOTHING =
@@ -45,9 +46,11 @@ export async function proposeByText(
   refusal: Failure,
 ): Promise<ProposalFrame> {
   const statements = await changeStatements(inputs, context);
-  const writing = statements.filter(
-    ({ node }) => !WRITES_NOTHING.test(kindOf(node)) && (isOtherKind(node) || writesNamedBy(node).length > 0),
-  );
+  const writing = statements.filter(({ node }) => {
+    if (writesNamedBy(node).length > 0) return true;
+    if (WRITES_NOTHING.test(kindOf(node))) return false;
+    return isOtherKind(node) || (refusal instanceof BeyondRows && mayWriteRows(node));
+  });
   const [first] = writing;
   const wasRehearsed = inputs.rehearse || impliesRehearsal(context);
   if (!first || !(wasRehearsed || statements.some(({ node }) => isOtherKind(node)))) throw refusal;

@@ -6,7 +6,7 @@ import { textParams } from "../../../db/params.ts";
 import { wrongParamCount } from "../../../db/round-trip-error.ts";
 import { type Reply, rowsOf, type TransactionScope } from "../../../db/statement.ts";
 import type { Effect } from "../../../protocol/effect.ts";
-import { SqlError } from "../../../protocol/errors.ts";
+import { Failure, SqlError } from "../../../protocol/errors.ts";
 import { as, nodesOf } from "../../../sql/parser.ts";
 import { StepFailure } from "../apply/by-observing.ts";
 import { type Rehearsed, rehearsed } from "../apply/rehearse.ts";
@@ -53,7 +53,7 @@ export async function rehearseStatements(
     warnings: [],
   };
   const admit = ({ deltas, unseen, uncounted }: Actual): void => {
-    if (uncounted[0]) throw unsupported(`the change can't be shown as rows: ${uncounted[0]}`).with(NOT_KEPT);
+    if (uncounted[0]) throw new BeyondRows(uncounted[0]);
     if (!main && deltas.length + unseen.length === 0)
       throw unsupported("it writes no row, so there is nothing to propose").with(NOT_KEPT);
     const own = <Part extends { readonly origin?: number }>(parts: readonly Part[]): Part[] =>
@@ -68,6 +68,13 @@ export async function rehearseStatements(
 }
 
 const NOT_KEPT = { hint: "The rehearsal was rolled back." };
+
+/** The run did write, but something other than rows. */
+export class BeyondRows extends Failure {
+  constructor(what: string) {
+    super("unsupported_statement", `the change can't be shown as rows: ${what}`, NOT_KEPT);
+  }
+}
 
 /** On the connection that writes, since its role and settings decide what the statements do. */
 async function plansOf(statements: readonly ChangeStatement[], { session, guard }: Context): Promise<WritePlan[]> {
