@@ -3,12 +3,12 @@
 
 import type { Store } from "../core/store.ts";
 import { Failure } from "../protocol/errors.ts";
-import { tokensOf } from "../sql/lexer.ts";
 import type { Erasure } from "./frames.ts";
-import { type EntryTexts, mentioning, readEntries, type StoredEntry } from "./history/entries.ts";
+import { attemptsAt } from "./history/attempts.ts";
+import { mentioning, readEntries, type StoredEntry } from "./history/entries.ts";
 import { familyOf, neighboursOf } from "./history/family.ts";
 import { readKeys } from "./history/keys.ts";
-import { type Mask, maskOf, withoutValues } from "./history/redact.ts";
+import { literalsOf, type Mask, maskOf, withoutValues, withParts } from "./history/redact.ts";
 import { headOf, isBatched } from "./store/batches.ts";
 import { removeCopy } from "./store/copies.ts";
 import type { AnyProposal, ReceiptRecord } from "./store/format.ts";
@@ -33,21 +33,32 @@ export async function erase(store: Store, id: string, { copy, publishing }: Eras
   }
 
   // From here on none of them can be applied, and an apply that is under way shows as a claim.
-  for (const each of family) await store.create("erasure", { id: each, forgotten_at: new Date().toISOString() });
+  for (const each of family) await markForgotten(store, each);
   await refuseUnsettled(store, family, publishing);
 
   const entries: StoredEntry[] = [];
   for await (const entry of readEntries(store, mentioning(family), ({ proposal }) => family.has(proposal)))
     entries.push(entry);
   const values = new Set(entries.flatMap(({ texts }) => literalsOf(texts)));
-  for (const each of family) for (const value of await storedValues(store, each)) values.add(value);
+  for (const each of family)
+    for (const value of (await storedValues(store, each)).flatMap(withParts)) values.add(value);
   const mask = maskOf(values);
+
+  const attempts = await attemptsAt(store, entries, values);
+  // One that found no row has records too, which hold its SQL. They go before the entries by which they are found.
+  const empty = new Set(
+    attempts.flatMap(({ facts }) => (facts.row_count === 0 ? [facts.proposal, facts.receipt ?? []].flat() : [])),
+  );
+  for (const each of empty) {
+    family.add(each);
+    await markForgotten(store, each);
+    await eraseRecords(store, each, mask);
+  }
+  entries.unshift(...attempts);
 
   const copies = new Set([copy, ...entries.map(({ texts }) => texts.copy)]);
   const removed = [...copies].filter((path) => path !== undefined && removeCopy(path, family)) as string[];
-  for (const { facts, texts, rewrite } of [...(await attemptsAt(store, entries, values)), ...entries]) {
-    await rewrite(withoutValues(facts, texts, mask));
-  }
+  for (const { facts, texts, rewrite } of entries) await rewrite(withoutValues(facts, texts, mask));
   for await (const keys of readKeys(store, mentioning(family), ({ proposal }) => family.has(proposal)))
     await keys.erase();
   for (const each of family) await eraseRecords(store, each, mask);
@@ -56,6 +67,10 @@ export async function erase(store: Store, id: string, { copy, publishing }: Eras
     removed_files: removed.length > 0 ? removed : undefined,
     also_held_by: others.length > 0 ? others : undefined,
   };
+}
+
+async function markForgotten(store: Store, id: string): Promise<void> {
+  await store.create("erasure", { id, forgotten_at: new Date().toISOString() });
 }
 
 async function refuseUnsettled(store: Store, family: ReadonlySet<string>, publishing?: string): Promise<void> {
@@ -72,38 +87,11 @@ async function refuseUnsettled(store: Store, family: ReadonlySet<string>, publis
   );
 }
 
-function literalsOf({ sql = "", params = [] }: EntryTexts): string[] {
-  const literals = tokensOf(sql).flatMap(({ kind, text }) => (kind === "string" || kind === "number" ? text : []));
-  return [...literals, ...params.filter((param) => param !== null)];
-}
-
 async function storedValues(store: Store, id: string): Promise<string[]> {
   const record: AnyProposal | ReceiptRecord | undefined = await store.get(kindOfId(id), id).catch(() => undefined);
   if (!record || "statements" in record) return [];
   const changes = "changes" in record ? record.changes : record.steps.flatMap((step) => step.rehearsed ?? step.batches);
   return changes.flatMap(({ rows }) => [...rows.before, ...(rows.after ?? [])].flat().filter((cell) => cell !== null));
-}
-
-/** Previews that were refused, such as of a delete that was blocked, and that name one of the values for one of the tables. */
-async function attemptsAt(
-  store: Store,
-  entries: readonly StoredEntry[],
-  values: ReadonlySet<string>,
-): Promise<StoredEntry[]> {
-  const unqualified = (table: string): string => table.slice(table.indexOf(".") + 1);
-  const tables = new Set(entries.flatMap(({ facts }) => facts.tables.map(unqualified)));
-  const found: StoredEntry[] = [];
-  for await (const entry of readEntries(
-    store,
-    { containing: ['"error_code"'] },
-    ({ command }) => command === "preview",
-  )) {
-    const { facts, texts } = entry;
-    const isNear = facts.tables.length === 0 || facts.tables.some((table) => tables.has(unqualified(table)));
-    const quoted = tokensOf(texts.sql ?? "").flatMap(({ kind, text }) => (kind === "quoted" ? text : []));
-    if (isNear && [...literalsOf(texts), ...quoted].some((value) => values.has(value))) found.push(entry);
-  }
-  return found;
 }
 
 /** A receipt stays, without its rows, so that its proposal is still known to be applied. */

@@ -46,6 +46,36 @@ test("an apply with no undo leaves no value, not even of the attempts before it"
   expect(await shop.apply(unrelated)).toMatchObject({ code: "receipt" });
 });
 
+test("a value goes from tries that were miswritten or found no row, and from inside other values", async () => {
+  const email = "person3@example.com";
+  await shop.db.rows(
+    `create table mailing (email text); update customer set note = '{"card": "4111-person3"}' where id = 3`,
+  );
+  await shop.apply(await shop.preview(`delete from mailing where email = '${email}'`));
+  await shop.preview(`delete from customer where email = '${email}' and id < 0`);
+  await shop.preview(`delete from customer where email = '${email}`);
+  await shop.preview(`delete from customers where email ilike '%${email.toUpperCase()}'`);
+  await shop.preview("delete from customer where email = any($1) and 1 / 0 = 1", { params: [[email]] });
+  const unrelated = await shop.preview("delete from mailing where email = 'person4@example.com'");
+  const proposal = await shop.preview("delete from customer where id = 3", { intent: "Holder of 4111-person3" });
+  expect(await shop.apply(proposal, { no_undo: true })).toMatchObject({ code: "receipt" });
+  expect([...filesWith("person3"), ...filesWith("PERSON3")]).toEqual([]);
+  expect(await shop.apply(unrelated)).toMatchObject({ code: "receipt" });
+
+  const script = "do $$ begin delete from customer where email = 'person5@example.com'; end $$";
+  await forget((await shop.preview(script, { ...policyOf({}), intent: "Erase person5@example.com" })).proposal);
+  expect(filesWith("person5")).toEqual([]);
+});
+
+test("a change whose first statement found no row keeps its undo", async () => {
+  const script = `delete from customer where email = 'person3@example.com' and id < 0;
+    update orders set status = 'packed' where id = 105`;
+  const other = await shop.apply(await shop.send({ code: "preview", script }));
+  rmSync(join(STATE, `${other.proposal}.proposal.json`), { force: true });
+  await shop.apply(await shop.preview("delete from customer where id = 3"), { no_undo: true });
+  expect(await shop.undo(other)).toMatchObject({ code: "proposal" });
+});
+
 test("forget takes a change with its replacement and its undo, and names other changes of the row", async () => {
   const earlier = await shop.apply(await shop.preview("update orders set status = 'packed' where id = 105"));
   await shop.db.rows(`create table audit (id serial primary key, was text);

@@ -1,6 +1,6 @@
 // What is left of an entry's texts once its change is forgotten.
 
-import { withoutLiterals } from "../../sql/lexer.ts";
+import { tokensOf, withoutLiterals } from "../../sql/lexer.ts";
 import type { EntryTexts, Facts } from "./entries.ts";
 
 /** After an error of syntax or naming, any word may be a value that lacks its quotes. */
@@ -17,8 +17,22 @@ export function withoutValues(
   return { intent: mask(intent), reason: mask(reason), sql: shape, forgotten: true };
 }
 
+export function literalsOf({ sql = "", params = [] }: EntryTexts): string[] {
+  const literals = tokensOf(sql).flatMap(({ kind, text }) => (kind === "string" || kind === "number" ? text : []));
+  return [...literals, ...params.filter((param) => param !== null)].flatMap(withParts);
+}
+
+/** An element of JSON, an array or a record. One with a colon after it is a name. */
+const ELEMENT = /"([^"]*)"(\s*:)?|[^\s",:{}[\]()]+/g;
+
+/** A value, and those inside it: its elements, or the strings in a body of code. */
+export function withParts(value: string): string[] {
+  if (!/^[[{(]/.test(value)) return [value, ...value.split("'").filter((_, at) => at % 2 === 1)];
+  return [value, ...[...value.matchAll(ELEMENT)].flatMap(([bare, quoted, isName]) => (isName ? [] : (quoted ?? bare)))];
+}
+
 /** A shorter word or number is more likely to be in a sentence by chance than to tell anything. */
-const isTelling = (value: string): boolean => value.length >= (/^[\d.-]+$/.test(value) ? 7 : 4);
+export const isTelling = (value: string): boolean => value.length >= (/^[\d.-]+$/.test(value) ? 7 : 4);
 
 /** Hides the values in what people wrote, such as the address in "erase ada@example.com". It never makes a text longer. */
 export function maskOf(values: ReadonlySet<string>): Mask {

@@ -1,0 +1,69 @@
+// The tries that led up to a change. They name its values, but no row's key ties them to it.
+
+import type { Store } from "../../core/store.ts";
+import { tokensOf } from "../../sql/lexer.ts";
+import { type EntryTexts, type Facts, readEntries, type StoredEntry } from "./entries.ts";
+import { isTelling, literalsOf, withParts } from "./redact.ts";
+
+const unqualified = (table: string): string => table.slice(table.indexOf(".") + 1);
+
+const isRefusal = ({ command, error_code }: Facts): boolean => command === "preview" && error_code !== undefined;
+
+/** A plain word, such as a status, says nothing about rows of another table. */
+const isPersonal = (value: string): boolean => isTelling(value) && /[^\p{L}_]/u.test(value);
+
+/**
+ * The entries of previews that were refused, such as of a delete that was blocked, or that found no row, and that name
+ * one of the values. `entries` are the change's own.
+ */
+export async function attemptsAt(
+  store: Store,
+  entries: readonly StoredEntry[],
+  values: ReadonlySet<string>,
+): Promise<StoredEntry[]> {
+  const own = new Set(entries.map(({ facts }) => facts.proposal));
+  const tables = new Set(entries.flatMap(({ facts }) => facts.tables.map(unqualified)));
+  const lowered = new Set([...values].map((value) => value.toLowerCase()));
+  const found: StoredEntry[] = [];
+  const withRows = new Set<string>();
+  for await (const entry of readEntries(
+    store,
+    { containing: ['"error_code"', '"row_count":0'] },
+    (facts) => !own.has(facts.proposal) && (isRefusal(facts) || facts.row_count === 0),
+  )) {
+    const { facts, texts } = entry;
+    const isNear = facts.tables.length === 0 || facts.tables.some((table) => tables.has(unqualified(table)));
+    const isShared = (value: string): boolean => lowered.has(value.toLowerCase());
+    const literals = literalsTried(texts).filter(isShared);
+    const namesValue =
+      (isNear && literals.some((value) => isRefusal(facts) || isTelling(value))) ||
+      [...literals, ...phrasesOf(texts).filter(isShared)].some(isPersonal);
+    if (!namesValue) continue;
+    found.push(entry);
+    if (await holdsRows(store, facts)) withRows.add(facts.proposal);
+  }
+  return found.filter(({ facts }) => !withRows.has(facts.proposal));
+}
+
+/** A value may be in the wrong quotes, or in a pattern. */
+function literalsTried(texts: EntryTexts): string[] {
+  const quoted = tokensOf(texts.sql ?? "").flatMap(({ kind, text }) => (kind === "quoted" ? text : []));
+  return [...literalsOf(texts), ...quoted.flatMap(withParts)].flatMap((value) => value.split("%").concat(value));
+}
+
+const MAX_PHRASE_WORDS = 4;
+
+/** An error of syntax quotes the value that lacks a quote. */
+function phrasesOf({ intent = "", error = "" }: EntryTexts): string[] {
+  const words = `${intent} ${error}`.split(/[.:!?]*(?:[\s"',;()]+|$)/);
+  return words.flatMap((_, at) =>
+    Array.from({ length: MAX_PHRASE_WORDS }, (_, more) => words.slice(at, at + more + 1).join(" ")),
+  );
+}
+
+/** An entry counts only the first write's rows. A receipt outlives its proposal. */
+async function holdsRows(store: Store, { proposal, receipt }: Facts): Promise<boolean> {
+  const reading = receipt ? store.get("receipt", receipt) : store.get("proposal", proposal);
+  const { effect } = (await reading.catch(() => undefined)) ?? {};
+  return effect !== undefined && [effect, ...effect.cascades].some(({ row_count }) => row_count !== 0);
+}
