@@ -32,9 +32,11 @@ test("no work or lock is foretold wrongly, and at most 1 in 20 is unknown", { ti
         // Its locks may be incomplete, and with them those that later statements hold.
         break;
       }
+      // A rehearsal can't see that a TRUNCATE reaches a table whose lock and file are both the transaction's already.
+      const seen = (locks) => locks.filter((lock) => !(sql.startsWith("truncate") && lock.held_since));
       const [ours, real] = [
-        impact && { work: impact.work, locks: impact.locks },
-        { work, locks: rehearsed[at].locks },
+        impact && { work: impact.work, locks: seen(impact.locks) },
+        { work, locks: seen(rehearsed[at].locks) },
       ].map((each) => JSON.stringify(each));
       if (ours === real) continue;
       wrong.push(`${statements.slice(0, at + 1).join("; ")}\n  ${ours ?? message ?? error}\n  ${real}`);
