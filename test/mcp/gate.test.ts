@@ -53,7 +53,7 @@ test("the gate is announced when a database that was down comes back", async () 
 test("the list of all tools stays small", async () => {
   const mcp = await openMcp(["--dsn-secret", (await gate.agent()).dsn, "--permission", "write"]);
   const tools = Object.values(await mcp.tools());
-  expect(tools).toHaveLength(7);
+  expect(tools).toHaveLength(8);
   // Such JSON takes about four bytes a token.
   expect(JSON.stringify(tools).length).toBeLessThan(4400);
 });
