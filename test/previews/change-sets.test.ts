@@ -77,6 +77,17 @@ test("a cascade into a row whose key an earlier statement changed needs a rehear
   await shop.agrees(script, { isScript: true, rehearse: true });
 });
 
+test.each(["int check (price <= top_credit())", "capped"])("a check sees the earlier statements: %s", async (type) => {
+  await run(`create function top_credit() returns int stable return (select max(credit) from customer);
+    create domain capped as int check (value <= top_credit());
+    create table offer (id int primary key, price ${type})`);
+  const script = "update customer set credit = 99 where id = 1; insert into offer values (1, 50)";
+  expect(await preview(script)).toMatchObject({ ...failure("unsupported_statement"), rehearsable: true });
+  expect(await preview("update rental set price = 0; insert into offer values (1, 5)")).toMatchObject({
+    code: "proposal",
+  });
+});
+
 test("a rehearsal shows each row once, from its first values to its last", async () => {
   const frame = await preview(
     `update customer set credit = 1 where id = 1; update customer set credit = credit + 1, code = 'q' where id = 1;

@@ -19,6 +19,7 @@ import { aliasOf, hasJoin, type WriteClause, type WriteStatement } from "../pred
 import { bound, shown } from "../queries/sql-text.ts";
 import { unsupported } from "../refusals.ts";
 import type { Catalog } from "../tables/catalog.ts";
+import { Routines, routinesStatement } from "../tables/routines.ts";
 import type { TableInfo } from "../tables/table.ts";
 import { columnsSetBy } from "../tables/triggers.ts";
 
@@ -28,6 +29,12 @@ const RELATIVES = `with recursive below(oid) as (
   ), above(oid) as (table below union select inhparent from above join pg_inherits on inhrelid = above.oid)
   select relname::text as name from above join pg_class using (oid)`;
 
+/** The functions, other than PostgreSQL's own, that the checks of the tables in $1 and of their columns' domains call. */
+const CHECKING_FUNCTIONS = `select proname::text as name from pg_constraint k
+    join pg_depend on (classid, objid, refclassid) = ('pg_constraint'::regclass, k.oid, 'pg_proc'::regclass)
+    join pg_proc p on p.oid = refobjid
+  where conrelid = any($1::oid[]) or contypid in (select atttypid from pg_attribute where attrelid = any($1::oid[]))`;
+
 const SYSTEM_COLUMNS = ["ctid", "xmin", "xmax", "cmin", "cmax", "tableoid"];
 
 const dependent = (how: string): Failure => unsupported(`this statement ${how}, so a read can't stand in for both`);
@@ -36,6 +43,8 @@ export class EarlierWrites {
   /** Each row as it is left, in one delta for all that are alike. */
   #deltas: readonly TableDelta[] = [];
   readonly #names = new Set<string>();
+  /** By a table's OID: what its checks call. */
+  readonly #checking = new Map<string, Routines>();
 
   async add({ log }: Predicted, tx: TransactionScope): Promise<void> {
     const added = log.outcome
@@ -76,6 +85,9 @@ export class EarlierWrites {
     for (const [at, write] of statement.writes.entries()) {
       const table = tables[at] as TableInfo;
       if (table.secured) throw dependent("is under row-level policies, which may read what an earlier one changes");
+      const checking = as("DeleteStmt", write.node) ? undefined : await this.#checksOf(tx, table);
+      const checked = [...this.#names].find((name) => checking?.mayRead(name));
+      if (checked) throw dependent(`has a check that may read ${checked}, which an earlier one changes`);
       const insert = as("InsertStmt", write.node);
       if (insert && !insert.onConflictClause) continue;
       const rivals = this.#deltas.filter((delta) => sharesRows(delta.table, table));
@@ -84,6 +96,17 @@ export class EarlierWrites {
         throw dependent(`may match rows of ${shown(table)} that an earlier one writes`);
       }
     }
+  }
+
+  async #checksOf(tx: TransactionScope, { oid, members }: TableInfo): Promise<Routines> {
+    const known = this.#checking.get(oid);
+    if (known) return known;
+    const [called] = await tx.send([catalogQuery(CHECKING_FUNCTIONS, [[oid, ...members.map((each) => each.oid)]])]);
+    const names = rowsOf<{ name: string }>(called).map(({ name }) => name);
+    const [reply] = names.length > 0 ? await tx.send([routinesStatement(names, [], [])]) : [];
+    const routines = new Routines(reply);
+    this.#checking.set(oid, routines);
+    return routines;
   }
 
   async #admitRows({ tx }: Catalog, log: ChangeLog): Promise<void> {
