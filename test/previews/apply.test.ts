@@ -204,7 +204,7 @@ describe("on the wire", () => {
 
 describe("undo", () => {
   test.each([
-    ["update account set status = 'x'", "update account set email = null where id = 2"],
+    ["update account set status = 'x'", "update account set status = 'y' where id = 2"],
     ["update hit set session_id = 2", "delete from hit where ctid = (select min(ctid) from hit)"],
     ["delete from account where id = 1", "insert into session values (2, 3)"],
     ["delete from session where id = 3", "delete from account where id = 2"],
