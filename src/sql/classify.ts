@@ -28,13 +28,15 @@ export interface Traits {
   /** It leaves something in the backend that outlives its transaction. */
   readonly leavesSessionState?: boolean;
   readonly assignsXid?: boolean;
+  /** It is `select lo_open(…)`. */
+  readonly opensLargeObject?: boolean;
   /** Set for a COPY to or from the client. */
   readonly copy?: { readonly direction: "in" | "out"; readonly isBinary: boolean };
 }
 
 const PLAIN_START = /^\s*(select|with|values|table|show|insert|update|delete|merge)\b/i;
 const ROW_WRITE = /^\s*(insert|update|delete|merge)/i;
-const NEEDS_PARSER = /;\s*\S|u&|temp(orary)?\b/i;
+const NEEDS_PARSER = /;\s*\S|u&|temp(orary)?\b|lo_open/i;
 
 /**
  * Saves loading the parser. A call must spell out its function's name, unless it uses U& escapes, so text without a
@@ -100,8 +102,14 @@ export function traitsOf(statement: Node): Traits {
     standalone: isStandalone(statement),
     leavesSessionState: set ? !set.is_local && !setsTransaction : leavesSessionState(statement, calls),
     assignsXid: calls.some((call) => assignsXid(call.name)),
+    opensLargeObject: opensLargeObject(statement),
     copy: copyOf(statement),
   };
+}
+
+export function opensLargeObject(statement: Node): boolean {
+  const target = as("ResTarget", as("SelectStmt", statement)?.targetList?.[0]);
+  return as("String", as("FuncCall", target?.val)?.funcname?.at(-1))?.sval === "lo_open";
 }
 
 function copyOf(statement: Node): Traits["copy"] {

@@ -13,6 +13,7 @@ const db = useDatabase(String.raw`
   create table note (id serial primary key, body text);
   insert into note (body) values ('=1'), (''), (null), (E'it''s; "a"\n\\.\n-- $$ /* é\t\r'), ('\copy x');
   create table "from" ("to" int);
+  select lo_from_bytea(0, 'one'), lo_from_bytea(0, repeat('two', 20000)::bytea), lo_create(0);
   create view outward as select pg_advisory_unlock_all()::text as done;
   create table guarded (n int);
   create function shown() returns bool language plpgsql as 'begin perform pg_advisory_unlock_all(); return true; end';
@@ -135,6 +136,16 @@ describe.each([
     expect((await afpsql(argsFor(restored.dsn, tempFile("dump.sql", original)))).status).toBe(0);
     expect(withoutKeys(dump(restored))).toBe(withoutKeys(original));
   });
+});
+
+test("only the BEGIN and COMMIT around large objects are passed over", async () => {
+  const check = async (block) =>
+    (await cli(["--dry-run", "--sql-file", tempFile("a.sql", `select 1; ${block} select 2;`)])).stdout;
+  const write = "select lo_open(1, 131072); select lo_close(0);";
+  expect(await check(`begin; ${write} commit;`)).not.toContain("transaction control");
+  for (const block of [`begin; ${write} rollback;`, `begin read only; ${write} commit;`, "begin; select 1; commit;"]) {
+    expect(await check(block)).toContain("transaction control");
+  }
 });
 
 test.each([

@@ -1,7 +1,7 @@
 import type { Node } from "libpg-query";
 import { asKnownError, type Failure, type SqlError } from "../../protocol/errors.ts";
 import type { SqlFile } from "../../protocol/sql-source.ts";
-import { parseOne, type Traits, traitsOf } from "../../sql/classify.ts";
+import { opensLargeObject, parseOne, type Traits, traitsOf } from "../../sql/classify.ts";
 import { transactionsOf } from "../../sql/files/script.ts";
 import { piecesIn, type ScriptStatement } from "../../sql/files/statements.ts";
 import { as } from "../../sql/parser.ts";
@@ -67,6 +67,7 @@ export class Survey {
 const ORDINARY: Traits = {};
 
 function transactionTraits(statement: Node | undefined): Traits {
+  if (statement && opensLargeObject(statement)) return { opensLargeObject: true };
   // These may be refused for other reasons, which the check itself reports.
   if (!statement || isAboutRows(statement) || "VariableSetStmt" in statement) return ORDINARY;
   const { control, standalone } = traitsOf(statement);

@@ -61,12 +61,29 @@ function blocksOf(statements: readonly ScriptStatement[]): ScriptStatement[][] {
   return blocks;
 }
 
+const isCommit = ({ traits: { control } }: ScriptStatement): boolean =>
+  control?.kind === "TRANS_STMT_COMMIT" && !control.chain;
+
+/** pg_dump writes large objects between BEGIN and COMMIT, since one stays open only in a transaction. The file's own serves. */
+function withoutLargeObjectBlocks(statements: readonly ScriptStatement[]): readonly ScriptStatement[] {
+  const dropped = new Set<ScriptStatement>();
+  let begin: ScriptStatement | undefined;
+  for (const [at, statement] of statements.entries()) {
+    const { control } = statement.traits;
+    if (!control) continue;
+    if (begin && isCommit(statement)) dropped.add(begin).add(statement);
+    const isInnerBegin = at > 0 && isBegin(statement) && !control.options;
+    begin = isInnerBegin && statements[at + 1]?.traits.opensLargeObject ? statement : undefined;
+  }
+  return dropped.size === 0 ? statements : statements.filter((statement) => !dropped.has(statement));
+}
+
 /** Takes off one outer BEGIN … COMMIT, and refuses any other transaction control. */
-function scriptOf(statements: readonly ScriptStatement[], autocommit = false): Script {
+function scriptOf(written: readonly ScriptStatement[], autocommit = false): Script {
+  const statements = withoutLargeObjectBlocks(written);
   const [begin, commit] = [statements[0], statements.at(-1)];
   if (!begin || !commit) throw emptyFile();
-  const isWrapped =
-    isBegin(begin) && commit.traits.control?.kind === "TRANS_STMT_COMMIT" && !commit.traits.control.chain;
+  const isWrapped = isBegin(begin) && isCommit(commit);
   const body = isWrapped ? statements.slice(1, -1) : statements;
 
   const stray = body.find((statement) => statement.traits.control);
