@@ -19,6 +19,16 @@ const PSQL_FLAGS: Readonly<Record<string, string>> = {
   "--csv": "--sql SQL --output csv",
 };
 
+/** Words that sound like commands, for what flags do. */
+const DONE_BY_FLAGS = new Map([
+  ["export", "--sql SQL --out FILE.csv"],
+  ["explain", "--explain --sql SQL"],
+  ["dry-run", "--dry-run --sql SQL"],
+  ["rehearse", "--rehearse --permission write --sql SQL"],
+  ["exec", "--sql SQL"],
+  ["sql", "--sql SQL"],
+]);
+
 const LOOKS_LIKE_SQL =
   /^\s*(\(|--|\/\*|(select|with|insert|update|delete|merge|table|values|show|explain|create|alter|drop)\b)|\S\s+\S/i;
 
@@ -55,7 +65,10 @@ function strayArgument(
   if (args[args.indexOf(stray) - 2] === "--sql-file") {
     return slip("--sql-file takes one file", "Repeat the flag: afpsql --dry-run --sql-file A.sql --sql-file B.sql");
   }
-  if (args.includes("--sql") || (command.registeredArguments[0]?.name() === "sql" && stray)) {
+  const flags = command === program ? DONE_BY_FLAGS.get(stray) : undefined;
+  if (flags) return slip(`unknown command '${stray}'`, `Use afpsql ${flags}.`);
+  const isWordFirst = command.commands.length > 0 && args.indexOf(stray) < args.indexOf("--sql") && !/\s/.test(stray);
+  if ((args.includes("--sql") && !isWordFirst) || (command.registeredArguments[0]?.name() === "sql" && stray)) {
     return slip(
       "the SQL must be one argument",
       `Quote it: ${path} ${args.includes("--sql") ? "--sql " : ""}'select 1'`,
