@@ -75,6 +75,7 @@ describe("what a file leaves open is asked for", () => {
     ["sku,stock\na,1\nTotal,1\n\n", 3, "--last-line 2", { last_line: 2 }, "(a,,,1,)"],
     ["a,b,1,2,2026-01-01\n", 1, "--header-line 0", { header_line: 0 }, "(a,b,1,2,2026-01-01)"],
     ["sku,stok\na,1\n", 1, "--skip-column", { skip_column: ["stok"] }, "(a,,,,)"],
+    ["sku,name\n,\n", 2, "--empty-rows keep", { empty_rows: "keep" }, "(,,,,)"],
     ["sku\n\n", 2, "--empty-rows keep", { empty_rows: "keep" }, "(,,,,)"],
   ])("%j", async (content, line, hint, answer, row) => {
     const refusal = await load("item", content);
@@ -112,7 +113,16 @@ test.each([
 });
 
 test("empty strings are no empty row", async () => {
-  expect(await load("item", 'sku,name\n"",""\n,\n" ",\n')).toMatchObject({ row_count: 2, empty_rows: 1 });
+  expect(await load("item", 'SKU,Name\n"",""\n,\n" ",\n')).toMatchObject({ row_count: 2, empty_rows: 1 });
+});
+
+test.each(["a\n1\n\n", "a,b\n1,2\n,\n"])("an input says that it skipped what may be nulls in %j", async (content) => {
+  expect(await query("select a from p", "p", content)).toMatchObject({
+    rows: [{ a: "1" }],
+    hint: expect.stringContaining("skipped in p: 1"),
+  });
+  const kept = await query("select a from p", "p", content, { empty_rows: "keep" });
+  expect([kept.rows, kept.hint]).toEqual([[{ a: "1" }, { a: null }], undefined]);
 });
 
 test("a time keeps its zone, or is refused where the zone would be dropped", async () => {

@@ -1,7 +1,7 @@
 import { type Context, requireWrite, writePermission } from "../../core/context.ts";
 import { ident, literal } from "../../sql/quote.ts";
 import { refuseBadRows } from "./bad-rows.ts";
-import { findLayout } from "./csv/layout.ts";
+import { type FileLayout, findLayout } from "./csv/layout.ts";
 import { type BadRow, RowReader } from "./csv/reader.ts";
 import { TextFile } from "./csv/text-file.ts";
 import type { ImportFrame } from "./frames.ts";
@@ -19,9 +19,7 @@ export async function runImport(inputs: ImportInputs, context: Context): Promise
     const names = table.columns.map(({ name }) => name);
     const layout = await findLayout(file, inputs, names);
     const { loaded, ignored } = fitColumns(table, layout, file.path, inputs.skip_column ?? []);
-    // In a file of one column, a null is written as an empty line.
-    const mayMeanNull = layout.names.length === 1 && !loaded[0]?.isNotNull;
-    const empty_rows = inputs.empty_rows ?? (mayMeanNull ? undefined : "skip");
+    const empty_rows = inputs.empty_rows ?? (mayHoldNullRows(layout, loaded) ? undefined : "skip");
     const reader = new RowReader(file, layout, loaded, { ...inputs, empty_rows, moneyHasComma: table.moneyHasComma });
     const mayWrite = context.guard.access === "write";
     const { rows, emptyRows, ...said } = await (mayWrite
@@ -43,6 +41,12 @@ export async function runImport(inputs: ImportInputs, context: Context): Promise
   } finally {
     await file.close();
   }
+}
+
+/** Whether a line without a value may be a row of nulls, rather than a spreadsheet's empty row. */
+function mayHoldNullRows({ names, mayBeExport }: FileLayout, loaded: readonly LoadedColumn[]): boolean {
+  if (loaded.some(({ isNotNull }) => isNotNull)) return false;
+  return names.length === 1 || (mayBeExport && loaded.every(({ name, index }) => names[index] === name));
 }
 
 async function checkValues(

@@ -6,12 +6,6 @@ export const IMPORT_INPUTS = {
   table: { kind: "text", least: 1, required: true, placeholder: "name", help: "the table to add its rows to" },
   dry_run: { kind: "flag", help: "only check the file" },
   skip_column: { kind: "list", placeholder: "name", help: "a column of the file to leave out; repeat it for more" },
-  empty_rows: {
-    kind: "choice",
-    choices: ["skip", "keep"],
-    placeholder: "action",
-    help: "whether a line without a value is nothing or a row of nulls",
-  },
   ...CSV_INPUTS,
 } as const satisfies Inputs;
 

@@ -8,6 +8,8 @@ import { CHUNK_BYTES, type TextFile } from "./text-file.ts";
 
 export interface FileLayout extends CsvDialect {
   readonly endsInCrlf: boolean;
+  /** An export could have written it, and would write a row of nulls as a line without a value. */
+  readonly mayBeExport: boolean;
   /** 0 if there is no header. */
   readonly headerLine: number;
   /** One for each value of a row; empty where the header has no name. */
@@ -66,10 +68,18 @@ export async function findLayout(
     });
   }
   const hasHeader = options.header_line !== 0;
+  const endsInCrlf = unquoted.includes("\r\n");
+  const hasBlankLine = /\n[ \t]*\n/.test(unquoted);
   return {
     ...dialect,
     isPadded: header.cells.length > 1 && header.cells.slice(1).every((cell) => cell?.startsWith(" ")),
-    endsInCrlf: unquoted.includes("\r\n"),
+    endsInCrlf,
+    mayBeExport:
+      dialect.delimiter === "," &&
+      newline === "\n" &&
+      !endsInCrlf &&
+      header.line === 1 &&
+      (header.cells.length === 1 || !hasBlankLine),
     headerLine: hasHeader ? header.line : 0,
     names: header.cells.map((cell) => (hasHeader ? unguarded(cell ?? "") : "")),
   };

@@ -16,6 +16,13 @@ export const CSV_INPUTS = {
   },
   header_line: { kind: "count", omit, help: "the line of the file that names its columns; 0 if none does" },
   last_line: { kind: "count", least: 1, omit, help: "the last line of the file to read" },
+  empty_rows: {
+    kind: "choice",
+    choices: ["skip", "keep"],
+    placeholder: "action",
+    omit,
+    help: "whether a line without a value is nothing or a row of nulls",
+  },
 } as const satisfies Inputs;
 
 export type CsvOptions = ValuesOf<typeof CSV_INPUTS>;

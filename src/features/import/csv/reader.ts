@@ -38,9 +38,8 @@ interface RowBatch {
   readonly emptyRows: number;
 }
 
+/** Without `empty_rows`, a line that could be a row of nulls is a bad row. */
 interface ReaderOptions extends CsvOptions {
-  /** What a line without a value is: nothing, or a row of nulls. Without this, it is a bad row. */
-  readonly empty_rows?: "skip" | "keep";
   /** The server reads money with a decimal comma. */
   readonly moneyHasComma?: boolean;
 }
@@ -48,7 +47,7 @@ interface ReaderOptions extends CsvOptions {
 /** The pattern of a row that needs no converting. Without `readsPoints`, 1.234 may not be a fraction. */
 export type PlainRow = (readsPoints: boolean) => RegExp | undefined;
 
-const EMPTY_ROWS_HINT = advice`Give ${flag("empty_rows", "keep")} for a null, or ${flag("empty_rows", "skip")}.`;
+const EMPTY_ROWS_HINT = advice`Give ${flag("empty_rows", "keep")} for a row of nulls, or ${flag("empty_rows", "skip")}.`;
 const TOTAL = /^\s*((grand|sub)\s?)?(totals?|totale?|sum|summe|gesamt)\s*:?\s*$/i;
 
 export class RowReader {
@@ -103,8 +102,8 @@ export class RowReader {
     let emptyRows = 0;
     for (const { line, cells } of records) {
       if (this.#isEmpty(cells)) {
-        if (this.options.empty_rows) emptyRows++;
-        else bad.push({ line, error: "the line is empty, which may mean a null", hint: EMPTY_ROWS_HINT });
+        if (this.options.empty_rows || cells.length !== this.layout.names.length) emptyRows++;
+        else bad.push({ line, error: "the line has no value, which may mean a row of nulls", hint: EMPTY_ROWS_HINT });
       } else if (!this.#fits(cells)) bad.push({ line, error: this.#misfit(cells) });
       else {
         const values = this.columns.map((column) => {

@@ -30,6 +30,8 @@ export interface InputTable {
   readonly columns: readonly InputColumn[];
   /** Where each row is in the file. */
   readonly lines: readonly number[];
+  /** Lines without a value that were skipped unasked, though they may be an export's rows of nulls. */
+  readonly doubtfulLines: number;
 }
 
 export async function readInput(
@@ -43,18 +45,27 @@ export async function readInput(
     const layout = await findLayout(file, options, declared.columns?.map(({ name }) => name) ?? []);
     const { typed, moneyHasComma } = declared.columns ? await described(declared.columns, context) : {};
     const placed = typed ? listed(typed, layout, file.path) : allAsText(layout);
-    const reader = new RowReader(file, layout, placed, { ...options, empty_rows: "skip", moneyHasComma });
+    const reader = new RowReader(file, layout, placed, {
+      ...options,
+      empty_rows: options.empty_rows ?? "skip",
+      moneyHasComma,
+    });
     const check = valueCheck(placed, sendAsRead(context));
     const columns = placed.map(({ name, type }) => ({ name, type, values: [] as CsvCell[] }));
     const lines: number[] = [];
-    await refuseBadRows(reader, (rows, most) => {
+    const { emptyRows } = await refuseBadRows(reader, (rows, most) => {
       for (const { line, values } of rows) {
         lines.push(line);
         for (const [at, value] of values.entries()) columns[at]?.values.push(value);
       }
       return check(rows, most);
     });
-    return { name: declared.name, columns, lines };
+    return {
+      name: declared.name,
+      columns,
+      lines,
+      doubtfulLines: layout.mayBeExport && !options.empty_rows ? emptyRows : 0,
+    };
   } finally {
     await file.close();
   }

@@ -3,7 +3,8 @@ import type { Context } from "../../../core/context.ts";
 import type { SqlInputs } from "../../../core/inputs.ts";
 import { oneFile } from "../../../core/sql-inputs.ts";
 import { Failure } from "../../../protocol/errors.ts";
-import { advice, flag } from "../../../protocol/hint.ts";
+import type { Frame } from "../../../protocol/frames.ts";
+import { advice, flag, sentences, spell } from "../../../protocol/hint.ts";
 import { faultIn } from "../../../sql/files/places.ts";
 import { readScript } from "../../../sql/files/script.ts";
 import { asTyped } from "../../../sql/files/statements.ts";
@@ -15,7 +16,7 @@ import { type InputTable, readInput } from "./read-input.ts";
 export type FileInputs = SqlInputs & InputFiles;
 
 /** `takesSeveral`: the executor calls `attach` on each statement of a file. */
-export async function runWithFiles<Given extends FileInputs, Reply>(
+export async function runWithFiles<Given extends FileInputs, Reply extends Frame>(
   execute: (inputs: Given & { readonly attach?: Attach }, context: Context) => Promise<Reply>,
   inputs: Given,
   context: Context,
@@ -48,8 +49,23 @@ export async function runWithFiles<Given extends FileInputs, Reply>(
     });
   }
   try {
-    return await execute({ ...inputs, sql: statement.sql, sql_file: undefined, params: statement.params }, context);
+    const given = { ...inputs, sql: statement.sql, sql_file: undefined, params: statement.params };
+    return withSkippedLines(await execute(given, context), tables, context);
   } catch (error) {
     throw file ? faultIn(file.path, piece, statement.asTyped(error)) : statement.asTyped(error);
   }
+}
+
+function withSkippedLines<Reply extends Frame>(
+  reply: Reply,
+  tables: readonly InputTable[],
+  { caller }: Context,
+): Reply {
+  const skipped = tables
+    .filter(({ doubtfulLines }) => doubtfulLines > 0)
+    .map(({ name, doubtfulLines }) => `Lines without a value that were skipped in ${name}: ${doubtfulLines}.`);
+  if (reply.code !== "result" || skipped.length === 0) return reply;
+  const hint = sentences(reply.hint, ...skipped, advice`For rows of nulls, add ${flag("empty_rows", "keep")}.`);
+  // What is missing comes before the rows.
+  return Object.assign({ code: reply.code, hint: undefined }, reply, { hint: spell(hint, caller.spelling) });
 }
