@@ -3,7 +3,7 @@ import type { CopySink, RowSink } from "../db/statement.ts";
 import type { RowFormat } from "../output/formats.ts";
 
 /** Takes a block of `rows` whole rows, to keep. A returned promise resolves when there is room for more. */
-export type Write = (bytes: Buffer, rows: number) => Promise<void> | undefined;
+export type WriteBytes = (bytes: Buffer, rows: number) => Promise<void> | undefined;
 
 /** Gives each statement its sink. */
 export interface Outlet {
@@ -26,7 +26,7 @@ export interface Stdio {
   /** Throws if stdin is a terminal, or has been read already. */
   takeInput(): AsyncIterable<Buffer>;
   /** From now on the output holds only data, and frames that have something to say go to stderr. */
-  takeOutput(): Write;
+  takeOutput(): WriteBytes;
   /** Shows, at a terminal, how many rows are done. */
   progress(rows: number, total?: number): void;
 }

@@ -29,9 +29,9 @@ const RESTRICTION = /\\(?:un)?restrict \w+(?=\s|$)/y;
 const COPY_COMMAND = /\\copy(?![\w$])[^\n]*/iy;
 
 /** psql's text may hold `\copy`. In a command, unlike a file, no data follows a COPY. */
-export type Reading = "file" | "psql file" | "psql command";
+export type SplitMode = "file" | "psql file" | "psql command";
 
-export function* splitStatements(text: string, reading: Reading = "file"): Generator<Piece> {
+export function* splitStatements(text: string, reading: SplitMode = "file"): Generator<Piece> {
   const placeOf = placeFinder(text);
   let statement = 0;
   let start = -1;

@@ -3,7 +3,7 @@ import { lstatSync, mkdirSync } from "node:fs";
 import { connect, type Socket } from "node:net";
 import { join } from "node:path";
 import { stateFolder } from "../state-folder.ts";
-import { type Answer, type Ask, receive, send } from "./messages.ts";
+import { type Ask, type KeeperAnswer, receive, send } from "./messages.ts";
 
 /** macOS takes 103 bytes, and a keeper's own name adds its process id. Node would cut a longer path short. */
 const MAX_PATH_BYTES = 95;
@@ -29,7 +29,11 @@ export function socketPath(identity: string, env: NodeJS.ProcessEnv): string {
 }
 
 /** Rejects if no keeper answers. The socket is the caller's to close. */
-export async function ask(path: string, question: Ask, signal?: AbortSignal): Promise<readonly [Answer, Socket]> {
+export async function askKeeper(
+  path: string,
+  question: Ask,
+  signal?: AbortSignal,
+): Promise<readonly [KeeperAnswer, Socket]> {
   signal?.throwIfAborted();
   const socket = connect(path);
   const hangUp = (): void => void socket.destroy();
@@ -38,7 +42,7 @@ export async function ask(path: string, question: Ask, signal?: AbortSignal): Pr
   try {
     await receive(socket).finally(() => clearTimeout(timer));
     send(socket, question);
-    return [await receive<Answer>(socket), socket];
+    return [await receive<KeeperAnswer>(socket), socket];
   } catch (error) {
     hangUp();
     throw error;

@@ -4,9 +4,9 @@ import { join } from "node:path";
 import { cancelled, Failure } from "../../protocol/errors.ts";
 import { handshake } from "../handshake.ts";
 import type { Link } from "../target.ts";
-import { ask, socketPath } from "./address.ts";
-import type { Answer, Ask, Recipe } from "./messages.ts";
-import { type Identity, recipeFor, stampOf } from "./recipe.ts";
+import { askKeeper, socketPath } from "./address.ts";
+import type { Ask, KeeperAnswer, Recipe } from "./messages.ts";
+import { type KeeperIdentity, recipeFor, stampOf } from "./recipe.ts";
 
 const START_MS = 3000;
 
@@ -24,10 +24,10 @@ export async function borrow(
     const identity = { ...shared, program: [process.execPath, script, AFPSQL_VERSION, stampOf(script)] };
     const question = { borrow: recipe, idleMs, identity: JSON.stringify(identity) };
     const path = socketPath(question.identity, ingredients[2]);
-    const answered = await ask(path, question, signal).catch(async (error) => {
+    const answered = await askKeeper(path, question, signal).catch(async (error) => {
       if (error.code !== "ENOENT" && error.code !== "ECONNREFUSED") throw error;
       await startKeeper(identity, path);
-      return ask(path, question, signal);
+      return askKeeper(path, question, signal);
     });
     return await linkOf(answered, path, recipe);
   } catch (error) {
@@ -37,7 +37,7 @@ export async function borrow(
   }
 }
 
-async function startKeeper(identity: Identity, path: string): Promise<void> {
+async function startKeeper(identity: KeeperIdentity, path: string): Promise<void> {
   const { spawn } = await import("node:child_process");
   const { program, env, cwd } = identity;
   const keeper = spawn(process.execPath, [program[1] as string, path], {
@@ -56,7 +56,7 @@ async function startKeeper(identity: Identity, path: string): Promise<void> {
 }
 
 async function linkOf(
-  [{ loan, failure }, socket]: readonly [Answer, Socket],
+  [{ loan, failure }, socket]: readonly [KeeperAnswer, Socket],
   path: string,
   recipe: Recipe,
 ): Promise<Link> {
@@ -64,7 +64,7 @@ async function linkOf(
     socket.destroy();
     throw failure ? new LoginFailed("connect_failed", failure.message, failure.fields) : new Error("no loan was made");
   }
-  const about = (question: Ask, signal: AbortSignal): ReturnType<typeof ask> => ask(path, question, signal);
+  const about = (question: Ask, signal: AbortSignal): ReturnType<typeof askKeeper> => askKeeper(path, question, signal);
   // The keeper answers the start-up message as the server answered its own.
   return handshake(socket, {
     ...loan,

@@ -24,22 +24,23 @@ export type Ask =
   | { readonly list: true }
   | { readonly stop: true };
 
-export interface Loan extends Pick<Link, "endpoint" | "localPort"> {
+interface Loan extends Pick<Link, "endpoint" | "localPort"> {
   readonly id: string;
   readonly freshnessCheck?: string;
 }
 
-export interface Answer {
+export interface KeeperAnswer {
   readonly loan?: Loan;
   /** Why a login failed. */
   readonly failure?: { readonly message: string; readonly fields: FailureFields };
   readonly connections?: readonly KeptConnection[];
 }
 
-export const send = (socket: Socket, message: Ask | Answer): boolean => socket.write(`${JSON.stringify(message)}\n`);
+export const send = (socket: Socket, message: Ask | KeeperAnswer): boolean =>
+  socket.write(`${JSON.stringify(message)}\n`);
 
 /** Each side waits for the other's line before it says more, so nothing follows one. */
-export async function receive<Message extends Ask | Answer>(socket: Socket): Promise<Message> {
+export async function receive<Message extends Ask | KeeperAnswer>(socket: Socket): Promise<Message> {
   const chunks: Buffer[] = [];
   const line = arrival<Buffer>(socket, "line");
   const take = (chunk: Buffer): void => {

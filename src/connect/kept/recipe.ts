@@ -26,7 +26,7 @@ export function stampOf(path: string): string {
 }
 
 /** What a keeper's process must have in common with ours. */
-export interface Identity {
+export interface KeeperIdentity {
   readonly program: readonly string[];
   readonly env: NodeJS.ProcessEnv;
   readonly cwd: string;
@@ -37,7 +37,7 @@ export function recipeFor(
   flags: ConnectionFlags,
   env: NodeJS.ProcessEnv,
   rules: Recipe["rules"],
-): readonly [Recipe, Omit<Identity, "program">] {
+): readonly [Recipe, Omit<KeeperIdentity, "program">] {
   const { passfile, passwordCommand, tls } = settings;
   const lasting = filtered(env, (name) => !PASSING.test(name));
   const others = given(flags).filter((name) => !name.startsWith("ssh"));

@@ -1,4 +1,4 @@
-import type { Write } from "../../core/outlet.ts";
+import type { WriteBytes } from "../../core/outlet.ts";
 import type { CopySink } from "../../db/statement.ts";
 import { JsonBuffer } from "../../db/values/json-buffer.ts";
 
@@ -12,7 +12,7 @@ export class Blocks implements CopySink {
   #rows = 0;
   #writtenBytes = 0;
 
-  constructor(readonly destination: Write) {}
+  constructor(readonly destination: WriteBytes) {}
 
   write(source: Buffer, start: number, end: number): Promise<void> | undefined {
     this.buffer.copy(source, start, end);

@@ -3,7 +3,7 @@ import { extname } from "node:path";
 import type { Caller } from "../../core/caller.ts";
 import type { Context } from "../../core/context.ts";
 import { reachablePath } from "../../core/files.ts";
-import type { Outlet, Write } from "../../core/outlet.ts";
+import type { Outlet, WriteBytes } from "../../core/outlet.ts";
 import { columnInfo } from "../../core/results.ts";
 import type { Column, CopySink, RowSink } from "../../db/statement.ts";
 import { markCommitted } from "../../db/transaction-scope.ts";
@@ -150,7 +150,7 @@ class FileOutlet implements Outlet {
     );
   }
 
-  readonly #write: Write = (bytes, rows) => {
+  readonly #write: WriteBytes = (bytes, rows) => {
     this.file.write(bytes);
     this.#rows += rows;
     this.caller.stdio?.progress(this.#rows);

@@ -1,4 +1,4 @@
-import type { Write } from "../../core/outlet.ts";
+import type { WriteBytes } from "../../core/outlet.ts";
 import type { RowLayout, RowSink } from "../../db/statement.ts";
 import { RowEncoder } from "../../db/values/row-encoder.ts";
 import type { RowStyle } from "../../protocol/options.ts";
@@ -15,7 +15,7 @@ export class JsonLinesSink implements RowSink {
 
   constructor(
     readonly numbers: RowStyle["numbers"],
-    readonly write: Write,
+    readonly write: WriteBytes,
   ) {}
 
   start(layout: RowLayout): void {

@@ -1,4 +1,4 @@
-import type { Outlet, Write } from "../../core/outlet.ts";
+import type { Outlet, WriteBytes } from "../../core/outlet.ts";
 import type { RowSink } from "../../db/statement.ts";
 import type { RowFormat } from "../../output/formats.ts";
 import type { RowStyle } from "../../protocol/options.ts";
@@ -14,7 +14,7 @@ export interface Layout extends Pick<RowStyle, "numbers"> {
   readonly isHeadless?: boolean;
 }
 
-export function sinkFor({ format, numbers, isHeadless }: Layout, write: Write): RowSink | undefined {
+export function sinkFor({ format, numbers, isHeadless }: Layout, write: WriteBytes): RowSink | undefined {
   if (!format) return undefined;
   if (format === "jsonl") return new JsonLinesSink(numbers, write);
   const style = format === "csv" ? CSV : MARKDOWN;
@@ -22,9 +22,9 @@ export function sinkFor({ format, numbers, isHeadless }: Layout, write: Write): 
 }
 
 /** Writes every statement's rows, one result after the other. */
-export function outletTo(write: Write, layout: Layout): Outlet {
+export function outletTo(write: WriteBytes, layout: Layout): Outlet {
   let hasWritten = false;
-  const nextResult = (): Write => {
+  const nextResult = (): WriteBytes => {
     // Without an empty line, two tables would render as one.
     let gap = hasWritten && layout.format === "markdown" ? Buffer.from("\n") : undefined;
     return (bytes, rows) => {

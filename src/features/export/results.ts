@@ -1,5 +1,5 @@
 // Rows that a command has already put in a `result` frame, in a format for rows.
-import type { Write } from "../../core/outlet.ts";
+import type { WriteBytes } from "../../core/outlet.ts";
 import type { RowSink } from "../../db/statement.ts";
 import { dataRow } from "../../db/values/data-row.ts";
 import type { PgType } from "../../db/values/types.ts";
@@ -8,7 +8,7 @@ import { encodeJson, type Json, parseJson } from "../../protocol/json.ts";
 import { RawJson } from "../../protocol/raw-json.ts";
 import { type Layout, sinkFor } from "./outlet.ts";
 
-export function writeResult({ columns, rows: json }: ResultFrame, layout: Layout, write: Write): void {
+export function writeResult({ columns, rows: json }: ResultFrame, layout: Layout, write: WriteBytes): void {
   const rows = (parseJson(json.toString()) as Record<string, Json>[]).map((row) =>
     columns.map(({ name }, index) => row[Array.isArray(row) ? index : name] ?? null),
   );

@@ -1,4 +1,4 @@
-import type { Write } from "../../core/outlet.ts";
+import type { WriteBytes } from "../../core/outlet.ts";
 import type { Column, RowLayout, RowSink } from "../../db/statement.ts";
 import { binaryFloatText } from "../../db/values/floats.ts";
 import type { JsonBuffer } from "../../db/values/json-buffer.ts";
@@ -33,7 +33,7 @@ export class TableSink implements RowSink {
 
   constructor(
     readonly style: TableStyle,
-    write: Write,
+    write: WriteBytes,
   ) {
     this.#blocks = new Blocks(write);
   }

@@ -7,7 +7,7 @@ import { Failure } from "../../protocol/errors.ts";
 import { advice, flag } from "../../protocol/hint.ts";
 import { readTextFile } from "../../protocol/text.ts";
 
-export type UrlSource = { readonly dsn_secret_env: string } | { readonly dsn_secret_file: string };
+type UrlSource = { readonly dsn_secret_env: string } | { readonly dsn_secret_file: string };
 
 const KEY = "DATABASE_URL";
 /** In the order in which frameworks let one override another. Files for production and tests are not guessed at. */

@@ -2,7 +2,7 @@ import type { Context } from "../../core/context.ts";
 import { partNames } from "../../db/optional-parts.ts";
 import type { Reply } from "../../db/statement.ts";
 import { advice, anyOf, flag, type Hint, sentences, spell } from "../../protocol/hint.ts";
-import { lookUp } from "./catalog.ts";
+import { catalogRows } from "./catalog.ts";
 import type { InspectFrame } from "./frames.ts";
 import type { InspectRequest } from "./inputs.ts";
 import { countOf, type InspectQuery } from "./query.ts";
@@ -27,7 +27,7 @@ export async function whatWasCut(
   noun = "rows",
 ): Promise<Hint | undefined> {
   if (!reply.cappedBy) return undefined;
-  const [total] = query.isEager ? [reply] : await lookUp<{ count: number }>(context, countOf(query));
+  const [total] = query.isEager ? [reply] : await catalogRows<{ count: number }>(context, countOf(query));
   const narrowing = [
     takes.includes("schema") && !takes.includes("name") && !takes.includes("from") && flag("schema", "NAME"),
     takes.includes("term") && "more words",

@@ -31,7 +31,7 @@ export async function askForAvailable<const T extends readonly InspectQuery[]>(
   return { value: value.slice(-queries.length) as RepliesTo<T>, leftOut };
 }
 
-export async function lookUp<Row>(context: Context, query: InspectQuery): Promise<Row[]> {
+export async function catalogRows<Row>(context: Context, query: InspectQuery): Promise<Row[]> {
   const [reply] = await ask(context, [query]);
   return rowsOf<Row>(reply);
 }
@@ -40,5 +40,5 @@ export async function lookUp<Row>(context: Context, query: InspectQuery): Promis
 export async function extensionSchema(extension: string, context: Context): Promise<string | undefined> {
   const sql =
     "select extnamespace::regnamespace::text as name from asked, pg_extension where extname = rest ->> 'extension'";
-  return (await lookUp<{ name: string }>(context, { sql, asked: { extension } }))[0]?.name;
+  return (await catalogRows<{ name: string }>(context, { sql, asked: { extension } }))[0]?.name;
 }

@@ -8,7 +8,7 @@ import type { Json } from "../../protocol/json.ts";
 import { RawJson } from "../../protocol/raw-json.ts";
 import { ident } from "../../sql/quote.ts";
 import { hinted, whatWasCut } from "./answer.ts";
-import { ask, lookUp } from "./catalog.ts";
+import { ask, catalogRows } from "./catalog.ts";
 import { countDependents, goesWithParent, placesIn, type Referrer } from "./dependent-rows.ts";
 import type { InspectFrame } from "./frames.ts";
 import type { InspectRequest } from "./inputs.ts";
@@ -26,8 +26,8 @@ interface Start {
 
 export async function inspectDependents(request: InspectRequest, context: Context): Promise<InspectFrame> {
   const { oid, path, kind } = await relationNamed(request.name as string, request.schema, context);
-  const [start] = (await lookUp<Start>(context, { ...QUERIES.startRows, asked: { relation: oid } })) as [Start];
-  const depths = depthsFrom(start.root, await lookUp<Referrer>(context, QUERIES.referrers));
+  const [start] = (await catalogRows<Start>(context, { ...QUERIES.startRows, asked: { relation: oid } })) as [Start];
+  const depths = depthsFrom(start.root, await catalogRows<Referrer>(context, QUERIES.referrers));
   const keys = [...depths.keys()];
   if (request.key !== undefined && !/^(partitioned )?table$/.test(kind)) {
     throw new Failure("invalid_request", `${path} is a ${kind}, and no foreign key can refer to its rows`);

@@ -1,7 +1,7 @@
 import type { Context } from "../../core/context.ts";
 import { SqlError } from "../../protocol/errors.ts";
 import { readingsOf } from "../../sql/names.ts";
-import { lookUp } from "./catalog.ts";
+import { catalogRows } from "./catalog.ts";
 import { DEFAULT_SCHEMA, type RelationInfo } from "./frames.ts";
 import type { JoinTable } from "./join-paths.ts";
 import { QUERIES } from "./queries.ts";
@@ -16,7 +16,7 @@ export async function relationNamed(text: string, schema: string | undefined, co
   const inSchema = given.map((reading) => ({ ...reading, schema: reading.schema ?? schema ?? DEFAULT_SCHEMA }));
   // Our replies leave out a schema that is on the search path, and their names must be found again.
   const readings = schema ? inSchema : [...inSchema, ...given];
-  const [found] = await lookUp<Relation>(context, { ...QUERIES.resolve, asked: { readings } });
+  const [found] = await catalogRows<Relation>(context, { ...QUERIES.resolve, asked: { readings } });
   if (found?.kind) return found;
   if (found) throw new SqlError({ sqlstate: "42809", message: `${found.path} is not a table or a view` });
   const [{ name, schema: meant = schema }] = given;

@@ -1,7 +1,7 @@
 import { type Candidate, nearest } from "../../catalog/nearest.ts";
 import type { Context } from "../../core/context.ts";
 import type { SqlError } from "../../protocol/errors.ts";
-import { lookUp } from "./catalog.ts";
+import { catalogRows } from "./catalog.ts";
 import { type UnknownName, unknownNameOf } from "./unknown-name.ts";
 
 /** An error shouldn't be kept waiting for its suggestions. */
@@ -15,6 +15,10 @@ export async function suggestFor(error: SqlError, sql: string, context: Context)
 
 export async function withNearest(error: SqlError, unknown: UnknownName, context: Context): Promise<SqlError> {
   const { name, schema, among } = unknown;
-  const suggestions = nearest(name, Array.isArray(among) ? among : await lookUp<Candidate>(context, among), schema);
+  const suggestions = nearest(
+    name,
+    Array.isArray(among) ? among : await catalogRows<Candidate>(context, among),
+    schema,
+  );
   return suggestions.length > 0 ? error.with({ suggestions }) : error;
 }

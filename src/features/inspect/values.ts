@@ -5,7 +5,7 @@ import { rowsOf } from "../../db/statement.ts";
 import { INSUFFICIENT_PRIVILEGE, SqlError } from "../../protocol/errors.ts";
 import { ident, literal, qualified } from "../../sql/quote.ts";
 import { hinted, whatWasCut } from "./answer.ts";
-import { ask, lookUp } from "./catalog.ts";
+import { ask, catalogRows } from "./catalog.ts";
 import type { InspectFrame, ValuesSource } from "./frames.ts";
 import type { InspectRequest } from "./inputs.ts";
 import { relationNamed } from "./relation.ts";
@@ -67,7 +67,7 @@ const SOURCES: Record<ValuesSource, string | undefined> = {
 
 export async function inspectValues(request: InspectRequest, context: Context): Promise<InspectFrame> {
   const { oid, schema, name, path } = await relationNamed(request.name as string, request.schema, context);
-  const [extent] = (await lookUp<Extent>(context, { sql: extentSql, asked: { relation: oid } })) as [Extent];
+  const [extent] = (await catalogRows<Extent>(context, { sql: extentSql, asked: { relation: oid } })) as [Extent];
   const columns = extent.columns.filter((column) => column.is_readable);
   if (columns.length === 0 && extent.columns.length > 0) {
     throw new SqlError({ sqlstate: INSUFFICIENT_PRIVILEGE, message: `permission denied for ${path}` });

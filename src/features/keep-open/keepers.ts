@@ -1,6 +1,6 @@
 import { existsSync, readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { ask, keepersFolder } from "../../connect/kept/address.ts";
+import { askKeeper, keepersFolder } from "../../connect/kept/address.ts";
 import type { KeptConnection } from "../../connect/kept/kept-connection.ts";
 import type { KeptConnectionsFrame } from "./frames.ts";
 
@@ -10,7 +10,7 @@ export async function askKeepers(action: "list" | "stop", env: NodeJS.ProcessEnv
   const ownNames = (existsSync(folder) ? readdirSync(folder) : []).filter((name) => /\.\d+$/.test(name));
   const answerOf = async (path: string): Promise<readonly KeptConnection[]> => {
     try {
-      const [{ connections = [] }, socket] = await ask(path, action === "list" ? { list: true } : { stop: true });
+      const [{ connections = [] }, socket] = await askKeeper(path, action === "list" ? { list: true } : { stop: true });
       socket.destroy();
       return connections;
     } catch (error) {

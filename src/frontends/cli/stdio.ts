@@ -1,5 +1,5 @@
 import { isatty } from "node:tty";
-import type { Stdio, Write } from "../../core/outlet.ts";
+import type { Stdio, WriteBytes } from "../../core/outlet.ts";
 import { Emitter } from "../../output/emitter.ts";
 import type { RowFormat } from "../../output/formats.ts";
 import type { Progress } from "../../output/progress.ts";
@@ -56,7 +56,7 @@ export class ProcessStdio implements Stdio {
     return process.stdin;
   }
 
-  takeOutput(): Write {
+  takeOutput(): WriteBytes {
     const { output, progress, onTaken } = this.terms;
     if (!this.isOutputTaken) {
       onTaken();

@@ -1,7 +1,7 @@
 // A file's text as statements. Runs, dry runs, rehearsals and psql mode all read it here.
 import { asKnownError, Failure, SqlError } from "../../protocol/errors.ts";
 import { classify, type Traits } from "../classify.ts";
-import { type Piece, type Reading, splitStatements } from "../split.ts";
+import { type Piece, type SplitMode, splitStatements } from "../split.ts";
 import { located } from "./places.ts";
 
 export interface ScriptStatement extends Piece {
@@ -14,7 +14,7 @@ export interface ReadOptions {
   /** The file's path, for its errors. */
   readonly path?: string;
   readonly keepsSyntaxErrors?: boolean;
-  readonly reading?: Reading;
+  readonly reading?: SplitMode;
 }
 
 /** Reads a whole file, and throws at its first fault, so that nothing runs of a file that can't. */
@@ -45,7 +45,7 @@ export async function readStatement(
 }
 
 /** A file's statements, and last the error that keeps the rest of it from being read, if there is one. */
-export function* piecesIn(text: string, reading?: Reading): Generator<Piece | Failure | SqlError> {
+export function* piecesIn(text: string, reading?: SplitMode): Generator<Piece | Failure | SqlError> {
   try {
     yield* splitStatements(text, reading);
   } catch (error) {

@@ -2,7 +2,7 @@
 import { randomUUID } from "node:crypto";
 import type { Socket } from "node:net";
 import { isDeepStrictEqual } from "node:util";
-import { type Answer, type Ask, type Recipe, receive, send } from "../../../connect/kept/messages.ts";
+import { type Ask, type KeeperAnswer, type Recipe, receive, send } from "../../../connect/kept/messages.ts";
 import type { Link } from "../../../connect/target.ts";
 import { Failure } from "../../../protocol/errors.ts";
 import { Relay } from "./relay.ts";
@@ -51,7 +51,7 @@ export class Keeper {
     for (const shelf of this.#shelves) shelf.close();
   }
 
-  async #answer(ask: Ask, socket: Socket, signal: AbortSignal): Promise<Answer | undefined> {
+  async #answer(ask: Ask, socket: Socket, signal: AbortSignal): Promise<KeeperAnswer | undefined> {
     if ("borrow" in ask) return ask.identity === this.identity ? this.#lend(ask, socket, signal) : {};
     if ("list" in ask || "stop" in ask) {
       const connections = (await Promise.all([...this.#shelves].map((shelf) => shelf.list()))).flat();

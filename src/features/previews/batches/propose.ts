@@ -24,7 +24,7 @@ import { cannotSplit } from "./splitting.ts";
 import { undoBatch } from "./undo-batch.ts";
 
 /** Saves the head of the proposal, and gives its frame. */
-export type Propose<T> = (head: Assessment, fields: Pick<ProposalRecord, "id" | "in_batches">) => Promise<T>;
+type Propose<T> = (head: Assessment, fields: Pick<ProposalRecord, "id" | "in_batches">) => Promise<T>;
 
 export async function proposeInBatches<T>(
   store: Store,

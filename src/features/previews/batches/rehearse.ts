@@ -6,7 +6,7 @@ import type { Assessment } from "../predict/assess.ts";
 import type { Batch } from "./batch-writer.ts";
 import { type BatchRunner, isWaiting } from "./runner.ts";
 
-export type ShownBatch = Batch & Pick<Assessment, "detail">;
+type ShownBatch = Batch & Pick<Assessment, "detail">;
 
 /** The batch keeps the rows that would be skipped now, so that the apply reports them. */
 export async function rehearseBatch(stored: ShownBatch, runner: BatchRunner, context: Context): Promise<ShownBatch> {

@@ -15,7 +15,7 @@ import { reversalOf } from "../undo/reversal.ts";
 import { previewUndo, type Undoable } from "../undo/undo.ts";
 import { unlessChanged, withoutSpoilers } from "./narrowing.ts";
 
-export interface BatchUndo {
+interface BatchUndo {
   /** Undefined if no row can be restored. */
   readonly assessment?: Assessment;
   /** The main write's rows that stay as they are, by their keys. */
