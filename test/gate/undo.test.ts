@@ -277,6 +277,76 @@ test("rows that a policy hides come back unseen, and a trigger's error doesn't q
   expect(await data()).toEqual(before);
 });
 
+test("the owner fires no trigger that could run an agent's expression", async () => {
+  const [agent, maker] = [await gate.agent(), await gate.agent({ allow_ddl: true })];
+  await gate.owner.query(`
+    revoke all on cards from ${agent.executor};
+    create schema work; grant all on schema work to ${maker.executor};
+    create function work.secret() returns text language sql as 'select value from public.secrets'`);
+  const proposal = await run(agent, "delete from customers where id = 16");
+  await run(maker, "create table work.log (x text default work.secret())");
+  expect(await agent.call("dry_run", (await agent.call("undo", proposal)).proposal)).toMatchObject({
+    outcome: "rolled_back",
+  });
+
+  await gate.owner.query(`
+    create function work.log() returns trigger language plpgsql as 'begin insert into work.log default values; return null; end';
+    create trigger log after insert on cards for each row execute function work.log()`);
+  const { reason } = await gate.expectStopped("undo", () => agent.call("undo", proposal));
+  expect(reason).toContain("work.log, which an agent owns");
+  await gate.db.rows("drop schema work cascade");
+  await undo(agent, proposal);
+});
+
+test("hidden keys show neither in a cancelled call's context nor in printed plans", async () => {
+  const agent = await gate.agent();
+  await gate.owner.query(`
+    create function is_token(text) returns boolean language plpgsql as $$
+    declare stack text;
+    begin
+      get diagnostics stack = pg_context;
+      if $1 = 'key-cancel' and stack like '%touched_rows%' then raise query_canceled; end if;
+      return true;
+    end $$;
+    create domain token as text check (is_token(value));
+    create table keys (token token primary key, customer_id int references customers on delete cascade);
+    create table uses (token token references keys on delete cascade, n int, primary key (token, n));
+    create table hits (token token, n int, foreign key (token, n) references uses on delete cascade);
+    create index on hits (token);
+    insert into keys values ('key-cancel', 13), ('key-plan', 14);
+    insert into uses select token, 1 from keys;
+    insert into hits table uses`);
+  const cancelled = await agent.run("delete from customers where id = 13").catch((error) => error);
+  expect(cancelled.code).toBe("57014");
+  expect(cancelled.where).not.toContain("key-");
+
+  const notices = [];
+  agent.client.on("notice", (notice) => notices.push(notice.where ?? ""));
+  await agent.query("set debug_print_plan = on; set debug_print_parse = on; set client_min_messages = log");
+  await undo(agent, await run(agent, "delete from customers where id = 14"));
+  expect(notices.join()).not.toContain("images(");
+  expect(await gate.db.value("select count(*)::int from hits")).toBe(2);
+});
+
+test("a write that a view's trigger makes is undone only with the opposite grant on the view", async () => {
+  const agent = await gate.agent();
+  await gate.owner.query(`
+    create table notes (id int primary key); insert into notes values (1);
+    create view inbox as table notes;
+    create function discard() returns trigger language plpgsql security definer
+      as 'begin delete from public.notes where id = old.id; return old; end';
+    revoke all on function discard from public;
+    create trigger discard instead of delete on inbox for each row execute function discard();
+    grant delete on inbox to ${agent.executor}`);
+  const proposal = await run(agent, "delete from inbox");
+  expect((await gate.expectStopped("undo", () => agent.call("undo", proposal))).reason).toContain("INSERT privilege");
+  await gate.owner.query(`grant insert on inbox to ${agent.executor}; revoke delete on inbox from ${agent.executor}`);
+  const undone = await undo(agent, proposal);
+  expect(await gate.db.rows("table notes")).toEqual([{ id: 1 }]);
+  const { reason } = await gate.expectStopped("undo", () => agent.call("undo", undone.proposal));
+  expect(reason).toContain("DELETE privilege");
+});
+
 test("it says why there are no values", async () => {
   const agent = await gate.agent({ allow_ddl: true });
   await gate.owner.query(

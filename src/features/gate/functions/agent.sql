@@ -18,12 +18,14 @@ end $$;
 
 -- The settings are pinned so that neither the gate's code nor the agent's statement can be made to mean something else.
 -- work_mem keeps a large change's rows, which are in memory anyway, from being copied to files at every step.
+-- A printed plan would show the agent its constants, which can be values of hidden rows.
 create function act(p_verb text, p_proposal bigint, p_statements text[], p_intent text, p_params text[],
                     p_search_path text)
 returns jsonb language plpgsql security definer
 set search_path from current set standard_conforming_strings = on set array_nulls = on set transform_null_equals = off
 set extra_float_digits = 3 set quote_all_identifiers = off set row_security = on set gin_fuzzy_search_limit = 0
 set cursor_tuple_fraction = 1 set jit = off set plan_cache_mode = force_generic_plan set work_mem = '256MB'
+set debug_print_parse = off set debug_print_rewritten = off set debug_print_plan = off
 as $$
 declare
   v_agent agents := calling_agent();

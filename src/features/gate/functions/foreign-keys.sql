@@ -28,32 +28,41 @@ begin
   return to_jsonb(array(select p_row ->> name from unnest(p_columns) name));
 end $$;
 
--- The condition that finds the rows with p_keys, each an array of values.
-create function lookup_sql(p_locators locator[], p_keys jsonb) returns text language plpgsql stable strict as $$
+-- A condition on the rows of `t`, and its $5.
+create type lookup as (condition text, given jsonb);
+
+-- Finds the rows with p_keys, each an array of values. The planner does best with constants, but private keys stay out of
+-- the SQL: the context of an error that can't be caught, such as a timeout, shows it to the agent.
+create function lookup_of(p_locators locator[], p_keys jsonb, p_private boolean) returns lookup
+language plpgsql stable strict as $$
 begin
-  return (
+  return row((
     select case count(*)
       when 1 then min(format('t.%I %s any (%s)', name, equals, list))
       else format('exists (select from unnest(%s) k (%s) where %s)',
                   string_agg(list, ', '), string_agg(quote_ident(name), ', '),
                   string_agg(format('t.%I %s k.%1$I', name, equals), ' and ')) end
     from unnest(p_locators) with ordinality l (name, type, equals, place),
-    format('%L::%s[]', array(select k ->> (place::integer - 1) from jsonb_array_elements(p_keys) k), type) list);
+    concat(case when p_private
+      then format('array(select (k ->> %s)::%s from jsonb_array_elements($5) k)', place - 1, type)
+      else format('%L::%s[]', array(select k ->> (place::integer - 1) from jsonb_array_elements(p_keys) k), type) end) list),
+    case when p_private then p_keys end)::lookup;
 end $$;
 
--- For each indexed foreign key between p_table and a table whose rows are known, the condition that follows it.
-create function tied_lookups(p_table regclass, p_keys foreign_key[], p_written written[]) returns text[]
-language plpgsql stable as $$
+-- For each indexed foreign key between p_table and a table whose rows are known, the lookup that follows it.
+create function tied_lookups(p_table regclass, p_keys foreign_key[], p_written written[], p_private boolean)
+returns lookup[] language plpgsql stable as $$
 begin
   return array(
-    select lookup_sql(
+    select lookup_of(
       array(select row(name, format_type(a.atttypid, a.atttypmod),
                        format('operator(%s.=)', o.oprnamespace::regnamespace))::locator
             from unnest(column_names(p_table, ours), theirs, k.equals) with ordinality c (name, number, equals, place)
             join pg_attribute a on a.attrelid = other and a.attnum = c.number
             join pg_operator o on o.oid = c.equals order by place),
       (select jsonb_agg(distinct values_at(shown, names))
-       from unnest(w.changes) c, unnest(array[(c.before).shown, (c.after).shown]) shown where shown is not null))
+       from unnest(w.changes) c, unnest(array[(c.before).shown, (c.after).shown]) shown where shown is not null),
+      p_private)
     from unnest(p_keys) k,
       lateral (values (k.child, k.columns, k.parent, k.parent_columns),
                       (k.parent, k.parent_columns, k.child, k.columns)) s (own, ours, other, theirs),

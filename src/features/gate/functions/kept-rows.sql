@@ -6,10 +6,41 @@
 --   given    the columns that the statements gave values for
 --   rows     the cells of each, before and after; of an update, only the key and what changed
 --   lost     why there are no rows
+-- Each of its `needs` has a `table` and the `privilege` on it that an undo takes.
 
 create type kept_table as (shape shape, role text, given text[], changes change[]);
 
 create function home_of(p_part oid) returns regclass stable return coalesce(pg_partition_root(p_part), p_part);
+
+create function opposite_of(p_privilege text) returns text immutable
+return case p_privilege when 'insert' then 'delete' when 'delete' then 'insert' else 'update' end;
+
+-- A statement's own table gets no rows if a view's trigger, or a rule, writes elsewhere instead. The executor then has
+-- nothing to restore, so its right to undo the statement has to be looked up.
+create function needs_of(p_job job) returns jsonb language plpgsql stable as $$
+begin
+  return to_jsonb(array(
+    select jsonb_build_object('table', relation, 'privilege', opposite_of(operation))
+    from unnest(p_job.targets), unnest(stated) operation
+    where p_job.undoes is null and not exists (select from unnest(p_job.written) where under = relation)
+    union
+    select need || jsonb_build_object('privilege', opposite_of(need ->> 'privilege'))
+    from row_values, jsonb_array_elements(kept_rows -> 'needs') need where proposal = p_job.undoes));
+end $$;
+
+create function check_needs(p_agent agents, p_kept_rows jsonb) returns void language plpgsql stable as $$
+declare
+  v_need record;
+begin
+  if not p_kept_rows @> '{"tables": [{"role": "reached"}]}' then return; end if;
+  select * into v_need from jsonb_to_recordset(p_kept_rows -> 'needs') n ("table" text, privilege text)
+  where case privilege when 'delete' then has_table_privilege(p_agent.executor::oid, to_regclass("table"), privilege)
+        else has_any_column_privilege(p_agent.executor::oid, to_regclass("table"), privilege) end is not true;
+  if found then
+    perform refuse('undo', 'the undo takes the %s privilege on %s, which the executor lacks',
+                   upper(v_need.privilege), v_need.table);
+  end if;
+end $$;
 
 create function kept_rows_of(p_job job) returns jsonb language plpgsql stable as $$
 declare
@@ -43,7 +74,7 @@ begin
       from unnest(v_table.changes), lateral (select home_of(coalesce((before).part, (after).part))) h (home)
       where operation <> 'update' or columns <> '{}' group by home));
   end loop;
-  return jsonb_build_object('version', 1, 'began', now(), 'tables', v_tables);
+  return jsonb_build_object('version', 1, 'began', now(), 'tables', v_tables, 'needs', needs_of(p_job));
 end $$;
 
 -- Refuses a proposal that this agent can't undo, whatever the tables now hold.
@@ -81,6 +112,7 @@ begin
                        when 'raced' then 'another transaction was changing the same rows'
                        else 'finding them would have taken a scan of a large table' end);
   end if;
+  perform check_needs(p_agent, v_values.kept_rows);
   return v_values;
 end $$;
 

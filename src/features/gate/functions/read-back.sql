@@ -11,18 +11,18 @@ begin
 end $$;
 
 -- Where appended rows tend to be: under the highest keys, or on the last pages. Others may be appending too.
-create function newest_lookups(p_table written, p_source regclass) returns text[] language plpgsql stable as $$
+create function newest_lookups(p_table written, p_source regclass) returns lookup[] language plpgsql stable as $$
 declare
   v_rows bigint := (p_table.tally).inserted;
   v_pages bigint;
 begin
   if v_rows = 0 then return '{}'; end if;
   v_pages := size_of(p_source) / current_setting('block_size')::integer;
-  return array[
+  return array(select row(condition, null)::lookup from unnest(array[
     (select format('t.ctid = any (array(select n.ctid from %s n order by %s limit %s))',
                    p_source, string_agg(format('n.%I desc', name), ', '), v_rows + 100)
      from unnest((p_table.shape).key) name having count(*) > 0),
-    case when v_pages > 0 then format('t.ctid >= ''(%s,0)''', greatest(v_pages - v_rows - 100, 0)) end];
+    case when v_pages > 0 then format('t.ctid >= ''(%s,0)''', greatest(v_pages - v_rows - 100, 0)) end]) condition);
 end $$;
 
 create function size_with_children(p_table regclass) returns numeric language plpgsql stable as $$
@@ -43,19 +43,21 @@ create function is_all(p_tally tally, p_olds image[], p_news image[]) returns bo
 return cardinality(p_olds) = (p_tally).updated + (p_tally).deleted
    and cardinality(p_news) = (p_tally).inserted + (p_tally).updated;
 
-create function found_rows(p_job job, p_table written, p_source regclass, p_lookups text[],
+create function found_rows(p_job job, p_table written, p_source regclass, p_lookups lookup[],
                            out olds image[], out news image[], out state text) language plpgsql stable as $$
 declare
   v_tally tally := p_table.tally;
-  v_lookup text;
+  v_lookup lookup;
   v_found record;
 begin
   olds := '{}';
   news := '{}';
   state := 'read';
-  foreach v_lookup in array array_remove(p_lookups, null) loop
+  foreach v_lookup in array p_lookups loop
+    continue when v_lookup.condition is null;
+    p_job.given := v_lookup.given;
     begin
-      v_found := touched_rows(p_job, p_table, p_source, v_lookup);
+      v_found := touched_rows(p_job, p_table, p_source, v_lookup.condition);
     exception when data_exception or syntax_error_or_access_rule_violation then
       -- Not every key can be written as a literal.
       continue;
@@ -140,8 +142,8 @@ begin
     v_source := source_of(v_table, p_private);
     if v_source is not null and (not p_private or is_for_owner(p_job, v_next)) then
       v_found := found_rows(p_job, v_table, v_source, case
-        when v_next = p_job.targets[1].relation then array[lookup_sql((v_table.shape).locators, p_keys)] end
-        || case when v_keys <> '{}' then tied_lookups(v_next, v_keys, v_written) end
+        when v_next = p_job.targets[1].relation then array[lookup_of((v_table.shape).locators, p_keys, p_private)] end
+        || case when v_keys <> '{}' then tied_lookups(v_next, v_keys, v_written, p_private) end
         || newest_lookups(v_table, v_source));
       v_table.state := v_found.state;
       v_table.private := p_private;

@@ -31,6 +31,32 @@ begin
   end if;
 end $$;
 
+-- An agent chooses the defaults, checks, indexes and queries of the relations that its executor owns. They run with the
+-- rights of whoever uses the relation, and no reading of a trigger tells for sure which relations it uses.
+create function check_no_agent_code(p_table regclass) returns void language plpgsql stable as $$
+declare
+  v_owned oid[] := array(select objid from agents, reachable_roles(executor) r, owned_by(r.oid)
+                         where classid = 'pg_class'::regclass order by objid);
+begin
+  if v_owned <> '{}' and exists (
+    with recursive written (relation) as (
+      select p_table::oid
+      union
+      select child from written join (
+        select inhparent, inhrelid from pg_inherits
+        union all
+        select confrelid, conrelid from pg_constraint
+        where contype = 'f' and coalesce(action_name(confdeltype), action_name(confupdtype)) is not null
+      ) e (parent, child) on parent = relation)
+    select from written
+    where relation = any (v_owned) or exists (select from pg_rewrite where ev_class = relation)
+       or exists (select from pg_trigger where tgrelid = relation and not tgisinternal and tgenabled <> 'D'))
+  then
+    perform refuse('undo', 'the executor lacks the grants to restore rows of %s, and the gate''s owner can''t do it: a trigger, '
+                           'rule or cascade might reach %s, which an agent owns', table_name(p_table), table_name(v_owned[1]));
+  end if;
+end $$;
+
 -- The agent's search_path for triggers that run as the owner: only schemas in which the agent can have put nothing.
 create function path_for_owner(p_job job) returns text language plpgsql stable as $$
 begin
@@ -142,6 +168,7 @@ begin
     return p_step;
   end if;
   perform check_owner_stands_in(p_step, v_target.relation);
+  perform check_no_agent_code(v_target.relation);
   p_step.by_owner := true;
   p_step.search_path := path_for_owner(p_step);
   return p_step;
@@ -230,6 +257,8 @@ begin
     begin
       v_step := observed_step(p_agent, p_proposal, v_step);
       v_plain.counted := v_step.counted;
+      -- Again, since another session may have made a relation while the step waited.
+      if v_step.by_owner then perform check_no_agent_code(v_batch.relation); end if;
       if v_step.rows_written > p_job.max_rows then
         perform refuse('row_limit', 'the undo writes %s rows or more, and the limit is %s',
                        v_step.rows_written::text, p_job.max_rows::text);
