@@ -298,6 +298,18 @@ test("the owner fires no trigger that could run an agent's expression", async ()
   await undo(agent, proposal);
 });
 
+test("the agent's search_path can't lead the owner's trigger into another schema", async () => {
+  const agent = await gate.agent();
+  await gate.owner.query(`
+    create table badges (customer_id int references customers on delete cascade); insert into badges values (11), (12);
+    create trigger log after insert on badges for each row execute function log();
+    create schema other; create table other.trail (what text); grant usage on schema other to ${agent.executor}`);
+  await undo(agent, await run(agent, "delete from customers where id = 11"));
+  await agent.query("set search_path = other, public");
+  const proposal = await run(agent, "delete from customers where id = 12");
+  expect((await gate.expectStopped("undo", () => agent.call("undo", proposal))).reason).toContain("other.trail");
+});
+
 test("hidden keys show neither in a cancelled call's context nor in printed plans", async () => {
   const agent = await gate.agent();
   await gate.owner.query(`

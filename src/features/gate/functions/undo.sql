@@ -70,6 +70,24 @@ begin
     order by place) || 'pg_temp'::text, ', ');
 end $$;
 
+-- The agent chose that path, and may have led a trigger to another schema's table of the same name. Rows appended there
+-- would stay.
+create function check_not_led_astray(p_step job, p_tables kept_table[]) returns void language plpgsql stable as $$
+declare
+  v_table regclass;
+begin
+  select c.oid into v_table from unnest(p_step.written) w
+  join pg_class c on c.oid = home_of(w.under) join pg_namespace n on n.oid = relnamespace
+  where (w.tally).inserted > 0 and nspname = any (schemas_in(p_step.search_path, null))
+    and not has_table_privilege(p_step.executor::oid, c.oid, 'insert') and not exists (
+      select from unnest(p_tables) t join pg_class kept on kept.oid = (t.shape).relation
+      where kept.oid = c.oid or t.role = 'reached' and kept.relnamespace = c.relnamespace);
+  if found then
+    perform refuse('undo', 'a trigger would add rows to %s, which is on the change''s search_path, and the executor may not',
+                   table_name(v_table));
+  end if;
+end $$;
+
 -- p_net runs from the wanted rows to the present ones. What triggers append elsewhere than in the restored tables
 -- stays, and what they had appended there is theirs to change.
 create function differences(p_net written[], p_tables kept_table[]) returns difference[] language plpgsql stable as $$
@@ -259,6 +277,9 @@ begin
       v_plain.counted := v_step.counted;
       -- Again, since another session may have made a relation while the step waited.
       if v_step.by_owner then perform check_no_agent_code(v_batch.relation); end if;
+      if v_step.by_owner or v_owner_wrote and v_batch.name is null then
+        perform check_not_led_astray(v_step, p_tables);
+      end if;
       if v_step.rows_written > p_job.max_rows then
         perform refuse('row_limit', 'the undo writes %s rows or more, and the limit is %s',
                        v_step.rows_written::text, p_job.max_rows::text);
