@@ -11,6 +11,15 @@ const db = useDatabase(`
   create table media (id int, size int);
   insert into media values (1, 1);
   create table unused (id int);
+  create table author (id int primary key);
+  create table post (id serial primary key, author int references author, flag int default 0, state varchar(9) default 'a', n text default 0);
+  create table events (id int, at date) partition by range (at);
+  create table legacy (id int primary key);
+  insert into legacy values (-1);
+  alter table legacy add check (id > 0) not valid;
+  create table private (id int primary key);
+  alter table private enable row level security, force row level security;
+  create publication feed for table unused;
   analyze acct`);
 const send = useQueue(db);
 const afpsql = commandLine(db);
@@ -42,6 +51,14 @@ describe("a failure that the catalog foretells", () => {
     ["42846", "alter table acct alter s type other using s::other"],
     ["42846", "create type third as enum ('a'); alter table acct alter s type third using s::third"],
     ["42804", "alter table acct alter note type int"],
+    ["42804", "alter table post alter flag type boolean using flag <> 0"],
+    ["42804", "alter table post alter id type uuid using gen_random_uuid()"],
+    ["42804", "alter table post alter state type int using length(state)"],
+    ["42804", "alter table post add x text default '1'; alter table post alter x type int using x::int"],
+    ["42804", "alter table post alter author type text"],
+    ["42804", "create table t (id uuid references acct)"],
+    ["55P04", "alter type st add value 'b'; create function f() returns st language sql as $$ select 'b'::st $$"],
+    ["0A000", "alter table events add primary key (id)"],
     ["0A000", "alter table acct alter total type numeric(10, 2)"],
     ["42830", "create table t (id int references media (id))"],
   ])("%s: %s", async (sqlstate, text) => {
@@ -53,6 +70,11 @@ describe("a failure that the catalog foretells", () => {
 
   test.each([
     "drop view totals; alter table acct drop total",
+    "alter table post alter flag drop default, alter flag type boolean using flag <> 0, alter flag set default false",
+    "alter table post alter n type int using n::int, alter author type bigint",
+    "alter table post alter flag type text; alter table post alter flag type int using flag::int",
+    "create table t (id int primary key, up int references t); alter table t alter id type text, alter up type text",
+    "alter table media add constraint one unique (id), cluster on one",
     "create or replace view totals as select id, 0::numeric(8, 2) as total from acct; alter table acct drop total",
     "alter table acct alter s type other using s::text::other; drop type st",
     "delete from media; alter table media add x int not null",
@@ -143,6 +165,35 @@ describe("findings", () => {
     const { stdout } = await afpsql(["--dry-run", "--output", "github", "--sql-file", file]);
     expect(stdout).toMatch(
       /^::error file=.*,line=2,title=blocking_work::It scans public.acct .*%0Acreate index concurrently on acct \(note\);/,
+    );
+  });
+});
+
+describe("a safer script", () => {
+  const saferFor = async (text) =>
+    (await dryRun(text)).at(-1).findings.find(({ code }) => code === "blocking_work").safer_sql;
+
+  test.each([
+    "alter table legacy add x float default random()",
+    "alter table private add x float default random()",
+    "alter table unused add x float default random()",
+    "alter table acct add x float default random(), alter x set default 0",
+    "alter table acct add x float default random() check (x is not null), add y float default random()",
+    "alter table media alter id set not null, alter id add generated always as identity",
+    "alter table media add constraint one unique (id), cluster on one",
+  ])("isn't offered where it could fail or leave other rows: %s", async (text) => {
+    expect(await saferFor(text)).toBeUndefined();
+  });
+
+  test("fills a column before it validates", async () => {
+    expect(await saferFor("alter table acct add check (x is not null), add x float default random()")).toMatch(
+      /update .*validate /s,
+    );
+  });
+
+  test("lifts the file's lock timeout for a concurrent build, and puts it back", async () => {
+    expect(await saferFor("set lock_timeout = '1s'; create index on acct (note)")).toBe(
+      "set lock_timeout = 0;\ncreate index concurrently on acct (note);\nset lock_timeout = '1s';",
     );
   });
 });

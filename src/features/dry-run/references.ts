@@ -177,7 +177,13 @@ function particularsOf(statement: Node): Reference[] {
   const commands = commandsOf(statement).filter((command) => !(command.missing_ok && dropsPart(command)));
   const label = as("AlterEnumStmt", statement);
   const domain = as("AlterDomainStmt", statement);
-  const indexes = nameParts([commands.map(indexNamedBy), as("ClusterStmt", statement)?.indexname]);
+  // A key that the statement adds brings its own index.
+  const added = commands
+    .map(({ def }) => as("Constraint", def))
+    .map((key) => (key?.indexname ? undefined : key?.conname));
+  const indexes = nameParts([commands.map(indexNamedBy), as("ClusterStmt", statement)?.indexname]).filter(
+    (name) => !added.includes(name),
+  );
   const conflict = as("InsertStmt", statement)?.onConflictClause?.infer;
   const sequence = (as("CreateSeqStmt", statement) ?? as("AlterSeqStmt", statement))?.options;
   const [owner, width] = [optionOf(sequence, "owned_by"), optionOf(sequence, "as")];

@@ -200,5 +200,8 @@ const RULES: { readonly [Type in AlterTableType]?: CommandRule } = {
     forecast.lock([parent], "AccessShareLock");
     if (parent) table.disinherit(parent);
   },
+  AT_ForceRowSecurity(_command, { table }) {
+    table.hindersUpdates = true;
+  },
   AT_AddOf: (_command, _scope, forecast) => forecast.giveUp(),
 };

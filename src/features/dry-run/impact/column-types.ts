@@ -2,10 +2,11 @@
 import type { AlterTableCmd, Node } from "libpg-query";
 import { as } from "../../../sql/parser.ts";
 import { setType } from "./columns.ts";
-import type { CommandScope } from "./constraints.ts";
+import { type CommandScope, refuseMismatch } from "./constraints.ts";
 import {
   type CastContext,
   castBetween,
+  isAlien,
   isPolymorphic,
   isSameType,
   keepsBytes,
@@ -108,7 +109,7 @@ const PINS_TYPE = /^(view|materialized view|rule|trigger|policy|function|column)
 
 function refuseDependents(column: SchemaColumn, target: DeclaredType | undefined, forecast: Forecast): void {
   const { model } = forecast;
-  const { table, name, declared } = column;
+  const { table, name } = column;
   if (table.partitionKey.includes(column)) {
     forecast.fail(
       [table],
@@ -116,15 +117,7 @@ function refuseDependents(column: SchemaColumn, target: DeclaredType | undefined
       `cannot alter column "${name}" because it is part of the partition key of relation "${table.name}"`,
     );
   }
-  // The default keeps the type that it was written in, which only for these is sure to be the column's.
-  const isDefaultAlike = /[ES]/.test(declared?.type.category ?? "") && !declared?.type.isDomain;
-  if (
-    column.default &&
-    target &&
-    isDefaultAlike &&
-    target.type.category === "E" &&
-    castBetween(declared, target, "assignment") === "none"
-  ) {
+  if (target && !defaultFits(column, target)) {
     const hint = "Drop the default first, and set it again afterwards.";
     forecast.fail(
       [column],
@@ -139,6 +132,14 @@ function refuseDependents(column: SchemaColumn, target: DeclaredType | undefined
       hint: "Drop that first, and create it again afterwards.",
     });
   }
+}
+
+/** USING doesn't apply to a default, which is cast from the type that it was written in. True if it can't be told. */
+function defaultFits({ default: value, defaultType, declared }: SchemaColumn, target: DeclaredType): boolean {
+  if (!value) return true;
+  if (defaultType) return castBetween(defaultType, target, "assignment") !== "none";
+  // A string column takes a default of any type. Any other takes only those of its own category.
+  return declared?.type.category === "S" || !isAlien(declared, target);
 }
 
 type Before = Pick<SchemaColumn, "declared" | "collation">;
@@ -160,6 +161,8 @@ function rebuildDependents(
   if (column.generated === "v" && column.isNotNull) forecast.work([table], "unknown");
   for (const key of constraints) {
     if (!key.target) continue;
+    // The same statement may change the key's other side.
+    forecast.later(() => refuseMismatch(key, forecast));
     const referencing: SchemaRelation[] = key.table.withPartitions;
     forecast.lock([...referencing, ...key.target.withPartitions], "AccessExclusiveLock");
     const isAlike = sharesOperatorClass(before.declared, column.declared) && before.collation === column.collation;

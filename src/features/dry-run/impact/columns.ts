@@ -89,8 +89,11 @@ export function setDefault(
   { model }: Forecast,
 ): SchemaObject | undefined {
   if (column.default) model.remove(column.default);
+  const cast = as("TypeCast", value);
+  const isString = as("A_Const", cast?.arg ?? value)?.sval !== undefined;
+  column.defaultType = !isString ? undefined : cast ? model.declared(cast.typeName) : column.declared;
   if (!value || isNullConstant(value)) return undefined;
-  const type = as("A_Const", value)?.sval ? column.declared?.type : undefined;
+  const type = column.defaultType?.type;
   return new SchemaObject("default value", column.name, undefined, column.table)
     .dependOn([column], "auto")
     .dependOn([type, ...objectsUsedBy(value, model)]);

@@ -1,12 +1,13 @@
 import type { AlterTableCmd, Constraint, IndexStmt, Node } from "libpg-query";
 import { as } from "../../../sql/parser.ts";
 import { nameParts } from "../names.ts";
+import { isAlien } from "./conversions.ts";
 import { dropObjects } from "./drops.ts";
 import { columnsIn, objectsUsedBy, provenNotNull } from "./expressions.ts";
 import { type Forecast, type SlowPart, workIf } from "./forecast.ts";
 import { buildIndex } from "./indexes.ts";
 import { generatedName, indexColumnNames } from "./naming.ts";
-import { only, type SchemaColumn, SchemaConstraint, SchemaIndex, type SchemaRelation } from "./objects.ts";
+import { only, SchemaColumn, SchemaConstraint, SchemaIndex, type SchemaRelation } from "./objects.ts";
 
 /** The table of a command, and those that it reaches: its heirs too, unless it says ONLY. */
 export interface CommandScope {
@@ -114,6 +115,7 @@ function addForeignKey(
     keys.every((each) => referenced.includes(each.column as SchemaColumn));
   const index = target.indexes.find((each) => fits(each) && (constraint.pk_attrs || each.constraint?.form === "p"));
   key.dependOn([index, ...(referenced ?? [])]);
+  if (index) refuseMismatch(key, forecast);
   if (index || constraint.pk_with_period) return;
   if (!constraint.pk_attrs)
     forecast.fail([target], "42704", `there is no primary key for referenced table "${target.name}"`);
@@ -123,6 +125,19 @@ function addForeignKey(
       "42830",
       `there is no unique constraint matching given keys for referenced table "${target.name}"`,
     );
+}
+
+/** A foreign key needs an equality between its two sides. Only one of a single, built-in type on each side is judged. */
+export function refuseMismatch(key: SchemaConstraint, forecast: Forecast): void {
+  const [own, another] = key.columns;
+  const referenced = only(SchemaColumn, key.dependencies).find((column) => column !== own);
+  if (!own || another || !referenced) return;
+  const [from, to] = [own.declared, referenced.declared];
+  if (from?.type.schema !== "pg_catalog" || to?.type.schema !== "pg_catalog") return;
+  if (!isAlien(from, to) && !isAlien(to, from)) return;
+  forecast.fail([own, referenced], "42804", `foreign key constraint "${key.name}" cannot be implemented`, {
+    detail: `${forecast.model.fullName(own)} is of type ${from.type.name}, and ${forecast.model.fullName(referenced)} of type ${to.type.name}.`,
+  });
 }
 
 const primaryKeyOf = (table: SchemaRelation): SchemaConstraint | undefined =>

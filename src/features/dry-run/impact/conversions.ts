@@ -45,6 +45,12 @@ export function castBetween(
   return isUncatalogued ? undefined : "none";
 }
 
+/** Whether they are of different categories, with no assignment cast from `source` to `target`. */
+export function isAlien(source: DeclaredType | undefined, target: DeclaredType | undefined): boolean {
+  const [from, to] = [baseOf(source), baseOf(target)].map((each) => (each?.isArray ? "A" : each?.type.category));
+  return from !== to && castBetween(source, target, "assignment") === "none";
+}
+
 const isOf = ({ type, isArray }: DeclaredType, category: string): boolean => !isArray && type.category === category;
 
 const builtInName = ({ type }: DeclaredType): string => (type.schema === "pg_catalog" ? type.name : "");

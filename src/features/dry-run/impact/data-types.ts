@@ -38,9 +38,9 @@ export function alterEnum(
 }
 
 /** A label can't be used until the transaction that adds it has committed. */
-export function refuseFreshLabels(forecast: Forecast): void {
+export function refuseFreshLabels(statement: Node, forecast: Forecast): void {
   if (![...forecast.model.freshEnums.keys()].some(({ freshLabels }) => freshLabels.size > 0)) return;
-  for (const [type, value] of typedValues(forecast)) {
+  for (const [type, value] of typedValues(statement, forecast)) {
     for (const each of as("List", value)?.items ?? as("A_ArrayExpr", value)?.elements ?? [value]) {
       const label = as("A_Const", each)?.sval?.sval;
       if (label === undefined || !type?.freshLabels.has(label)) continue;
@@ -52,7 +52,10 @@ export function refuseFreshLabels(forecast: Forecast): void {
 }
 
 /** The expressions in a statement whose type is given by where they stand. */
-function* typedValues({ statement, model }: Forecast): Generator<readonly [DataType | undefined, Node | undefined]> {
+function* typedValues(
+  statement: Node,
+  { model }: Forecast,
+): Generator<readonly [DataType | undefined, Node | undefined]> {
   const tables = tablesNamedIn(statement).flatMap((name) => model.relation(name) ?? []);
   const typeOf = (
     name: string | undefined,

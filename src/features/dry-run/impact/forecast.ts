@@ -37,6 +37,7 @@ interface Circumstances {
   readonly parser: Parser;
   /** Absent if only running the files would tell. */
   readonly timeZone: string | undefined;
+  readonly lockTimeout: string | undefined;
   readonly checksBodies: boolean;
 }
 

@@ -57,6 +57,7 @@ export class Forecaster {
       knowledge,
       parser,
       timeZone: this.#setting("timezone", model.server.timeZone),
+      lockTimeout: this.#setting("lock_timeout", String(this.outlook.lockTimeoutMs ?? model.server.lockTimeout)),
       checksBodies: isTrue(this.#setting("check_function_bodies", model.server.checksBodies)),
     });
     applyRules(forecast);
@@ -88,8 +89,8 @@ export class Forecaster {
   }
 
   #findingsOf(forecast: Forecast, order: number): Finding[] {
-    const { lastGiven, lockTimeoutMs } = this.outlook;
-    const timeout = this.#setting("lock_timeout", String(lockTimeoutMs ?? this.model.server.lockTimeout));
+    const { lastGiven } = this.outlook;
+    const timeout = forecast.circumstances.lockTimeout;
     const slow = blockingWork(forecast);
     const mayQueue = timeout !== undefined && timeoutMs(timeout) === 0 && !this.#hasWarnedOfTimeout;
     const queueing = mayQueue ? noLockTimeout(forecast, this.#held, slow.length > 0) : [];

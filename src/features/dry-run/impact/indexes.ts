@@ -58,6 +58,9 @@ export function buildIndex(
   );
   index.dependOn(objectsUsedBy(definition, model));
   forecast.work([table], "scan", part);
+  if (unique && table.partitionKey.some((column) => column && !index.keys.some((key) => key.column === column))) {
+    forecast.fail([table], "0A000", "unique constraint on partitioned table must include all partitioning columns");
+  }
 
   for (const partition of table.isPartitioned && statement.relation?.inh ? table.children : []) {
     const alike = indexLike(index, partition, label !== "idx");

@@ -27,6 +27,8 @@ interface Facts {
   readonly is_busy: boolean;
   readonly is_unlogged: boolean;
   readonly is_default: boolean;
+  readonly hinders_updates: boolean;
+  readonly has_typed_default: boolean | null;
   readonly pages: number;
   readonly toast_pages: number | null;
   readonly block: number;
@@ -127,6 +129,7 @@ class Loader {
       object.isBusy = facts.is_busy;
       object.isUnlogged = facts.is_unlogged;
       object.isDefaultPartition = facts.is_default;
+      object.hindersUpdates = facts.hinders_updates;
       object.tablespace = facts.tablespace ?? undefined;
       object.accessMethod = facts.method;
       object.partitionKey = facts.key?.map((number) => (number ? column(number, key.split(":")[1]) : undefined)) ?? [];
@@ -146,6 +149,7 @@ class Loader {
       object.collation = facts.collation ?? undefined;
       object.isNotNull = facts.is_not_null;
       object.isIdentity = facts.is_identity;
+      object.defaultType = facts.has_typed_default ? object.declared : undefined;
       object.isOwn = facts.is_own;
       object.generated = facts.generated ?? undefined;
     } else if (object instanceof SchemaIndex) {

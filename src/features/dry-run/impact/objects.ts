@@ -59,6 +59,8 @@ export class SchemaRelation extends SchemaObject {
   isBusy = false;
   isUnlogged = false;
   isDefaultPartition = false;
+  /** Row security may hide rows from its owner, or a publication may refuse updates for want of a replica identity. */
+  hindersUpdates = false;
   /** The files have put rows into it for certain. */
   wasFilled = false;
   tablespace: string | undefined;
@@ -192,6 +194,8 @@ export class SchemaColumn extends SchemaObject {
   isOwn = false;
   /** As attgenerated: `s` or `v`. */
   generated: string | undefined;
+  /** The type of its default, if that is a string constant. It stays when the column's type changes. */
+  defaultType: DeclaredType | undefined;
 
   constructor(name: string, table: SchemaRelation) {
     super("column", name, undefined, table);

@@ -3,7 +3,9 @@ import type { CreateFunctionStmt, Node } from "libpg-query";
 import { SqlError } from "../../../protocol/errors.ts";
 import { as, textOf } from "../../../sql/parser.ts";
 import { bodyOf } from "../code.ts";
+import { isQuery } from "../explainable.ts";
 import { nameOf, optionOf } from "../names.ts";
+import { refuseFreshLabels } from "./data-types.ts";
 import { takesJust } from "./drops.ts";
 import { parsedOrNothing } from "./expressions.ts";
 import type { Forecast } from "./forecast.ts";
@@ -37,8 +39,12 @@ export function createRoutine(
   if (sql_body) routine.dependOn(dependenciesOf(sql_body, model));
   if (!circumstances.checksBodies && !sql_body) return;
   if (!sql_body) checkBody(language, forecast);
-  if (language === "sql")
-    lockQuery(sql_body ?? parsedOrNothing(bodyOf(statement), circumstances.parser), "rewritten", forecast);
+  if (language !== "sql") return;
+  const body = sql_body ? [sql_body] : parsedOrNothing(bodyOf(statement), circumstances.parser);
+  lockQuery(body, "rewritten", forecast);
+  // PostgreSQL only parses the body of a function that takes a polymorphic argument.
+  if (takes.some((each) => !each || each.type.category === "P")) return;
+  for (const query of body.filter(isQuery)) refuseFreshLabels(query, forecast);
 }
 
 export function runBlock(options: readonly Node[] | undefined, forecast: Forecast): void {

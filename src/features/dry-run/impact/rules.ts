@@ -40,7 +40,7 @@ export const isAboutRows = (statement: Node): boolean =>
 export function applyRules(forecast: Forecast): void {
   const { statement } = forecast;
   const rule = STATEMENT_RULES[kindOf(statement)] as StatementRule<NodeKind> | undefined;
-  refuseFreshLabels(forecast);
+  refuseFreshLabels(statement, forecast);
   if (isAboutRows(statement)) runRows(statement, forecast);
   else if (rule) rule(nodeFields(statement) as never, forecast);
   else if (!TOUCHES_NO_TABLE.test(kindOf(statement))) forecast.giveUp();

@@ -1,6 +1,8 @@
 // Another way to the same schema, whose slow steps block nobody. It is spliced from the statement's own text.
 import type { AlterTableCmd, Constraint } from "libpg-query";
+import { timeoutMs } from "../../../sql/assignments.ts";
 import { as } from "../../../sql/parser.ts";
+import { literal } from "../../../sql/quote.ts";
 import { nameParts } from "../names.ts";
 import { commandsOf } from "../subjects.ts";
 import { constraintsOf } from "./columns.ts";
@@ -14,15 +16,18 @@ type SaferStep = readonly [kind: "brief" | "long" | "concurrent", sql: string];
 
 const LOCK_TIMEOUT = "'2s'";
 
-function scriptOf(steps: readonly SaferStep[]): string {
+/** It keeps a lock timeout that is in force, and lifts it only for the concurrent steps. */
+function scriptOf(steps: readonly SaferStep[], { circumstances: { lockTimeout } }: Forecast): string {
+  const own = lockTimeout && timeoutMs(lockTimeout) !== 0 ? literal(lockTimeout) : undefined;
   const lines = steps.some(([kind]) => kind === "long") ? ["set statement_timeout = 0"] : [];
-  let timeout = "0";
+  let timeout = own ? undefined : "0";
   for (const [kind, sql] of steps) {
-    const wanted = kind === "brief" ? LOCK_TIMEOUT : kind === "concurrent" ? "0" : timeout;
+    const wanted = kind === "brief" ? (own ?? LOCK_TIMEOUT) : kind === "concurrent" ? "0" : timeout;
     if (wanted !== timeout) lines.push(`set lock_timeout = ${wanted}`);
     timeout = wanted;
     lines.push(sql);
   }
+  if (own && timeout === "0") lines.push(`set lock_timeout = ${own}`);
   return lines.map((line) => `${line};`).join("\n");
 }
 
@@ -36,13 +41,16 @@ export function patientForm(forecast: Forecast): string {
     forecast.locks.size === 1 && ![...forecast.locks.keys()].some((each) => (each as SchemaRelation).isPartitioned);
   const mayBeConcurrent =
     removeType === "OBJECT_INDEX" && objects.length === 1 && behavior !== "DROP_CASCADE" && isOnOneTable;
-  return scriptOf([mayBeConcurrent ? ["concurrent", tokens.with("concurrently", /^index$/i)] : ["brief", `${tokens}`]]);
+  return scriptOf(
+    [mayBeConcurrent ? ["concurrent", tokens.with("concurrently", /^index$/i)] : ["brief", `${tokens}`]],
+    forecast,
+  );
 }
 
 /** For a statement that scans or rewrites under a blocking lock. Undefined if there is no such form. */
 export function saferForm(forecast: Forecast): string | undefined {
   const steps = forecast.isOpaque ? undefined : stepsFor(forecast, tokensOf(forecast));
-  return steps && scriptOf(steps);
+  return steps && scriptOf(steps, forecast);
 }
 
 function stepsFor(forecast: Forecast, tokens: Tokens): SaferStep[] | undefined {
@@ -74,6 +82,9 @@ function indexSteps({ statement, model, works }: Forecast, tokens: Tokens): Safe
 
 type ConstraintPart = Extract<SlowPart, { constraint: Constraint }>;
 
+/** These may need the key or the NOT NULL that the statement adds, which would come too late for them. */
+const NEEDS_SLOW_PART = /^AT_(AddIdentity|ReplicaIdentity|ClusterOn)$/;
+
 /** Keeps the quick commands of an ALTER TABLE together, and does the slow ones after it. */
 class SaferAlter {
   readonly #head: string;
@@ -97,6 +108,7 @@ class SaferAlter {
 
   steps(): SaferStep[] | undefined {
     if (!this.#table || (this.#isOnly && this.#table.children.size > 0)) return undefined;
+    if (this.#commands.some(({ subtype = "" }) => NEEDS_SLOW_PART.test(subtype))) return undefined;
     const kept: string[] = [];
     const after: SaferStep[] = [];
     for (const [place, text] of this.#texts.entries()) {
@@ -118,9 +130,7 @@ class SaferAlter {
     const table = this.#table as SchemaRelation;
     const isProvable = ({ declared }: SchemaColumn): boolean => declared?.isArray || declared?.type.category !== "C";
     if ("notNull" in part) return isProvable(part.notNull);
-    // Triggers would take a backfill for a change to every row.
-    if ("backfill" in part)
-      return !table.reactsToWrites && !part.backfill.declared?.type.default && isProvable(part.backfill);
+    if ("backfill" in part) return this.#canBackfill(part.backfill) && isProvable(part.backfill);
     if (!("constraint" in part)) return false;
     const { contype, options, indexspace, without_overlaps } = part.constraint;
     if (contype === "CONSTR_CHECK") return true;
@@ -132,6 +142,22 @@ class SaferAlter {
       table.constraints.some(({ target, isNew }) => isNew && target === table);
     const isPlain = contype !== "CONSTR_EXCLUSION" && !options && !indexspace && !without_overlaps;
     return isPlain && !table.isPartitioned && !needsKeyAtOnce && part.nullable.every(isProvable);
+  }
+
+  /** Whether an UPDATE is sure to fill every row as the statement would, and to do nothing else. */
+  #canBackfill({ table, name, declared }: SchemaColumn): boolean {
+    const parts = [...this.forecast.slowParts.values()].flat();
+    const others = parts.flatMap((part) => ("backfill" in part && part.backfill.name !== name ? part.backfill : []));
+    // An UPDATE tests every CHECK, also one that old rows fail or that needs another column filled first.
+    const mayFailCheck = table.family
+      .flatMap(({ constraints }) => constraints)
+      .some(
+        ({ form, isValid, columns }) =>
+          /[cn]/.test(form) && (!isValid || columns.some((each) => others.includes(each))),
+      );
+    const changesDefault = this.#commands.some((each) => each.subtype === "AT_ColumnDefault" && each.name === name);
+    const isHindered = table.reactsToWrites || table.family.some(({ hindersUpdates }) => hindersUpdates);
+    return !isHindered && !mayFailCheck && !changesDefault && !declared?.type.default;
   }
 
   #alter(command: string, kind: SaferStep[0] = "brief"): SaferStep {
@@ -210,7 +236,8 @@ class SaferAlter {
       const column = this.#quoted([backfill.name]);
       const value = take(clauses.find(({ contype }) => contype === "CONSTR_DEFAULT"));
       const notNull = clauses.find(({ contype }) => contype === "CONSTR_NOTNULL");
-      after.push([
+      // Before any constraint is validated.
+      after.unshift([
         "long",
         `update ${this.forecast.model.fullName(backfill.table)} set ${column} = default where ${column} is null`,
       ]);

@@ -44,7 +44,7 @@ relation as materialized (
   from pg_class c join near on c.oid = id where relkind in ('r', 'p', 'v', 'm', 'f', 'S', 'c')
 ),
 attribute as materialized (
-  select r.class, a.* from relation r join pg_attribute a on attrelid = r.oid
+  select r.class, r.is_busy, a.* from relation r join pg_attribute a on attrelid = r.oid
   where attnum > 0 and not attisdropped and relkind <> 'S'
 ),
 routine as materialized (
@@ -83,6 +83,9 @@ object(class, id, sub, kind, name, namespace, holder, facts) as (
     'toast_pages', (select relpages from pg_class where oid = r.reltoastrelid),
     'tablespace', /* if tablespace */ (select spcname from pg_tablespace where oid = reltablespace) /* else tablespace: null */,
     'method', (select amname from pg_am where oid = relam),
+    'hinders_updates', relforcerowsecurity or relreplident <> 'f'
+      and not exists (select from pg_index where indrelid = r.oid and (indisreplident or indisprimary and relreplident = 'd'))
+      and /* if publication */ exists (select from pg_publication where pubupdate) /* else publication: true */,
     'parents', array(select inhparent from pg_inherits where inhrelid = r.oid),
     'is_default', relispartition and r.oid in (select partdefid from pg_partitioned_table),
     'key', (select partattrs::int2[] from pg_partitioned_table where partrelid = r.oid))
@@ -102,6 +105,9 @@ object(class, id, sub, kind, name, namespace, holder, facts) as (
     'collation', (select collname from pg_collation where oid = attcollation),
     'is_not_null', attnotnull and not exists (
       select from pg_constraint where conrelid = attrelid and contype = 'n' and conkey = array[attnum] and not convalidated),
+    'has_typed_default', case when atthasdef and not is_busy then (
+      select starts_with(reverse(pg_get_expr(adbin, adrelid)), reverse('::' || format_type(atttypid, -1)))
+      from pg_attrdef where adrelid = attrelid and adnum = attnum) end,
     'is_identity', attidentity <> '', 'is_own', attislocal, 'generated', nullif(attgenerated::text, ''))
   from attribute
   union all
