@@ -130,7 +130,6 @@ describe("findings", () => {
     [`select * from big where lower("Tag") in ('t1', 't2')`, 'CONCURRENTLY ON big (lower("Tag"))'],
     ["select * from big where owner = (select max(id) from small)", "CONCURRENTLY ON big (owner)"],
     ["select * from other.big where id = 5", "CONCURRENTLY ON other.big (id)"],
-    ["select * from parts where k = 5", "ON parts (k)"],
     ["select (select max(a) from big where owner = small.id) from small limit 60", "CONCURRENTLY ON big (owner)"],
   ])("the candidate index clears the finding: %s", async (sql, index) => {
     const expected = [
@@ -142,6 +141,12 @@ describe("findings", () => {
     const after = steady(await analyze(sql));
     await db.client.query(`drop index ${sql.includes("other") ? "other." : ""}trial`);
     expect(after).toEqual([]);
+  });
+
+  test("a partitioned table gets no index that would block its writes", async () => {
+    const { findings } = await explain("select * from parts where k = 5");
+    expect(findings).toMatchObject([{ relation: "parts", hint: expect.stringContaining("advise") }]);
+    expect(findings[0].candidate_index).toBeUndefined();
   });
 
   test.each([`"Tag" like '%x%'`, "id::text = '5'", "owner = id + 1", "owner = 1 or id + 0 = 2"])(

@@ -43,8 +43,9 @@ export function scanFindings(
 
     const amount = `${count(read)} rows${repeats ? ` in ${count(runs)} runs` : ""} to keep ${count(kept)}`;
     const does = `${worst.node["Actual Loops"] === undefined ? "is expected to read" : "read"} ${amount}`;
-    const candidate_index = table && candidateIndex(worst.node, table, parser);
-    const hint = candidate_index ? undefined : repeats ? REPEAT_HINT : FILTER_HINT;
+    const index = table && candidateIndex(worst.node, table, parser);
+    const candidate_index = table?.is_partitioned ? undefined : index;
+    const hint = candidate_index ? undefined : index ? PARTITIONED_HINT : repeats ? REPEAT_HINT : FILTER_HINT;
     const relation = scans.length > 1 ? table?.root : undefined;
     return [
       { ...findingAt(worst, repeats ? "repeated_scan" : "discards_rows", does, hint, relation), candidate_index },
@@ -52,6 +53,8 @@ export function scanFindings(
   });
 }
 
+const PARTITIONED_HINT =
+  "An index would help. For a partitioned table, advise gives the steps that build one without blocking writes.";
 const REPEAT_HINT = "Rewrite the subquery or the join condition so that the table is read once.";
 const FILTER_HINT =
   "No new B-tree index fits the filter. Look for a cast or function on a column, an OR, or a pattern.";

@@ -7,6 +7,7 @@ select c.relname as name, n.nspname as schema, pg_catalog.pg_table_is_visible(c.
   end::float8 as rows,
   root.oid::pg_catalog.regclass::text as root,
   root.relkind in ('r', 'm') and root.relpersistence <> 't' as concurrently,
+  root.relkind = 'p' and root.relpersistence <> 't' as is_partitioned,
   (
     select pg_catalog.json_agg(pg_catalog.json_build_object(
       'name', attname,

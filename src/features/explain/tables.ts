@@ -16,6 +16,8 @@ export interface PlanTable {
   readonly root: string;
   /** CREATE INDEX CONCURRENTLY works on it. */
   readonly concurrently: boolean;
+  /** No one statement indexes it without blocking other sessions' writes. */
+  readonly is_partitioned: boolean;
   readonly columns: readonly { readonly name: string; readonly quoted: string; readonly is_varchar: boolean }[] | null;
   /** The keys of each index, as SQL. */
   readonly indexes: readonly (readonly string[])[] | null;
