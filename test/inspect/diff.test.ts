@@ -1,4 +1,4 @@
-import { expect, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import { openMcp, withProfiles } from "../mcp/support.ts";
 import { afpsql, openPipe } from "../support/afpsql.ts";
 import { useDatabase } from "../support/database.ts";
@@ -42,6 +42,41 @@ test("equal schemas give no rows, and what names nothing is an error", async () 
   expect(await diff("--against", "there", "--schema", "typo")).toMatchObject({ sqlstate: "3F000" });
   expect(await diff("--against-dsn-secret-env", "UNSET")).toMatchObject({ code: "error" });
   expect(await diff()).toMatchObject({ error_code: "invalid_request" });
+});
+
+describe("what few schemas have", () => {
+  const BASE = `create table t (id int primary key, a text, b int not null unique); create sequence s;
+    create function f() returns event_trigger language plpgsql as 'begin end'`;
+  const [changed, plain] = [useDatabase(BASE), useDatabase(BASE)];
+
+  test("each change that pg_dump would show is a difference", async () => {
+    const pipe = openPipe(["--dsn-secret", changed.dsn], { env: { PLAIN: plain.dsn } });
+    const lines = async () => {
+      const { rows } = await pipe.send({ code: "inspect", action: "diff", against_dsn_secret_env: "PLAIN" });
+      return rows.flatMap(({ here }) => here).join("\n");
+    };
+    expect(await lines()).toBe("");
+    const changes = {
+      "alter table t alter a set storage external": "storage external",
+      "alter table t alter b set statistics 500, alter b set (n_distinct = 5)": "statistics 500, n_distinct=5",
+      "alter table t cluster on t_pkey": "clustered on public.t_pkey",
+      "alter table t replica identity using index t_b_key": "identified by public.t_b_key",
+      "alter table t set (toast.autovacuum_enabled = false)": "toast.autovacuum_enabled=false",
+      "comment on constraint t_pkey on t is 'why'": "t_pkey: why",
+      "revoke update on sequence s from current_user": "the owner lacks UPDATE",
+      "create statistics st on id, b from t": "CREATE STATISTICS public.st",
+      "create collation c (locale = 'C')": "ctype C",
+      "create operator === (leftarg = int, rightarg = int, function = int4eq)": "function int4eq",
+      "create cast (t as int) with inout": "with inout",
+      "create text search configuration words (copy = english)": "asciiword: english_stem",
+      "alter default privileges grant select on tables to public": "grant SELECT to public",
+      "create publication p for table t": "table public.t",
+      "create event trigger e on sql_drop execute function f()": "on sql_drop execute public.f()",
+    };
+    await changed.client.query(Object.keys(changes).join(";"));
+    const found = await lines();
+    for (const line of Object.values(changes)) expect(found).toContain(line);
+  });
 });
 
 test("a pipe under a profile can't name a variable", async () => {

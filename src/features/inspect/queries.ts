@@ -34,11 +34,13 @@ import schemaNames from "./sql/schema-names.sql?raw";
 import schemas from "./sql/schemas.sql?raw";
 import search from "./sql/search.sql?raw";
 import activity from "./sql/shared/activity.sql?raw";
+import finePrint from "./sql/shared/fine-print.sql?raw";
 import indexSteps from "./sql/shared/index-steps.sql?raw";
 import listedIndex from "./sql/shared/listed-index.sql?raw";
 import part from "./sql/shared/part.sql?raw";
 import password from "./sql/shared/password.sql?raw";
 import privilege from "./sql/shared/privilege.sql?raw";
+import rareObject from "./sql/shared/rare-object.sql?raw";
 import sequence from "./sql/shared/sequence.sql?raw";
 import serialKey from "./sql/shared/serial-key.sql?raw";
 import snapshot from "./sql/snapshot.sql?raw";
@@ -76,7 +78,11 @@ export const QUERIES = {
   indexes: { sql: indexes, uses: { listed_index: listedIndex } },
   indexStats: { sql: indexStats, uses: { listed_index: listedIndex } },
   search: { sql: search, isEager: true },
-  snapshot: { sql: snapshot, uses: { part, privilege }, canonical: true },
+  snapshot: {
+    sql: snapshot,
+    uses: { part, privilege, fine_print: finePrint, rare_object: rareObject },
+    canonical: true,
+  },
   resolve: { sql: resolve },
   columns: { sql: columns },
   details: { sql: details, uses: { part, privilege } },

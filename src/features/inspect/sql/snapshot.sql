@@ -11,6 +11,10 @@ with object(catalog, oid, namespace, bare_name, kind, name, owner) as (
   select 'pg_type'::regclass, oid, typnamespace, typname, kind, oid::regtype::text, typowner from declared_type
   union all
   select 'pg_proc'::regclass, oid, pronamespace, proname, kind, oid::regprocedure::text, proowner from routine
+  union all
+  select catalog, oid, r.namespace, bare_name, type, identity, owner
+  from rare_object r, pg_identify_object(catalog, oid, 0)
+  where r.namespace is distinct from 'pg_catalog'::regnamespace
 )
 select
   o.kind,
@@ -73,7 +77,9 @@ select
       where part.relation = o.oid and definition <> ''
       order by rank, name, definition collate "C"
     )
+    else (select array_remove(lines, null) from rare_object r where (r.catalog, r.oid) = (o.catalog, o.oid))
   end
+  || array(select line collate "C" from fine_print f where (f.catalog, f.oid) = (o.catalog, o.oid) order by 1)
   || array(select 'owner ' || o.owner::regrole where o.owner is not null)
   || array(
     select format('grant %s to %s', privileges, grantee) collate "C"
@@ -84,8 +90,8 @@ select
 from (
   select object.*
   from asked, object
-  join namespace n on n.oid = object.namespace
-  where n.is_asked and object.bare_name like asked.pattern
+  left join namespace n on n.oid = object.namespace
+  where coalesce(n.is_asked, asked.schema is null) and object.bare_name like asked.pattern
     and not exists (select from pg_depend where (classid, objid, deptype) = (object.catalog, object.oid, 'e'))
   order by object.name collate "C", object.kind
 ) o
