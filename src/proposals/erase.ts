@@ -4,12 +4,12 @@
 import type { Store } from "../core/store.ts";
 import { Failure } from "../protocol/errors.ts";
 import type { Erasure } from "./frames.ts";
-import { attemptsAt } from "./history/attempts.ts";
+import { attemptsAt, namedInAttempts } from "./history/attempts.ts";
 import { mentioning, readEntries, type StoredEntry } from "./history/entries.ts";
 import { familyOf, neighboursOf } from "./history/family.ts";
 import { readKeys } from "./history/keys.ts";
 import { literalsOf, type Mask, maskOf, withoutValues, withParts } from "./history/redact.ts";
-import { headOf, isBatched } from "./store/batches.ts";
+import { batchesOf, headOf, isBatched } from "./store/batches.ts";
 import { removeCopy } from "./store/copies.ts";
 import type { AnyProposal, ReceiptRecord } from "./store/format.ts";
 import { kindOfId } from "./store/records.ts";
@@ -40,8 +40,7 @@ export async function erase(store: Store, id: string, { copy, publishing }: Eras
   for await (const entry of readEntries(store, mentioning(family), ({ proposal }) => family.has(proposal)))
     entries.push(entry);
   const values = new Set(entries.flatMap(({ texts }) => literalsOf(texts)));
-  for (const each of family)
-    for (const value of (await storedValues(store, each)).flatMap(withParts)) values.add(value);
+  for (const each of family) for (const value of await storedValues(store, each, entries)) values.add(value);
   const mask = maskOf(values);
 
   const attempts = await attemptsAt(store, entries, values);
@@ -87,11 +86,26 @@ async function refuseUnsettled(store: Store, family: ReadonlySet<string>, publis
   );
 }
 
-async function storedValues(store: Store, id: string): Promise<string[]> {
+async function storedValues(store: Store, id: string, entries: readonly StoredEntry[]): Promise<Iterable<string>> {
   const record: AnyProposal | ReceiptRecord | undefined = await store.get(kindOfId(id), id).catch(() => undefined);
-  if (!record || "statements" in record) return [];
+  if (!record) return [];
+  if (!("in_batches" in record && record.in_batches)) return valuesIn(record);
+
+  // All the values of its batches may not fit in memory. Only those matter that some text names.
+  const tried = await namedInAttempts(store);
+  const prose = [...new Set(entries.flatMap(({ texts }) => [texts.intent, texts.reason]))].join("\n").toLowerCase();
+  const isNamed = (lower: string): boolean => tried.has(lower) || prose.includes(lower);
+  const named = new Set<string>();
+  for await (const batch of batchesOf(store, record))
+    for (const value of valuesIn(batch)) if (isNamed(value.toLowerCase())) named.add(value);
+  return named;
+}
+
+function valuesIn(record: AnyProposal | ReceiptRecord): string[] {
+  if ("statements" in record) return [];
   const changes = "changes" in record ? record.changes : record.steps.flatMap((step) => step.rehearsed ?? step.batches);
-  return changes.flatMap(({ rows }) => [...rows.before, ...(rows.after ?? [])].flat().filter((cell) => cell !== null));
+  const cells = changes.flatMap(({ rows }) => [...rows.before, ...(rows.after ?? [])].flat());
+  return cells.filter((cell) => cell !== null).flatMap(withParts);
 }
 
 /** A receipt stays, without its rows, so that its proposal is still known to be applied. */
@@ -119,6 +133,7 @@ export function withoutRows(receipt: ReceiptRecord): ReceiptRecord {
     effect,
     xid,
     changes: [],
+    in_batches: receipt.in_batches,
     skipped: receipt.skipped && { count: receipt.skipped.count, rows: [] },
     no_undo: true,
   };

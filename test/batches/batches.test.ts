@@ -1,4 +1,4 @@
-import { readdirSync } from "node:fs";
+import { mkdirSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeEach, describe, expect, test } from "vitest";
 import { failure, reachOf } from "../previews/oracle.ts";
@@ -7,8 +7,14 @@ import { home } from "../support/afpsql.ts";
 import { SCHEMA, SESSIONS, skippedIds, useBatches, VISIT } from "./support.ts";
 
 const { shop, run, preview, apply, visits } = useBatches();
-const stateFiles = () =>
-  readdirSync(join(home, ".local/state/afpsql")).filter((name) => /-\w+\.(proposal|receipt)/.test(name));
+const STATE = join(home, ".local/state/afpsql");
+mkdirSync(STATE, { recursive: true, mode: 0o700 });
+const stateFiles = () => readdirSync(STATE).filter((name) => /-\w+\.(proposal|receipt)/.test(name));
+const filesHolding = (text) =>
+  readdirSync(STATE, { recursive: true, withFileTypes: true })
+    .filter((entry) => entry.isFile())
+    .map(({ parentPath, name }) => join(parentPath, name))
+    .filter((path) => readFileSync(path, "utf8").includes(text));
 const BONUS = "update account set visits = bonus from plan where account_id = id";
 const COUNTER = trigger(
   "counted",
@@ -176,9 +182,11 @@ test("a batch can't be applied on its own", async () => {
 });
 
 test("with no undo, no batch's values stay", async () => {
-  const files = stateFiles();
-  await run("create table secret (id int primary key); insert into secret select generate_series(1, 25)");
-  const receipt = await apply(await preview("delete from secret"), { no_undo: true });
-  expect(receipt).toMatchObject({ row_count: 25, no_undo: true });
-  expect(stateFiles()).toEqual(files);
+  await run(`create table secret (id int primary key, email text);
+    insert into secret select n, n || '@hidden.example' from generate_series(1, 25) n`);
+  await shop.preview("delete from secret where mail = '24@hidden.example'");
+  const proposal = await preview("delete from secret", { intent: "asked by 23@hidden.example" });
+  expect(filesHolding("@hidden.example")).not.toEqual([]);
+  expect(await apply(proposal, { no_undo: true })).toMatchObject({ row_count: 25, no_undo: true });
+  expect(filesHolding("@hidden.example")).toEqual([]);
 });

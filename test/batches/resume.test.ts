@@ -41,6 +41,17 @@ test("after kill -9, applying again resumes it, though the proposal has expired"
   expect(await visits()).toEqual({ 1: 30 });
 });
 
+test("after kill -9, the proposal's frame undoes it, and what was written is known even once forgotten", async () => {
+  const proposal = await preview(VISIT);
+  await interrupt(proposal, "SIGKILL");
+  const { receipt } = await shop.send({ code: "show", proposal: proposal.proposal });
+  const partly = { status: "partly_applied", row_count: 10 };
+  expect(await shop.send({ code: "show", proposal: receipt })).toMatchObject(partly);
+  expect(await shop.undo({ receipt: JSON.stringify(proposal) })).toMatchObject({ effect: { row_count: 10 } });
+  await shop.send({ code: "forget", proposal: receipt });
+  expect(await shop.send({ code: "show", proposal: receipt })).toMatchObject({ ...partly, forgotten: true });
+});
+
 test("a cancel names the receipt, which undoes what was applied and ends the change", async () => {
   const proposal = await preview(VISIT);
   const frame = JSON.parse(await interrupt(proposal, "SIGINT"));

@@ -7,7 +7,7 @@ import { recordNamed } from "../../proposals/store/names.ts";
 import { statementsIn } from "../../proposals/store/records.ts";
 import { deniedUnder } from "../../proposals/withdrawn.ts";
 import type { Detail } from "../../protocol/effect.ts";
-import { storedRows, writtenRows } from "../previews/batches/review.ts";
+import { storedRows, withTotals, writtenRows } from "../previews/batches/review.ts";
 import { visibleTo } from "./filters.ts";
 import { findChange, type KnownChange } from "./find.ts";
 import type { ChangeStatus, ShownFrame } from "./frames.ts";
@@ -17,7 +17,8 @@ export async function showRecord(inputs: RecordInputs, context: Context): Promis
   const store = await context.store();
   const named = recordNamed(inputs.proposal, ["receipt", "proposal"]);
   const change = await findChange(store, named);
-  const { topic, proposal, receipt, entries } = change;
+  const { topic, proposal, entries } = change;
+  const receipt = change.receipt && (await withTotals(store, change.receipt));
   if (!visibleTo(context)(topic.target)) throw noSuchRecord(store, named.kind, named.id);
 
   const { sql, params } = proposal ? joinedSql(statementsIn(proposal)) : topic;

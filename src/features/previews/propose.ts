@@ -53,7 +53,7 @@ async function previewWrite(inputs: PreviewInputs, context: Context): Promise<Pr
 }
 
 export async function proposeUndo(inputs: UndoInputs, context: Context): Promise<ProposalFrame> {
-  const named = recordNamed(inputs.receipt, ["receipt"]);
+  const named = recordNamed(inputs.receipt, ["receipt", "proposal"]);
   const refused = { intent: inputs.intent, undoes: isId(named.id) ? named.id : undefined };
   return undoReceipt(named, inputs, context).catch((error) => noteRefusal("undo", refused, context, error));
 }

@@ -9,6 +9,21 @@ const unqualified = (table: string): string => table.slice(table.indexOf(".") + 
 
 const isRefusal = ({ command, error_code }: Facts): boolean => command === "preview" && error_code !== undefined;
 
+const readAttempts = (store: Store): AsyncIterable<StoredEntry> =>
+  readEntries(
+    store,
+    { containing: ['"error_code"', '"row_count":0'] },
+    (facts) => isRefusal(facts) || facts.row_count === 0,
+  );
+
+/** Whatever a try names that could be a value, in lower case. */
+export async function namedInAttempts(store: Store): Promise<Set<string>> {
+  const named = new Set<string>();
+  for await (const { texts } of readAttempts(store))
+    for (const value of [...literalsTried(texts), ...phrasesOf(texts)]) named.add(value.toLowerCase());
+  return named;
+}
+
 /** A plain word, such as a status, says nothing about rows of another table. */
 const isPersonal = (value: string): boolean => isTelling(value) && /[^\p{L}_]/u.test(value);
 
@@ -26,12 +41,9 @@ export async function attemptsAt(
   const lowered = new Set([...values].map((value) => value.toLowerCase()));
   const found: StoredEntry[] = [];
   const withRows = new Set<string>();
-  for await (const entry of readEntries(
-    store,
-    { containing: ['"error_code"', '"row_count":0'] },
-    (facts) => !own.has(facts.proposal) && (isRefusal(facts) || facts.row_count === 0),
-  )) {
+  for await (const entry of readAttempts(store)) {
     const { facts, texts } = entry;
+    if (own.has(facts.proposal)) continue;
     const isNear = facts.tables.length === 0 || facts.tables.some((table) => tables.has(unqualified(table)));
     const isShared = (value: string): boolean => lowered.has(value.toLowerCase());
     const literals = literalsTried(texts).filter(isShared);

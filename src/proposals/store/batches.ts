@@ -33,3 +33,21 @@ export async function batchReceipt(store: Store, claimed: string, number: number
   const claim = await store.claims.standing(batchId(claimed, number));
   return claim && ((await store.get("receipt", claim.receipt)) as BatchReceipt | undefined);
 }
+
+/** The records of a head's batches that are in the store, one at a time. */
+export async function* batchesOf(
+  store: Store,
+  head: AnyProposal | ReceiptRecord,
+): AsyncGenerator<AnyProposal | ReceiptRecord> {
+  if (!("in_batches" in head) || !head.in_batches) return;
+  const { in_batches } = head;
+  for (const number of in_batches.numbers) {
+    const reading =
+      "claimed" in in_batches
+        ? batchReceipt(store, in_batches.claimed, number)
+        : store.get("proposal", batchId(head.id, number));
+    // A damaged batch must not keep the others from being erased.
+    const batch = await reading.catch(() => undefined);
+    if (batch) yield batch;
+  }
+}

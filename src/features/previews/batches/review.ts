@@ -1,9 +1,10 @@
 // Every row of a proposal or a receipt, whether it holds them itself or in its batches.
 import type { Store } from "../../../core/store.ts";
-import { batchReceipt, isBatched, loadBatch } from "../../../proposals/store/batches.ts";
+import { type BatchReceipt, batchReceipt, isBatched, loadBatch } from "../../../proposals/store/batches.ts";
 import type { AnyProposal, ReceiptRecord } from "../../../proposals/store/format.ts";
 import type { DetailRow } from "../../../protocol/effect.ts";
 import { everyRow, rowsOfReceipt } from "../review.ts";
+import { nothingOf, sumOf } from "./totals.ts";
 
 export async function storedRows(store: Store, proposal: AnyProposal): Promise<DetailRow[]> {
   if (!isBatched(proposal)) return everyRow(proposal);
@@ -20,4 +21,16 @@ export async function writtenRows(store: Store, receipt: ReceiptRecord): Promise
     if (batch) rows.push(rowsOfReceipt(batch));
   }
   return rows.flat();
+}
+
+/** An apply that was killed, or is under way, has not added up its batches. Any other receipt is returned as it is. */
+export async function withTotals(store: Store, receipt: ReceiptRecord): Promise<ReceiptRecord> {
+  const { in_batches, no_undo } = receipt;
+  if (!in_batches || no_undo || (await store.claims.standing(in_batches.claimed))) return receipt;
+  let effect = nothingOf((receipt as BatchReceipt).effect);
+  for (const number of in_batches.numbers) {
+    const batch = await batchReceipt(store, in_batches.claimed, number);
+    if (batch) effect = sumOf(effect, batch.effect);
+  }
+  return { ...receipt, effect };
 }

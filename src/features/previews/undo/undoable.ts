@@ -9,7 +9,7 @@ import { refuseForgotten } from "../../../proposals/withdrawn.ts";
 import type { Effect } from "../../../protocol/effect.ts";
 import { cannotUndo } from "../refusals.ts";
 
-/** An apply that was killed has named no receipt, so its proposal's id will do. */
+/** An apply that was killed has named no receipt, so its proposal will do. */
 async function receiptOfBatches(store: Store, id: string): Promise<ReceiptRecord | undefined> {
   const proposal = await store.get("proposal", id);
   return proposal && isBatched(proposal) ? store.get("receipt", receiptIdFor(claimedBy(proposal))) : undefined;
@@ -20,7 +20,7 @@ export async function undoableReceipt(
   store: Store,
   named: NamedRecord,
 ): Promise<ReceiptRecord & { readonly effect: Effect }> {
-  const receipt = (await findRecord(store, "receipt", named)) ?? (await receiptOfBatches(store, named.id));
+  const receipt = (await receiptOfBatches(store, named.id)) ?? (await findRecord(store, "receipt", named));
   if (!receipt) throw noSuchRecord(store, "receipt", named.id);
   const { id, effect, no_undo } = receipt;
   await refuseApplied(store, id);
