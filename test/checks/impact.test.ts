@@ -186,7 +186,7 @@ describe("a safer script", () => {
   });
 
   test("fills a column before it validates", async () => {
-    expect(await saferFor("alter table acct add check (x is not null), add x float default random()")).toMatch(
+    expect(await saferFor("alter table media add check (x is not null), add x float default random()")).toMatch(
       /update .*validate /s,
     );
   });

@@ -85,7 +85,12 @@ object(class, id, sub, kind, name, namespace, holder, facts) as (
     'method', (select amname from pg_am where oid = relam),
     'hinders_updates', relforcerowsecurity or relreplident <> 'f'
       and not exists (select from pg_index where indrelid = r.oid and (indisreplident or indisprimary and relreplident = 'd'))
-      and /* if publication */ exists (select from pg_publication where pubupdate) /* else publication: true */,
+      and /* if publication */ exists (
+        select from pg_publication where pubupdate and (puballtables or exists (
+          select from pg_depend join pg_class catalog on catalog.oid = classid
+          where refclassid in (class, 'pg_namespace'::regclass) and refobjid in (r.oid, r.relnamespace)
+            and starts_with(catalog.relname, 'pg_publication')))
+      ) /* else publication: true */,
     'parents', array(select inhparent from pg_inherits where inhrelid = r.oid),
     'is_default', relispartition and r.oid in (select partdefid from pg_partitioned_table),
     'key', (select partattrs::int2[] from pg_partitioned_table where partrelid = r.oid))
