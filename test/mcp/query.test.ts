@@ -16,7 +16,7 @@ describe.each(Object.keys(GENERATIONS))("the %s protocol", (generation) => {
     const mcp = await open([], { generation });
     expect(mcp.client.getNegotiatedProtocolVersion()).toMatch(generation);
     const tools = await mcp.tools();
-    expect(Object.keys(tools)).toEqual(["query", "inspect", "preview"]);
+    expect(Object.keys(tools)).toEqual(["query", "advise", "inspect", "preview", "history"]);
     for (const tool of Object.values(tools)) expect(tool.annotations.readOnlyHint).toBe(true);
     expect(await mcp.query("delete from items")).toMatchObject({
       sqlstate: "25006",

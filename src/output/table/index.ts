@@ -88,10 +88,9 @@ function closingLines(frame: ResultFrame | ResultEndFrame, style: Style): string
     truncated_at_bytes === undefined
       ? `--inline-max-rows ${truncated_at_rows}`
       : `--inline-max-bytes ${truncated_at_bytes}`;
-  const advice = extras.hint ? "" : ` They were cut at ${cap}; --stream-rows gives them all.`;
   return [
     style.paint.dim(summary),
-    ...(truncated ? [style.paint.yellow(`There are more rows.${advice}`)] : []),
+    ...(truncated ? [style.paint.yellow(`There are more rows. They were cut at ${cap}; --stream-rows gives them all.`)] : []),
     ...noticeLines(notices, style),
     ...fieldLines(extras, style),
   ];

@@ -32,6 +32,7 @@ import trials from "./trials.sql?raw";
 import trust from "./trust.sql?raw";
 import types from "./types.sql?raw";
 import undo from "./undo.sql?raw";
+import undoAsOwner from "./undo-as-owner.sql?raw";
 import writes from "./writes.sql?raw";
 
 /**
@@ -64,6 +65,7 @@ export const FUNCTIONS: readonly string[] = [
   trials,
   changeSets,
   keptRows,
+  undoAsOwner,
   undo,
   proposals,
   agent,
