@@ -6,7 +6,8 @@ import { resolveDestination } from "../../src/connect/destination.ts";
 
 const folder = mkdtempSync(join(tmpdir(), "afpsql-programs-"));
 afterAll(() => rmSync(folder, { recursive: true }));
-const resolve = (flags, env = {}, readOnly = true) => resolveDestination(flags, { HOME: folder, ...env }, readOnly);
+const resolve = (flags, env = {}, isReadOnly = true) =>
+  resolveDestination(flags, { HOME: folder, ...env }, { isReadOnly });
 const ssh = (option) => ({ ssh: "127.0.0.1", ssh_options: ["Port=1", option] });
 
 test.each([
