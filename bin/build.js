@@ -63,6 +63,17 @@ const loginOnly = {
   },
 };
 
+/** Our messages are in English, and zod's other languages are a tenth of a bundle. */
+const englishOnly = {
+  name: "english-only",
+  setup: (bundler) => bundler.onLoad({ filter: /zod.v4.locales.index\.js$/ }, () => ({ contents: "" })),
+};
+
+const withoutMcp = {
+  name: "without-mcp",
+  setup: (bundler) => bundler.onResolve({ filter: /\/mcp\/serve\.ts$/ }, () => ({ external: true })),
+};
+
 const withoutExecutors = {
   name: "without-executors",
   setup: (bundler) =>
@@ -73,8 +84,9 @@ const withoutExecutors = {
 const ALWAYS = ["pg", "pg-protocol", "pg-query-stream", "commander", "lossless-json", "string-width"];
 const BUNDLES = {
   query: { bundled: ALWAYS, plugins: [deferUnused, loginOnly, plainQueriesOnly] },
-  cli: { bundled: ALWAYS, plugins: [deferUnused] },
-  server: { bundled: [...ALWAYS, "zod", "@modelcontextprotocol/server"], plugins: [deferUnused] },
+  cli: { bundled: ALWAYS, plugins: [deferUnused, withoutMcp] },
+  pipe: { bundled: [...ALWAYS, "zod"], plugins: [deferUnused, englishOnly, withoutMcp] },
+  mcp: { bundled: [...ALWAYS, "zod", "@modelcontextprotocol/server"], plugins: [deferUnused, englishOnly] },
 };
 
 const shared = {

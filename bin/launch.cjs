@@ -1,6 +1,5 @@
 // Runs a bundle from V8's code cache, which Node 20 has no built-in way to keep.
 const fs = require("node:fs");
-const { createRequire } = require("node:module");
 const path = require("node:path");
 const { Script } = require("node:vm");
 
@@ -23,7 +22,7 @@ module.exports = function launch(readOnly) {
   const loaded = { exports: {} };
   const isCached = script.cachedDataRejected === false;
   // V8 rejects a cache that was made under other flags, so a run that writes one changes none.
-  const load = isCached && name !== "server" ? sparingParser(createRequire(bundle)) : createRequire(bundle);
+  const load = isCached && name !== "mcp" && name !== "pipe" ? sparingParser(require) : require;
   script.runInThisContext()(loaded, load, bundle, path.dirname(bundle));
 
   if (!isCached) {

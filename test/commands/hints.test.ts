@@ -25,7 +25,10 @@ const lines = readdirSync("src", { recursive: true })
   .flatMap((file) => readFileSync(`src/${file}`, "utf8").split("\n"));
 
 test("every flag that a hint refers to exists", () => {
-  const inputs = COMMANDS.flatMap(({ name, modeOf, inputs = {} }) => [...Object.keys(inputs), modeOf && name]);
+  const inputs = COMMANDS.flatMap(({ name, modeOf, inputs = {} }) => [
+    ...Object.entries(inputs).flatMap(([key, { inline }]) => [key, inline]),
+    modeOf && name,
+  ]);
   const known = [...inputs, ...Object.keys(OPTION_INPUTS), ...FLAG_NAMES, "output"];
   const named = lines.flatMap((line) => [...line.matchAll(/\bflag\("(\w+)"/g)].map(([, name]) => name));
   expect(named).toContain("max_rows");

@@ -5,7 +5,8 @@ import { DEFAULT_COMMAND, MODES, SUBCOMMANDS } from "./root.ts";
 
 /** The first of these words among the arguments picks the bundle. `query` can run only the default command. */
 export const LAUNCH_WORDS = {
-  server: ["mcp", "pipe"],
+  mcp: ["mcp"],
+  pipe: ["pipe"],
   cli: [
     "--help",
     "--input",

@@ -90,7 +90,9 @@ function closingLines(frame: ResultFrame | ResultEndFrame, style: Style): string
       : `--inline-max-bytes ${truncated_at_bytes}`;
   return [
     style.paint.dim(summary),
-    ...(truncated ? [style.paint.yellow(`There are more rows. They were cut at ${cap}; --stream-rows gives them all.`)] : []),
+    ...(truncated
+      ? [style.paint.yellow(`There are more rows. They were cut at ${cap}; --stream-rows gives them all.`)]
+      : []),
     ...noticeLines(notices, style),
     ...fieldLines(extras, style),
   ];
