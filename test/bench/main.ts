@@ -5,9 +5,6 @@ import { parse } from "node:path";
 import pg from "pg";
 import { startServer } from "../support/server.ts";
 
-// It adds some 65 ms to every start of Node.
-delete process.env.NODE_EXTRA_CA_CERTS;
-
 const asked = process.argv.slice(2);
 const names = asked.length > 0 ? asked : readdirSync("test/bench/suites").map((file) => parse(file).name);
 const server = await startServer();

@@ -5,6 +5,10 @@ import { existsSync, mkdirSync, readFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 
+/** NODE_EXTRA_CA_CERTS adds some 65 ms to every start of Node, so only npm gets it. */
+const INSTALL_ENV = { ...process.env };
+delete process.env.NODE_EXTRA_CA_CERTS;
+
 export const BINARY = resolve("bin/afpsql.cjs");
 
 export const median = (values) => values.toSorted((a, b) => a - b)[Math.floor(values.length / 2)];
@@ -75,7 +79,7 @@ export function installPeer(name, version) {
   const folder = join(prefix, "node_modules", name);
   if (!existsSync(folder)) {
     mkdirSync(prefix, { recursive: true });
-    execFileSync("npm", ["install", "--silent", "--prefix", prefix, `${name}@${version}`]);
+    execFileSync("npm", ["install", "--silent", "--prefix", prefix, `${name}@${version}`], { env: INSTALL_ENV });
   }
   return folder;
 }
