@@ -9,7 +9,7 @@ import type { StatementBatch } from "./psql-statement.ts";
 const AS_PSQL: ReadOptions = { keepsSyntaxErrors: true };
 
 /** As psql sends them: a command whole, and a file one statement at a time. */
-export async function batchesOf({ path, text }: SqlFile): Promise<StatementBatch[]> {
+export async function statementBatchesOf({ path, text }: SqlFile): Promise<StatementBatch[]> {
   if (path === "") return [await commandBatch(text)].filter((batch) => batch.length > 0);
   const statements = await readStatements(text, { ...AS_PSQL, path, reading: "psql file" });
   return statements.map((each) => [Object.assign(each, { place: { file: path, ...locationOf(each) } })]);

@@ -10,7 +10,7 @@ import { rowWritesFrom } from "../../sql/files/statements.ts";
 import { withStdout } from "../query/copy.ts";
 import { chosenGuard } from "../query/standalone.ts";
 import { runBatch, type Shared } from "./batch.ts";
-import { batchesOf } from "./batches.ts";
+import { statementBatchesOf } from "./batches.ts";
 import type { SCRIPT_INPUTS } from "./inputs.ts";
 import { pooledSettingsOf } from "./pooled-settings.ts";
 import type { PsqlStatement, StatementBatch } from "./psql-statement.ts";
@@ -24,7 +24,7 @@ const DONE: DoneFrame = { code: "done" };
 export async function runScript(inputs: ValuesOf<typeof SCRIPT_INPUTS>, asked: Context): Promise<DoneFrame> {
   const { session, guard } = asked;
   let batches: StatementBatch[] = [];
-  for (const source of inputs.sources) batches = batches.concat(await batchesOf(source));
+  for (const source of inputs.sources) batches = batches.concat(await statementBatchesOf(source));
   const statements = batches.flat();
   if (
     asked.caller.stdio?.isRedirected &&
