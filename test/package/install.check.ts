@@ -55,7 +55,7 @@ describe.each([
 
   test("gate install installs the gate", async () => {
     await frameOf("afpsql", "--dsn-secret", db.dsn, "gate", "install", "--permission", "write");
-    expect(await db.value("select to_regproc('agent_gate.propose')::text")).toBe("agent_gate.propose");
+    expect(await db.value("select to_regproc('agent_gate.whoami')::text")).toBe("agent_gate.whoami");
   });
 
   test("a TypeScript policy is loaded, with no esbuild installed", async () => {
