@@ -1,11 +1,10 @@
 import { DatabaseError } from "pg-protocol";
-import { asKnownError, cancelled, Failure, SqlError } from "../protocol/errors.ts";
+import { asKnownError, cancelled, Failure, PROTOCOL_VIOLATION, SqlError } from "../protocol/errors.ts";
 import type { ResultBuilder } from "./result.ts";
 import type { RoundTrip } from "./round-trip.ts";
 
 export const QUERY_CANCELED = "57014";
 const BAD_BYTES = "22021";
-const PROTOCOL_VIOLATION = "08P01";
 
 /** `retryable` holds only where nothing can have been kept. */
 export function connectionLost(trip: RoundTrip, retryable: boolean): Failure {

@@ -1,11 +1,11 @@
 import type { DatabaseError } from "pg-protocol";
 import type { BackendMessage, NoticeMessage, RowDescriptionMessage } from "pg-protocol/dist/messages.js";
+import { PROTOCOL_VIOLATION } from "../protocol/errors.ts";
 import type { Notice } from "../protocol/frames.ts";
 import type { ResultBuilder } from "./result.ts";
 import type { Step } from "./steps.ts";
 
 const MAX_NOTICES = 100;
-const PROTOCOL_VIOLATION = "08P01";
 const INVALID_TEXT = "22P02";
 
 /** One round trip: steps sent together under a single Sync. After an error the server skips the rest. */

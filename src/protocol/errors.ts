@@ -25,6 +25,8 @@ export class Failure extends Error {
   }
 }
 
+export const PROTOCOL_VIOLATION = "08P01";
+export const ACTIVE_SQL_TRANSACTION = "25001";
 export const READ_ONLY_TRANSACTION = "25006";
 export const INSUFFICIENT_PRIVILEGE = "42501";
 

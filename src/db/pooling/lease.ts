@@ -1,5 +1,6 @@
 // A pooler lends a backend until it is idle and has said so. So what a transaction leaves there can be put right in the
 // round trip that ends it, before any other client gets the backend.
+import { INSUFFICIENT_PRIVILEGE } from "../../protocol/errors.ts";
 import type { BackendIdentity, ConnectionHandle } from "../connection-handle.ts";
 import { RoundTrip } from "../round-trip.ts";
 import { type Reply, rowsOf, type TextParam } from "../statement.ts";
@@ -17,7 +18,6 @@ interface Note extends BackendIdentity {
 }
 
 const RESTORE_MS = 5000;
-const INSUFFICIENT_PRIVILEGE = "42501";
 /** The server lacks one of the catalogs or functions, or keeps it from this role. */
 const UNAVAILABLE = /^(42501|42P01|42883|0A000)$/;
 

@@ -2,7 +2,7 @@ import type { Context } from "../../core/context.ts";
 import { exactly, rowsWanted, terminalFrame } from "../../core/results.ts";
 import { bindParams, hasNullElements } from "../../db/params.ts";
 import type { Reply, Statement, TransactionScope } from "../../db/statement.ts";
-import { SqlError } from "../../protocol/errors.ts";
+import { ACTIVE_SQL_TRANSACTION, SqlError } from "../../protocol/errors.ts";
 import type { Frame, Location } from "../../protocol/frames.ts";
 import type { SqlInput } from "../../protocol/sql-source.ts";
 import type { Traits } from "../../sql/classify.ts";
@@ -11,8 +11,6 @@ import { type Copying, checkCopy, copyEnds } from "./copy.ts";
 import { withSuggestions } from "./suggestions.ts";
 
 type Input = SqlInput & Pick<Copying, "copy">;
-
-const ACTIVE_SQL_TRANSACTION = "25001";
 
 /** Whether these refuse a transaction block depends on the catalog: a partitioned table, a replication slot. */
 const SOMETIMES_STANDALONE = /^(Reindex|Cluster|\w+Subscription)Stmt$/;

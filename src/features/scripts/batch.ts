@@ -1,4 +1,5 @@
 // Statements as psql runs them: with no transaction but those that the script itself opens.
+
 import type { TransactionStmt } from "libpg-query";
 import { type Context, writePermission } from "../../core/context.ts";
 import { controlResult, exactly, resultFrame, rowsWanted, terminalFrame } from "../../core/results.ts";
@@ -6,6 +7,7 @@ import { runAutocommit } from "../../db/autocommit.ts";
 import type { Connection } from "../../db/connection.ts";
 import type { Reply, Statement, TextParam } from "../../db/statement.ts";
 import type { Boundary } from "../../db/steps.ts";
+import { ACTIVE_SQL_TRANSACTION } from "../../protocol/errors.ts";
 import type { Frame } from "../../protocol/frames.ts";
 import type { Isolation } from "../../protocol/options.ts";
 import { screenedScope } from "../../reach/screen.ts";
@@ -32,7 +34,6 @@ export interface Shared {
 
 const OPENS = /^TRANS_STMT_(BEGIN|START)$/;
 const ENDS = /^TRANS_STMT_(COMMIT|ROLLBACK|PREPARE)$/;
-const NESTED_BEGIN = "25001";
 
 /** Emits a frame for each statement but the last, whose frame comes after the commit. The batch must not be empty. */
 export async function runBatch(batch: StatementBatch, shared: Shared, context: Context): Promise<Frame> {
@@ -146,7 +147,9 @@ class Runner {
     const reply = await this.#send({ sql }, boundaryOf(sql, { control }));
     this.#isImplicit = false;
     if (ENDS.test(kind)) this.shared.settings?.endTransaction(reply.tag !== "ROLLBACK");
-    const notices = wasImplicit ? reply.notices.filter(({ sqlstate }) => sqlstate !== NESTED_BEGIN) : reply.notices;
+    const notices = wasImplicit
+      ? reply.notices.filter(({ sqlstate }) => sqlstate !== ACTIVE_SQL_TRANSACTION)
+      : reply.notices;
     const frame = resultFrame({ ...reply, notices }, this.context);
     if (OPENS.test(kind)) return { ...frame, command_tag: "BEGIN" };
     return /^(COMMIT|ROLLBACK)$/.test(reply.tag) ? { ...frame, command_tag: reply.tag } : frame;

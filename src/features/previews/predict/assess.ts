@@ -4,7 +4,7 @@ import type { Context } from "../../../core/context.ts";
 import type { Session } from "../../../db/session.ts";
 import type { Guard, TransactionScope } from "../../../db/statement.ts";
 import type { Detail, Effect, Warning } from "../../../protocol/effect.ts";
-import { Failure, INSUFFICIENT_PRIVILEGE, SqlError } from "../../../protocol/errors.ts";
+import { Failure, INSUFFICIENT_PRIVILEGE, READ_ONLY_TRANSACTION, SqlError } from "../../../protocol/errors.ts";
 import { Refusal, screenedScope, type Wording } from "../../../reach/screen.ts";
 import type { ChangeLog } from "../changes/change-log.ts";
 import { countRows, type TableDelta } from "../changes/delta.ts";
@@ -76,7 +76,6 @@ export async function assess({ tx }: Catalog, prediction: Prediction, numbers: N
   return { effect, detail, plan: { ...writePlanOf(server, log, prediction.attachments, constraintWarnings), recheck } };
 }
 
-const READ_ONLY = "25006";
 const INVALID_COLUMN_REFERENCE = "42P10";
 
 /**
@@ -92,7 +91,8 @@ export function ofDerivedSql(thrown: unknown): unknown {
   const { sqlstate, message, context } = error.fields;
   const secured = sqlstate === INSUFFICIENT_PRIVILEGE && /row-level security policy for table "(.*)"/.exec(message);
   if (secured) return hiddenRows(secured[1] as string);
-  if (sqlstate === READ_ONLY) return unsupported(`a part of the statement writes, which a preview can't: ${message}`);
+  if (sqlstate === READ_ONLY_TRANSACTION)
+    return unsupported(`a part of the statement writes, which a preview can't: ${message}`);
   // The planner found something against our system columns, as that of a compressed hypertable does.
   if (sqlstate === INVALID_COLUMN_REFERENCE && error.index !== undefined && !error.fields.position && !context) {
     return unsupported(`the table's storage doesn't show row versions, so its rows can't be pinned: ${message}`).with({
