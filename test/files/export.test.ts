@@ -79,6 +79,11 @@ test.each([
   expect(await cli(["--output", format, "--sql", SAMPLE])).toMatchObject({ status: 0, stdout, stderr: "" });
 });
 
+test("a Markdown cell keeps a space at either end, and one that is not ASCII", async () => {
+  const sql = "select ' a' as a, 'b ' as b, 'c d' as c, U&'\\00a0e' as d, 'é' as e";
+  expect((await cli(["--output", "markdown", "--sql", sql])).stdout).toMatch("| &#32;a | b&#32; | c d | &#160;e | é |");
+});
+
 test("JSON Lines hold what to_json gives, past the inline caps", async () => {
   await open().to("a.jsonl", { sql: "table mixed order by n" });
   const expected = await db.value("select string_agg(to_json(m)::text || E'\\n', '' order by n) from mixed m");

@@ -33,6 +33,12 @@ test("a delete with cascades shows a read's pseudonyms, and its undo restores th
   expect(await everything()).toEqual(before);
 });
 
+test("hidden cascades have a ceiling of their own, and passing it names no hidden table", async () => {
+  await db.rows("insert into sessions (user_id, token) select 3, 'SECRET' from generate_series(1, 100010)");
+  expect(await agent.preview("delete from users where id = 3")).toMatchObject({ error_code: "too_many_rows" });
+  expect(await agent.preview("delete from users where id = 4")).toMatchObject({ code: "proposal" });
+});
+
 test("a masked key is a pseudonym in details, receipts, conflicts and the history", async () => {
   const [{ code }, other] = await agent.read("select code from coupons");
   const receipt = await agent.apply(await agent.preview(`update coupons set used = true where code = '${code}'`));

@@ -3,16 +3,13 @@ import { BACKSLASH, QUOTE, SPACE } from "../../db/values/ascii.ts";
 import { JsonBuffer } from "../../db/values/json-buffer.ts";
 import type { Writer } from "../../db/values/scalars.ts";
 import { looksLikeFormula } from "./formulas.ts";
-import { isNumeric, type TableStyle, writeAsItIs } from "./table-sink.ts";
+import { byteTable, isNumeric, type TableStyle, writeAsItIs } from "./table-sink.ts";
 
 const APOSTROPHE = 0x27;
 const DOT = 0x2e;
 const MONEY = 790;
 const INTERVALS = [1186, 1187];
 const UUID = 2950;
-
-const byteTable = (has: (character: string) => boolean): Uint8Array =>
-  Uint8Array.from({ length: 256 }, (_, byte) => Number(has(String.fromCharCode(byte))));
 
 /** A reader may take a semicolon or a tab for the separator. */
 const NEEDS_QUOTES = byteTable((character) => '",;\t\r\n'.includes(character));

@@ -1,6 +1,7 @@
 // A table of GitHub's Markdown, whose every cell renders as its own text.
+import { SPACE } from "../../db/values/ascii.ts";
 import type { Writer } from "../../db/values/scalars.ts";
-import { isNumeric, type TableStyle, writeAsItIs, writeString } from "./table-sink.ts";
+import { byteTable, isNumeric, type TableStyle, writeAsItIs, writeString } from "./table-sink.ts";
 
 /** An underscore between two letters or digits marks nothing. */
 const MARKUP = /[\\|`*[\]<>&~$]|(?<![\p{L}\p{N}])_|_(?![\p{L}\p{N}])/gu;
@@ -12,7 +13,15 @@ const cellOf = (text: string): string =>
     .replace(MARKUP, "\\$&")
     .replace(UNSEEN, (character) => (character === "\n" ? "<br>" : `&#${character.codePointAt(0)};`));
 
-const writeCell: Writer = (out, source, start, end) => writeString(out, cellOf(source.toString("utf8", start, end)));
+/** Spares most values the decoding. */
+const IS_PLAIN = byteTable((character) => character === " " || (character < "\x80" && cellOf(character) === character));
+
+const writeCell: Writer = (out, source, start, end) => {
+  let at = start;
+  while (at < end && IS_PLAIN[source[at] as number]) at++;
+  if (at === end && source[start] !== SPACE && source[end - 1] !== SPACE) out.copy(source, start, end);
+  else writeString(out, cellOf(source.toString("utf8", start, end)));
+};
 
 export const MARKDOWN: TableStyle = {
   borders: ["| ", " | ", " |\n"],

@@ -16,6 +16,10 @@ export interface TableStyle {
   writerFor(type: PgType, column: Column): Writer;
 }
 
+/** For each byte, 1 if `has` is true of it as a Latin-1 character. */
+export const byteTable = (has: (character: string) => boolean): Uint8Array =>
+  Uint8Array.from({ length: 256 }, (_, byte) => Number(has(String.fromCharCode(byte))));
+
 export function writeString(out: JsonBuffer, text: string): void {
   out.length += out.reserve(Buffer.byteLength(text)).write(text, out.length);
 }
