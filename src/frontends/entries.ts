@@ -20,8 +20,9 @@ export class CommandReader {
   ) {}
 
   get fields(): readonly InputField[] {
-    const inputs = Object.entries(this.command.inputs ?? {});
-    this.#fields ??= inputs.flatMap(([name, input]) => fieldsFor(name, input, this.frontEnd));
+    this.#fields ??= Object.entries(this.command.inputs ?? {}).flatMap(([name, input]) =>
+      fieldsFor(name, input, this.frontEnd),
+    );
     return this.#fields;
   }
 
