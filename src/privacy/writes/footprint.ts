@@ -105,6 +105,13 @@ export class Footprint {
     await this.#withoutAddedRules((lasting) => lasting.addCalls(oids, names));
   }
 
+  /** For `fragileNames`, which then gains only what this write's own code uses. No write is followed twice. */
+  async addUnrelated(table: DefinedTable, operation: RowOperation, columns: readonly string[]): Promise<void> {
+    this.#code = undefined;
+    this.#called.clear();
+    await this.#add({ table, operation, given: givenAll(columns) });
+  }
+
   async #withoutAddedRules(work: (lasting: Footprint) => Promise<void>): Promise<void> {
     if (!this.#lasting) return;
     await work(this.#lasting);

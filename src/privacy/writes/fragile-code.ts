@@ -3,6 +3,8 @@
 
 import { Failure } from "../../protocol/errors.ts";
 import { privacyRefused } from "../../protocol/privacy-rules.ts";
+import { loadParser } from "../../sql/parser.ts";
+import { CodeLibrary, isCompiled } from "./code/library.ts";
 import { Footprint } from "./footprint.ts";
 import { type DefinedTable, isAbsentIn, type Surroundings } from "./surroundings.ts";
 
@@ -13,27 +15,40 @@ const WITH_CODE = `select tgrelid::int8 as oid from pg_trigger where not tgisint
 /** Throws if such code uses a relation of one of these names, in any schema. */
 export async function refuseIfCodeUses(names: readonly string[], surroundings: Surroundings): Promise<void> {
   if ((await surroundings.tablesNamed(names)).length === 0) return;
-  const withCode = await surroundings.rows<{ oid: number }>(WITH_CODE);
-  for (const table of await surroundings.tables(withCode.map(({ oid }) => oid))) {
-    const used = await fragileNames(table, surroundings);
-    const name = names.find((each) => used.has(each));
-    if (name) {
-      throw privacyRefused(
-        `a trigger that acts on private values depends on what ${name} is`,
-        "The change needs a connection without privacy rules.",
-      );
-    }
+  const used = await fragileNames(surroundings);
+  const name = names.find((each) => used.has(each));
+  if (name) {
+    throw privacyRefused(
+      `a trigger that acts on private values depends on what ${name} is`,
+      "The change needs a connection without privacy rules.",
+    );
   }
 }
 
-async function fragileNames(table: DefinedTable, surroundings: Surroundings): Promise<ReadonlySet<string>> {
+async function fragileNames(surroundings: Surroundings): Promise<ReadonlySet<string>> {
+  const withCode = await surroundings.rows<{ oid: number }>(WITH_CODE);
+  const tables = await surroundings.tables(withCode.map(({ oid }) => oid));
+  await readAhead(tables, surroundings);
   const footprint = new Footprint(surroundings);
-  if (table.triggers.length + table.rules.length === 0) return footprint.fragileNames;
-  const columns = table.columns.map(({ name }) => name).filter((name) => !isAbsentIn(table, name));
-  for (const operation of ["insert", "update", "delete", "truncate"] as const) {
-    await footprint.addStored(table, operation, /^(insert|update)$/.test(operation) ? columns : []).catch((error) => {
-      if (!(error instanceof Failure && error.code === "privacy_refused")) throw error;
-    });
+  for (const table of tables.filter(({ triggers, rules }) => triggers.length + rules.length > 0)) {
+    const columns = table.columns.map(({ name }) => name).filter((name) => !isAbsentIn(table, name));
+    for (const operation of ["insert", "update", "delete", "truncate"] as const) {
+      await footprint
+        .addUnrelated(table, operation, /^(insert|update)$/.test(operation) ? columns : [])
+        .catch((error) => {
+          if (!(error instanceof Failure && error.code === "privacy_refused")) throw error;
+        });
+    }
   }
   return footprint.fragileNames;
+}
+
+/** Reads what their triggers name, and the tables that their keys lead to, in a few round trips for all. */
+async function readAhead(tables: readonly DefinedTable[], surroundings: Surroundings): Promise<void> {
+  await surroundings.tables(tables.flatMap(({ keys }) => keys.flatMap(({ child, parent }) => [child, parent])));
+  const routines = await surroundings.routines(
+    tables.flatMap(({ triggers }) => triggers.map(({ routine }) => routine)),
+  );
+  const library = new CodeLibrary(surroundings, await loadParser());
+  await library.load(routines.filter((each) => !isCompiled(each)).map((each) => library.bodyOf(each)));
 }

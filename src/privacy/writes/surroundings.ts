@@ -1,5 +1,6 @@
 // What the catalog says of the tables and functions that a write may set in motion.
 
+import { withKeys } from "../../catalog/keys-of.ts";
 import { type CatalogParam, catalogQuery } from "../../catalog/query.ts";
 import { rowsOf, type TextParam, type TransactionScope } from "../../db/statement.ts";
 import type { PrivacyRules } from "../../protocol/privacy-rules.ts";
@@ -7,7 +8,7 @@ import type { RelationPrivacy } from "../relation.ts";
 import type { Cleared } from "../rewriter.ts";
 import type { Level } from "../rules.ts";
 import ROUTINES from "./routines.sql?raw";
-import TABLES from "./tables.sql?raw";
+import tablesSql from "./tables.sql?raw";
 
 /** What writes need of `Privacy`, which in turn asks them. */
 export interface Ruling {
@@ -129,9 +130,14 @@ export const isAbsentIn = (table: DefinedTable, column: string): boolean =>
 /** A read shows which of its values are equal, and which are null. */
 export const hasPseudonyms = (level: Level): boolean => level === "masked" || level === "lookup";
 
+/** The names under which `routines` finds what may run as a value is stored in one of its columns. */
+export const castsTo = ({ columns }: Pick<DefinedTable, "columns">): string[] => columns.map(({ type }) => `::${type}`);
+
 /** For a message. */
 export const spoken = ({ privacy, schema, name }: DefinedTable): string =>
   privacy.isHidden ? "another table" : `${schema}.${name}`;
+
+const TABLES = withKeys(tablesSql);
 
 const INDEXED =
   "select indrelid::int8 as oid, pg_get_indexdef(indexrelid) as definition from pg_index where indexrelid = to_regclass($1)";
@@ -146,8 +152,12 @@ const SCHEMAS = "select unnest(current_schemas(false) || 'pg_temp_1'::name)::tex
 
 export class Surroundings {
   readonly #tables = new Map<number, DefinedTable>();
-  readonly #routines: DefinedRoutine[] = [];
-  readonly #searched = new Set<string>();
+  readonly #tablesByName = new Map<string, Set<number>>();
+  readonly #searchedTables = new Set<string>();
+  /** By the OID or the name that they were looked up by. */
+  readonly #routines = new Map<number | string, DefinedRoutine[]>();
+  /** What the tables read so far may call. It joins the next look-up, or each table would cost a round trip. */
+  readonly #expected = new Set<number | string>();
   #everyPrivate: readonly RelationPrivacy[] | undefined;
   /** The same under the rules that the caller can't leave out, if those are fewer. */
   readonly lasting?: Surroundings;
@@ -179,18 +189,15 @@ export class Surroundings {
 
   /** In every schema, since a function's search path may be any. */
   async tablesNamed(names: readonly string[]): Promise<DefinedTable[]> {
-    const missing = this.#unsearched("table", names);
+    const missing = names.filter((name) => !this.#searchedTables.has(name) && this.#searchedTables.add(name));
     if (missing.length > 0) await this.#loadTables([], missing);
-    return [...this.#tables.values()].filter(({ name }) => names.includes(name));
+    return this.tables([...new Set(names)].flatMap((name) => [...(this.#tablesByName.get(name) ?? [])]));
   }
 
   async routines(oids: readonly number[], names: readonly string[] = []): Promise<DefinedRoutine[]> {
-    const missing = [this.#unsearched("oid", oids.map(String)), this.#unsearched("routine", names)];
-    if (missing.some(({ length }) => length > 0))
-      this.#routines.push(...(await this.rows<DefinedRoutine>(ROUTINES, missing)));
-    return this.#routines.filter(({ oid, calledAs }) =>
-      calledAs === null ? oids.includes(oid) : names.includes(calledAs),
-    );
+    const wanted = [...new Set([...oids, ...names])];
+    if (wanted.some((key) => !this.#routines.has(key))) await this.#loadRoutines([...wanted, ...this.#expected]);
+    return wanted.flatMap((key) => this.#routines.get(key) ?? []);
   }
 
   /** Those of the table's lookup columns whose pseudonyms some masked column shares. */
@@ -229,8 +236,13 @@ export class Surroundings {
     return rowsOf<Row>((await this.tx.send([catalogQuery(sql, params)]))[0]);
   }
 
-  #unsearched(kind: string, names: readonly string[]): string[] {
-    return names.filter((name) => !this.#searched.has(`${kind} ${name}`) && this.#searched.add(`${kind} ${name}`));
+  async #loadRoutines(keys: readonly (number | string)[]): Promise<void> {
+    const missing = keys.filter((key) => !this.#routines.has(key));
+    this.#expected.clear();
+    const params = ["number", "string"].map((type) => missing.filter((key) => typeof key === type));
+    const rows = await this.rows<DefinedRoutine>(ROUTINES, params);
+    for (const key of missing) this.#routines.set(key, []);
+    for (const routine of rows) this.#routines.get(routine.calledAs ?? routine.oid)?.push(routine);
   }
 
   async #loadTables(oids: readonly number[], names: readonly string[]): Promise<void> {
@@ -240,6 +252,12 @@ export class Surroundings {
       this.tx,
       rows.map(({ oid }) => oid),
     );
-    for (const row of rows) this.#tables.set(row.oid, { ...row, privacy: relations.get(row.oid) as RelationPrivacy });
+    for (const row of rows) {
+      const { oid, name, triggers, routines } = row;
+      this.#tables.set(oid, { ...row, privacy: relations.get(oid) as RelationPrivacy });
+      this.#tablesByName.set(name, (this.#tablesByName.get(name) ?? new Set<number>()).add(oid));
+      for (const key of [...triggers.map(({ routine }) => routine), ...routines, ...castsTo(row)])
+        this.#expected.add(key);
+    }
   }
 }

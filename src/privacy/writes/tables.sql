@@ -46,8 +46,7 @@ select c.oid::int8, n.nspname as schema, c.relname as name, c.relkind as kind,
       'parentColumns', array(select attname from unnest(confkey) with ordinality k(number, place)
         join pg_attribute on (attrelid, attnum) = (confrelid, number) order by place),
       'onDelete', confdeltype, 'onUpdate', confupdtype)
-    from pg_constraint
-    where contype = 'f' and conparentid = 0 and (conrelid = any(family || above) or confrelid = any(family || above))
+    from :keys_of(family || above) k where conparentid = 0
   ) as keys,
   array(select jsonb_build_object(
       'name', tgname, 'table', tgrelid::int8, 'routine', tgfoid::int8, 'events', tgtype,
@@ -66,15 +65,18 @@ select c.oid::int8, n.nspname as schema, c.relname as name, c.relkind as kind,
   array(select distinct d.refobjid::int8 from pg_rewrite r
     join pg_depend d on (d.classid, d.objid, d.refclassid) = ('pg_rewrite'::regclass, r.oid, 'pg_class'::regclass)
     where r.ev_class = c.oid and r.ev_type = '1' and d.refobjid <> c.oid) as bases,
-  array(select distinct d.refobjid::int8 from pg_depend d
-    where d.refclassid = 'pg_proc'::regclass and (d.classid, d.objid) in (
+  array(select distinct d.refobjid::int8 from (
       select 'pg_attrdef'::regclass::oid, oid from pg_attrdef where adrelid = any(family)
+      union all select 'pg_constraint'::regclass, oid from pg_constraint where conrelid = any(family)
       union all select 'pg_constraint'::regclass, oid from pg_constraint
-        where conrelid = any(family) or contypid in (select atttypid from pg_attribute where attrelid = c.oid)
+        where contypid = any(array(select atttypid from pg_attribute where attrelid = c.oid and atttypid <> 0))
       union all select 'pg_type'::regclass, atttypid from pg_attribute join pg_type t on t.oid = atttypid
         where attrelid = c.oid and typdefaultbin is not null
       union all select 'pg_class'::regclass, indexrelid from pg_index where indrelid = any(family)
-      union all select 'pg_rewrite'::regclass, oid from pg_rewrite where ev_class = c.oid and ev_type = '1')
+      union all select 'pg_rewrite'::regclass, oid from pg_rewrite where ev_class = c.oid and ev_type = '1'
+    ) part (class, oid),
+      lateral (select refclassid, refobjid from pg_depend where (classid, objid) = (class, part.oid) offset 0) d
+    where d.refclassid = 'pg_proc'::regclass
   ) as routines
 from pg_class c join pg_namespace n on n.oid = c.relnamespace,
   lateral (select array(

@@ -17,7 +17,7 @@ import {
 import { rowSet } from "../queries/row-set.ts";
 import { type Bindings, bound, compare, shown } from "../queries/sql-text.ts";
 import { hiddenRows, raise, raiseForRows, stateChanged } from "../refusals.ts";
-import shapeSql from "../tables/shape.sql?raw";
+import { SHAPE } from "../tables/shape.ts";
 
 const own = (write: (bindings: Bindings) => string): Statement => ({ ...bound(write), own: true });
 
@@ -26,7 +26,7 @@ export function tablesUnchanged({ deltas }: WritePlan): Statement {
   const changed = raise(stateChanged("a table was altered or dropped after the preview: "), "pinned.name");
   return catalogQuery(
     `select ${changed} from unnest($1::oid[], $2::text[], $3::text[]) pinned(oid, shape, name)
-      where pinned.shape is distinct from (select ${shapeSql} from pg_class c where c.oid = pinned.oid)`,
+      where pinned.shape is distinct from (select ${SHAPE} from pg_class c where c.oid = pinned.oid)`,
     [tables.map(({ oid }) => oid), tables.map(({ shape }) => shape), tables.map(shown)],
   );
 }

@@ -1,15 +1,18 @@
+import { withKeys } from "../../../catalog/keys-of.ts";
 import { catalogQuery } from "../../../catalog/query.ts";
 import type { Reply, Statement, TransactionScope } from "../../../db/statement.ts";
 import { portable } from "../../../sql/quote.ts";
 import { defaultTraits } from "./defaults.ts";
 import { describedMembers } from "./members.ts";
 import { Routines } from "./routines.ts";
-import shapeSql from "./shape.sql?raw";
+import { SHAPE } from "./shape.ts";
 import { RELATION_SIZE } from "./size.ts";
 import type { TableInfo } from "./table.ts";
 import tablesSql from "./tables.sql?raw";
 
-const TABLES = tablesSql.replace(":shape", () => shapeSql).replace(":size", () => RELATION_SIZE);
+const TABLES = withKeys(tablesSql)
+  .replace(":shape", () => SHAPE)
+  .replace(":size", () => RELATION_SIZE);
 
 /** `names` are OIDs, or quoted names as a statement would resolve them. */
 export function tablesStatement(names: readonly string[]): Statement {

@@ -9,8 +9,8 @@ select hashtextextended(concat(
   (select relnamespace from pg_class where oid = c.oid), c.relname,
   array(select (attname, atttypid, atttypmod, attgenerated) from pg_attribute
     where attrelid = c.oid and attnum > 0 order by attnum),
-  array(select distinct coalesce(nullif(conparentid, 0), oid) from pg_constraint
-    where contype = 'f' and confrelid = any(array(table family)) order by 1),
+  array(select distinct coalesce(nullif(conparentid, 0), k.oid) from (select array(table family)) whole (oids), lateral :keys_of(oids) k
+    where confrelid = any(oids) order by 1),
   array(select distinct (tgfoid, tgtype, tgenabled) from pg_trigger
     where tgrelid = any(array(table family)) order by 1),
   array(select (oid, ev_enabled) from pg_rewrite where ev_class = c.oid order by 1)

@@ -134,7 +134,7 @@ select c.oid::text, n.nspname::text as schema, c.relname::text as name, c.relkin
     'indexes', array(select coalesce((
         select json_build_object('indexrelid', i.indexrelid, 'parent', inhparent, 'name', i.name, 'valid', i.valid, 'immediate', i.immediate)
         from pg_inherits where inhrelid = i.indexrelid and m.oid <> c.oid), to_json(i))
-      from indexes i where i.rel = m.oid order by i.indexrelid)
+      from (select * from indexes where rel = m.oid offset 0) i order by i.indexrelid)
   )) from pg_class m where m.oid = any(tree.members)) as members,
 
   to_json(array(select json_build_object(
@@ -144,7 +144,7 @@ select c.oid::text, n.nspname::text as schema, c.relname::text as name, c.relkin
       'clears', (select json_agg(name) from names where rel = k.conrelid and to_jsonb(k) -> 'confdelsetcols' @> to_jsonb(num)),
       'matchFull', k.confmatchtype = 'f', 'deferred', k.condeferred,
       'temporal', coalesce(to_jsonb(k) -> 'conperiod' = 'true', false))
-    from pg_constraint k,
+    from :keys_of(tree.relatives) k,
       cast('{"a":"no action","r":"restrict","c":"cascade","n":"set null","d":"set default"}' as json) actions,
       lateral (select json_object_agg(side, json_build_object(
           'oid', s.oid, 'schema', (select nspname from pg_namespace where oid = s.relnamespace), 'name', s.relname,
@@ -157,9 +157,8 @@ select c.oid::text, n.nspname::text as schema, c.relname::text as name, c.relkin
             and not row_security_active(s.oid))) as both
         from (values ('child', k.conrelid, k.conkey), ('parent', k.confrelid, k.confkey)) v(side, relid, nums),
           lateral (select oid, relname, relnamespace, relkind from pg_class where oid = v.relid offset 0) s) sides
-    where k.contype = 'f' and k.conparentid = 0 and (k.conrelid = any(tree.relatives) or k.confrelid = any(tree.relatives))
-      and to_jsonb(k) -> 'conenforced' is distinct from 'false'
-      order by k.oid)) as "foreignKeys",
+    where k.conparentid = 0 and to_jsonb(k) -> 'conenforced' is distinct from 'false'
+    order by k.oid)) as "foreignKeys",
 
   to_json(array(select json_build_object(
       'name', g.tgname, 'member', g.tgrelid, 'before', g.tgtype & 2 <> 0, 'perRow', g.tgtype & 1 <> 0,

@@ -8,7 +8,7 @@ import type { Applied } from "../apply/record.ts";
 import { inSnapshot, type Reading } from "../predict/assess.ts";
 import { shown } from "../queries/sql-text.ts";
 import { stateChanged } from "../refusals.ts";
-import shapeSql from "../tables/shape.sql?raw";
+import { SHAPE } from "../tables/shape.ts";
 import { columnNames } from "../tables/table.ts";
 import type { Undoable } from "./undo.ts";
 
@@ -18,7 +18,7 @@ interface Found {
   readonly columns: readonly string[];
 }
 
-const TABLES = `select c.oid::text, ${shapeSql} as shape,
+const TABLES = `select c.oid::text, ${SHAPE} as shape,
     array(select attname::text from pg_attribute where attrelid = c.oid and attnum > 0 and not attisdropped order by attnum) as columns
   from unnest($1::text[]) with ordinality given(name, n) left join pg_class c on c.oid = to_regclass(given.name) order by n`;
 

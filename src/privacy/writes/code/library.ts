@@ -5,7 +5,7 @@ import { SqlError } from "../../../protocol/errors.ts";
 import { tokensOf } from "../../../sql/lexer.ts";
 import { as, nodesOf, type Parser, textOf } from "../../../sql/parser.ts";
 import { onlyComputes } from "../../routines.ts";
-import type { DefinedRoutine, DefinedTable, Surroundings } from "../surroundings.ts";
+import { castsTo, type DefinedRoutine, type DefinedTable, type Surroundings } from "../surroundings.ts";
 import { plpgsqlSteps } from "./plpgsql.ts";
 import { type CodeStep, NOT_UNDERSTOOD, Unfollowable } from "./steps.ts";
 
@@ -70,7 +70,7 @@ export class CodeLibrary {
   async load(trees: readonly object[], written: readonly DefinedTable[] = []): Promise<void> {
     const names = namesIn(trees);
     const tables = (await this.surroundings.tablesNamed(names.tables)).filter((each) => !this.#tables.has(each));
-    const casts = [...tables, ...written].flatMap(({ columns }) => columns.map(({ type }) => `::${type}`));
+    const casts = [...tables, ...written].flatMap(castsTo);
     const routines = (await this.surroundings.routines([], [...names.routines, ...casts])).filter(
       (each) => !this.#routines.has(each),
     );
