@@ -12,8 +12,9 @@ private (oid, name) as (
     union all
     select inhparent, p.name from pg_inherits where inhrelid = p.oid
     union all
-    select conrelid, copy.attname from pg_constraint, pg_attribute copy
-    where confrelid = p.oid and copy.attrelid = conrelid and copy.attnum = conkey[array_position(confkey, own.attnum)]
+    select conrelid, copy.attname from pg_depend d, pg_constraint k, pg_attribute copy
+    where d.refclassid = '1259' and d.refobjid = p.oid and d.refobjsubid = own.attnum and d.classid = '2606' and k.oid = d.objid
+      and confrelid = p.oid and copy.attrelid = conrelid and copy.attnum = conkey[array_position(confkey, own.attnum)]
   ) heir
 ),
 -- Partitions by a private key.

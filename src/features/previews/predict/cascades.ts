@@ -109,7 +109,8 @@ export async function followCascades(
     if (edges.length === 0) break;
 
     const reads = edges.map((edge) => childrenOf(edge, catalog, ceiling + 1));
-    const rivals = edges.flatMap((edge) => movedOnto(edge, log.deltas));
+    const own = log.deltas.filter(({ cascade }) => !cascade);
+    const rivals = edges.flatMap((edge) => movedOnto(edge, own));
     const changes = reads.flatMap(({ derivation }) => derivation.drafts.flatMap(({ variants }) => variants));
     const statements = [...reads.map(({ statement }) => statement), ...rivals];
     // A child's change is merged with what an earlier statement did to it, and then reaches as far as that did.
