@@ -10,6 +10,7 @@ import { actorOf, note, topicOf } from "./history/note.ts";
 import { hold } from "./hold.ts";
 import { personOf } from "./people.ts";
 import { claimedBy, refuseExpired } from "./proposal.ts";
+import { notAsShown } from "./replacements.ts";
 import { refuseIfKept, type Settling } from "./settle.ts";
 import type { AnyProposal } from "./store/format.ts";
 import { targetOf } from "./target.ts";
@@ -30,6 +31,14 @@ export interface Asked extends Pick<Settling, "fateByRows"> {
   readonly environment?: string;
   /** It needs an approval even if every policy allows it. */
   readonly heldBecause?: string;
+  /** The proposal that the caller named, if the one to apply has replaced it. */
+  readonly inPlaceOf?: AnyProposal;
+}
+
+/** Whether its apply may keep only the effect that it shows. */
+async function isBinding(store: Store, proposal: AnyProposal): Promise<boolean> {
+  const isRehearsed = "steps" in proposal && (proposal.steps[0].rehearsed || proposal.in_batches?.rehearsed);
+  return Boolean(proposal.effect.complete || isRehearsed) || (await standingOf(store, proposal)).given.length > 0;
 }
 
 export async function admit(store: Store, proposal: AnyProposal, context: Context, asked: Asked): Promise<Admission> {
@@ -52,10 +61,13 @@ export async function admit(store: Store, proposal: AnyProposal, context: Contex
     action: proposal.action,
     veil: context.veil,
   };
-  const because = asked.heldBecause;
+  // The caller agreed to another effect, so only a person's approval can release this one.
+  const isUnseen = asked.inPlaceOf !== undefined && (await isBinding(store, asked.inPlaceOf));
+  const because = asked.heldBecause ?? (isUnseen ? standing.hold?.because : undefined);
   const held = (await reasonToHold(proposal.effect, asking)) ?? (because === undefined ? undefined : { because });
   const approvers = held?.approvers ?? asking.approvers;
   const oversight = { ...asking, approvers, approval: approvals.length >= approvers ? asking.approval : undefined };
+  if (isUnseen && !held && !oversight.approval) throw notAsShown(proposal.id);
   if (!held && policies.length > 0) {
     const target = { ...targetOf(destination), ...terms };
     await note(store, actorOf(caller, "apply"), topicOf(proposal), { event: "allowed", target });

@@ -21,6 +21,7 @@ async function progressOf(store: Store, proposal: AnyProposal): Promise<"open" |
   const claim = await store.claims.standing(claimedBy(proposal));
   if (claim) return (await store.has("receipt", claim.receipt)) ? "ended" : "applying";
   if (await store.has("denial", deniedUnder(proposal))) return "ended";
+  if (await store.has("replacement", proposal.id)) return "ended";
   return isExpired(proposal) && !(await hasBegun(store, proposal)) ? "ended" : "open";
 }
 

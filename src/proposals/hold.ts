@@ -16,8 +16,6 @@ export async function hold(
   await store.put("hold", { id, because, terms, approvers, requesters: oversight.requesters });
   await store.create("queued", { id });
   const isReplacement = id !== oversight.proposal;
-  // Nobody should be asked about both.
-  if (isReplacement) await store.remove("queued", oversight.proposal);
   caller.review?.onHeld(id);
   const whose = approvers > 1 ? `the approval of ${approvers} people` : "a person's approval";
   const holder = because === oversight.veil?.probe?.because ? "privacy rules hold" : "the policy holds";

@@ -4,6 +4,7 @@ import { Failure } from "../protocol/errors.ts";
 import { advice, firstOf, flag, sentences } from "../protocol/hint.ts";
 import { parseJson } from "../protocol/json.ts";
 import type { ProposalFrame, Skipped } from "./frames.ts";
+import { latestOf, replacementOf } from "./replacements.ts";
 import { refuseApplied } from "./settle.ts";
 import { isBatched, receiptIdFor } from "./store/batches.ts";
 import { findRecord, noSuchRecord } from "./store/copies.ts";
@@ -39,10 +40,11 @@ export function proposalFrame(proposal: AnyProposal): ProposalFrame {
 
 export const isExpired = ({ expires_at }: AnyProposal): boolean => Date.now() >= Date.parse(expires_at);
 
-/** Some of its batches may have been applied. */
+/** Some of its batches, or of a proposal that it replaces, may have been applied. */
 export async function hasBegun(store: Store, proposal: AnyProposal): Promise<boolean> {
   const receipt = isBatched(proposal) ? await store.get("receipt", receiptIdFor(claimedBy(proposal))) : undefined;
-  return receipt?.proposal === proposal.id;
+  if (!receipt) return false;
+  return receipt.proposal === proposal.id || (await replacementOf(store, receipt.proposal)) === proposal.id;
 }
 
 /** A change in batches that has begun can be finished at any time. */
@@ -69,11 +71,11 @@ export async function loadProposal(store: Store, named: NamedRecord): Promise<An
   throw noSuchRecord(store, "proposal", named.id);
 }
 
-/** A proposal that can still be applied. */
+/** A proposal that can still be applied, itself or through its replacement. */
 export async function openProposal(store: Store, name: string): Promise<AnyProposal> {
   const proposal = await loadProposal(store, recordNamed(name, ["proposal"]));
   await refuseApplied(store, claimedBy(proposal));
   await refuseWithdrawn(store, proposal);
-  await refuseExpired(store, proposal);
+  await refuseExpired(store, await latestOf(store, proposal));
   return proposal;
 }

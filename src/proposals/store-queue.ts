@@ -24,6 +24,7 @@ import { actorOf, note, topicOf } from "./history/note.ts";
 import { mayReach, personOf } from "./people.ts";
 import { claimedBy, loadProposal, openProposal } from "./proposal.ts";
 import type { ApprovalQueue, ShownChange } from "./queue.ts";
+import { refuseReplaced } from "./replacements.ts";
 import { refuseApplied } from "./settle.ts";
 import type { AnyProposal } from "./store/format.ts";
 import { recordNamed } from "./store/names.ts";
@@ -32,6 +33,8 @@ import { forCaller } from "./veil/change.ts";
 import { deniedUnder, refuseWithdrawn } from "./withdrawn.ts";
 
 const COMMIT_PATIENCE_MS = 5000;
+
+const approveInstead = (latest: string): string => `Nothing was approved. Read ${latest}, and approve that.`;
 
 /** The proposals in a store that a policy has held. */
 export class StoreQueue implements ApprovalQueue<ApprovalFrame, "approve"> {
@@ -61,7 +64,7 @@ export class StoreQueue implements ApprovalQueue<ApprovalFrame, "approve"> {
 
   /** `name` may also be the path of a copy. A proposal can be approved before any policy has held it. */
   async get(name: string): Promise<Review> {
-    const proposal = await openProposal(this.store, name);
+    const proposal = await this.#toApprove(name);
     const change = await this.changeOf(proposal);
     // An approver must know of every table that is written, but a form passes through the caller's own client.
     const shown = this.caller.form ? forCaller(change, proposal, this.veil) : change;
@@ -70,7 +73,7 @@ export class StoreQueue implements ApprovalQueue<ApprovalFrame, "approve"> {
 
   async decide({ id: name, terms }: ShownChange, _verdict: "approve", reason?: string): Promise<ApprovalFrame> {
     const { store, caller } = this;
-    const proposal = await openProposal(store, name);
+    const proposal = await this.#toApprove(name);
     const foreign = this.#whyForeign(terms);
     if (foreign) throw forbidden(foreign, { proposal: proposal.id });
     const approval = {
@@ -81,9 +84,17 @@ export class StoreQueue implements ApprovalQueue<ApprovalFrame, "approve"> {
     const standing = await addApproval(store, proposal, { ...approval, approver: personOf(caller), terms });
     const approved = { event: "approved", reason: approval.reason, target: { ...proposal.target, ...terms } } as const;
     await note(store, actorOf(caller, "approve"), topicOf(proposal), approved);
-    // It may have been denied or forgotten meanwhile.
+    // It may have been denied, forgotten or replaced meanwhile.
     await refuseWithdrawn(store, proposal);
+    await refuseReplaced(store, proposal.id, approveInstead);
     return { code: "approval", proposal: proposal.id, ...approval, ...countsOf(standing, terms) };
+  }
+
+  /** An approval never passes to a replacement, whose effect the person has not seen. */
+  async #toApprove(name: string): Promise<AnyProposal> {
+    const proposal = await openProposal(this.store, name);
+    await refuseReplaced(this.store, proposal.id, approveInstead);
+    return proposal;
   }
 
   /** It also takes back an approval that has not been used. */

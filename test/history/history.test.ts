@@ -169,7 +169,7 @@ test("a saved reply stands for its id", async () => {
     code: "receipt",
     detail: { rows: [{ key: { id: 101 }, before: { status: "open" } }] },
   });
-  expect((await shop.undo({ receipt: saved(proposal) })).error).toMatch(/there is no receipt/);
+  expect((await shop.undo({ receipt: saved(proposal) })).error).toContain(`its receipt is ${receipt.receipt}`);
   const other = await shop.preview("delete from orders where id = 102");
   expect((await shop.apply({ proposal: saved(proposal, other) })).error).toMatch(/names 2 proposals/);
 });

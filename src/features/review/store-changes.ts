@@ -7,6 +7,7 @@ import type { ProposedChange } from "../../proposals/change.ts";
 import type { Facts } from "../../proposals/history/entries.ts";
 import { indexedUnder } from "../../proposals/history/entries.ts";
 import { openProposal, skippedFields } from "../../proposals/proposal.ts";
+import { replacementOf } from "../../proposals/replacements.ts";
 import { type RowRange, windowOf } from "../../proposals/review/places.ts";
 import { isBatched } from "../../proposals/store/batches.ts";
 import { kindOfId } from "../../proposals/store/records.ts";
@@ -65,7 +66,9 @@ export class StoreChanges implements ReviewSource {
     if (!visibleTo(this.context)(topic.target)) return undefined;
     const receipt = known.receipt && (await withTotals(store, known.receipt));
     const whole = proposal && (await this.queue.changeOf(proposal));
-    const status = await statusOf(store, known, (whole?.approvals?.length ?? 0) >= (whole?.approvalsNeeded ?? 1));
+    const own = await statusOf(store, known, (whole?.approvals?.length ?? 0) >= (whole?.approvalsNeeded ?? 1));
+    const replacedBy = await replacementOf(store, topic.proposal);
+    const status = replacedBy && (isUndecided(own) || own === "proposed" || own === "expired") ? "replaced" : own;
 
     const current = this.queue.veil;
     const veil = bothVeils((proposal ?? receipt)?.veil, current);
@@ -97,7 +100,8 @@ export class StoreChanges implements ReviewSource {
       reversibility,
       isForgotten: await store.has("erasure", topic.proposal),
       replaces: topic.replaces,
-      replacedBy: latest(({ replaces }) => replaces === topic.proposal),
+      // The history outlasts the link, but can't tell the latest replacement from the loser of a race.
+      replacedBy: replacedBy ?? latest(({ replaces }) => replaces === topic.proposal),
       undoneBy: latest(({ undoes }) => !!undoes && undoes === topic.receipt),
       batches: batching && { size: batching.size, count: batching.numbers.length },
       events: entries

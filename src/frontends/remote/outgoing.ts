@@ -54,5 +54,5 @@ async function inputsToSend({ command, given: values }: Request): Promise<Values
 /** The id in a saved reply or a copy. The server has the record itself. */
 async function idOf(text: string, name: string, { alias }: Input): Promise<string> {
   const { recordNamed } = await import("../../proposals/store/names.ts");
-  return recordNamed(text, alias ? ["receipt", "proposal"] : [name === "receipt" ? name : "proposal"]).id;
+  return recordNamed(text, alias || name === "receipt" ? ["receipt", "proposal"] : ["proposal"]).id;
 }

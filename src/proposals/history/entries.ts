@@ -13,6 +13,7 @@ export type HistoryEvent =
   | "proposed"
   | "allowed"
   | "held"
+  | "replaced"
   | "approved"
   | "declined"
   | "denied"

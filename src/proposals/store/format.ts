@@ -143,6 +143,8 @@ export const SCHEMAS = {
     approvers: count,
     requesters: list(person),
   }),
+  /** An apply of the proposal with this id made the proposal `by`, which has taken its place. */
+  replacement: record({ id: text, by: text }),
   /** The proposal with this id was held, and may still wait. The queue is read from these. */
   queued: record({ id: text }),
   /** For the proposal with this id, under the terms that the approver was shown. Format 1 didn't record them. */

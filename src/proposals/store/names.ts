@@ -24,6 +24,7 @@ export function recordNamed(name: string, kinds: readonly [IdKind, ...IdKind[]])
   const byId = (id: string): NamedRecord => ({ kind: kinds.includes(kindOfId(id)) ? kindOfId(id) : kind, id });
   if (isId(name)) return byId(name);
   if (/^\s*\{/.test(name)) return inReplies(name, kinds, "the reply");
+  refuseMissingFile(name);
   if (!existsSync(name)) return { kind, id: name };
   const text = readRecordFile(kind, name, name);
   const id = idInCopy(text);
@@ -33,6 +34,7 @@ export function recordNamed(name: string, kinds: readonly [IdKind, ...IdKind[]])
 /** The number of a gate's proposal, given as it is or by a saved reply. */
 export function serialNamed(name: string): string {
   const isJson = /^\s*\{/.test(name);
+  if (!isJson) refuseMissingFile(name);
   if (SERIAL.test(name) || !(isJson || existsSync(name))) return name;
   const frames = framesIn(isJson ? name : readRecordFile("reply", name, name)) ?? [];
   const numbers = new Set(frames.map((frame) => String(frame?.proposal)).filter((text) => SERIAL.test(text)));
@@ -41,6 +43,12 @@ export function serialNamed(name: string): string {
     "invalid_request",
     `${isJson ? "the reply" : name} names ${numbers.size} of a gate's proposals, not one`,
   );
+}
+
+/** A name without a folder or an extension is more likely a mistyped id. */
+function refuseMissingFile(name: string): void {
+  if (!/[/\\]|\.[a-z]\w*$/i.test(name) || existsSync(name)) return;
+  throw new Failure("invalid_request", `there is no file ${name}`, { hint: "Check the path, or give an id." });
 }
 
 /** One JSON value, or one on each line, as a pipe writes them. */

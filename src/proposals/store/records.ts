@@ -12,6 +12,7 @@ export const KEPT_MS: Readonly<Record<Kind | "claim", number>> = {
   hold: MAX_TTL_MS,
   queued: MAX_TTL_MS,
   approval: MAX_TTL_MS,
+  replacement: 2 * MAX_TTL_MS,
   denial: 2 * MAX_TTL_MS,
   receipt: RECEIPT_MS,
   erasure: RECEIPT_MS + MAX_TTL_MS,

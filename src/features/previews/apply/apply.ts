@@ -1,11 +1,12 @@
 import type { Context } from "../../../core/context.ts";
 import type { Store } from "../../../core/store.ts";
-import { admit } from "../../../proposals/admission.ts";
+import { type Asked, admit } from "../../../proposals/admission.ts";
 import { type Held, type Oversight, reasonToHold } from "../../../proposals/clearance.ts";
 import { commitOnce, type TakeClaim } from "../../../proposals/commit.ts";
 import { withoutRows } from "../../../proposals/erase.ts";
 import type { ReceiptFrame } from "../../../proposals/frames.ts";
 import { hold } from "../../../proposals/hold.ts";
+import { notAsShown } from "../../../proposals/replacements.ts";
 import type { ProposalRecord } from "../../../proposals/store/format.ts";
 import { newId } from "../../../proposals/store/records.ts";
 import { targetOf } from "../../../proposals/target.ts";
@@ -23,7 +24,7 @@ import { withAttempts } from "./attempts.ts";
 import { fateByRows } from "./fate-by-rows.ts";
 import { listedKeys } from "./record.ts";
 import type { EarlierRun } from "./rehearse.ts";
-import { NOT_APPROVED, notAsShown, replacementFor } from "./replace.ts";
+import { NOT_APPROVED, replacementFor } from "./replace.ts";
 import { type Outcome, type Run, runPlan } from "./run.ts";
 
 /** Ends an apply whose writes are not to be kept as things stand. */
@@ -41,7 +42,7 @@ class NotKept extends Error {
 export async function applyRows(
   store: Store,
   proposal: ProposalRecord,
-  inputs: ApplyInputs,
+  inputs: ApplyInputs & Pick<Asked, "inPlaceOf">,
   context: Context,
 ): Promise<ReceiptFrame> {
   const { session, guard, destination, caller } = context;
@@ -52,9 +53,11 @@ export async function applyRows(
   refuseUnfaithful(proposal, stored);
   // A write that may do more than it shows is tried first, so that a person is asked once, and about all of it.
   const mayDoMore = !stored.rehearsed && !(proposal.effect.complete ?? stored.predictable);
+  // A replacement is offered again only if it still shows what the apply writes.
+  const needsTry = mayDoMore || inputs.inPlaceOf !== undefined;
   // A try would tell whether hidden rows woke a trigger.
   const mayTell = context.veil?.hiddenCascades?.some(({ action }) => action !== "trigger");
-  if (held && !approval && (!mayDoMore || mayTell)) throw await hold(store, caller, proposal.id, admission, held);
+  if (held && !approval && (!needsTry || mayTell)) throw await hold(store, caller, proposal.id, admission, held);
 
   const target = { ...targetOf(destination), ...terms };
   const identify = sameDatabase(proposal, target, "proposal");

@@ -3,17 +3,16 @@
 import type { Context } from "../../../core/context.ts";
 import type { Store } from "../../../core/store.ts";
 import type { Held } from "../../../proposals/clearance.ts";
-import { actorOf } from "../../../proposals/history/note.ts";
+import { actorOf, note, topicOf } from "../../../proposals/history/note.ts";
 import { proposalFrame } from "../../../proposals/proposal.ts";
+import { refuseReplaced } from "../../../proposals/replacements.ts";
 import { saveProposal } from "../../../proposals/save.ts";
 import type { ProposalRecord } from "../../../proposals/store/format.ts";
 import { newId } from "../../../proposals/store/records.ts";
-import type { Failure } from "../../../protocol/errors.ts";
 import { encodeJson } from "../../../protocol/json.ts";
 import { DEFAULT_TTL_MS } from "../../../protocol/limits.ts";
 import { storedSteps } from "../changes/stored-rows.ts";
 import type { Assessment } from "../predict/assess.ts";
-import { stateChanged } from "../refusals.ts";
 import { type EarlierRun, rehearsePlan } from "./rehearse.ts";
 import type { Run } from "./run.ts";
 
@@ -38,12 +37,9 @@ export async function replacementFor(
 
 export const NOT_APPROVED: Held = { because: "the apply wrote other rows or values than were approved" };
 
-export const notAsShown = (replacement: string): Failure =>
-  stateChanged("the apply wrote other rows or values than the proposal showed").with({
-    proposal: replacement,
-    hint: `Nothing was written. The proposal ${replacement} shows what it writes now.`,
-  });
+const applyInstead = (latest: string): string => `Nothing was written. Apply ${latest}.`;
 
+/** Throws, with `replaced_by`, if another apply has replaced `original` first. */
 export async function saveReplacement(
   original: ProposalRecord,
   seen: Assessment,
@@ -51,6 +47,7 @@ export async function saveReplacement(
   { caller }: Context,
   id = newId("proposal"),
 ): Promise<ProposalRecord> {
+  await refuseReplaced(store, original.id, applyInstead);
   const replacement: ProposalRecord = {
     ...original,
     id,
@@ -60,6 +57,16 @@ export async function saveReplacement(
     detail: encodeJson(seen.detail),
     steps: storedSteps(seen.plan),
   };
-  await saveProposal(store, replacement, actorOf(caller, "apply"));
+  const actor = actorOf(caller, "apply");
+  // It is saved first, so that no link leads to a missing proposal.
+  await saveProposal(store, replacement, actor);
+  if (!(await store.create("replacement", { id: original.id, by: id }))) {
+    // The history already names the loser of the race, so it too must lead to the winner.
+    const winner = await store.get("replacement", original.id);
+    if (winner) await store.create("replacement", { id, by: winner.by });
+    await refuseReplaced(store, original.id, applyInstead);
+  }
+  await store.remove("queued", original.id);
+  await note(store, actor, topicOf(original), { event: "replaced", reason: `${id} shows what the apply writes` });
   return replacement;
 }

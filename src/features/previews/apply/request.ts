@@ -7,6 +7,7 @@ import type { ReceiptFrame } from "../../../proposals/frames.ts";
 import { actorOf, noteAndThrow, topicOf } from "../../../proposals/history/note.ts";
 import { admitProposal } from "../../../proposals/own-changes.ts";
 import { loadProposal } from "../../../proposals/proposal.ts";
+import { latestOf } from "../../../proposals/replacements.ts";
 import { settle } from "../../../proposals/settle.ts";
 import { isBatched } from "../../../proposals/store/batches.ts";
 import { removeCopy } from "../../../proposals/store/copies.ts";
@@ -22,7 +23,7 @@ import { fateByRows } from "./fate-by-rows.ts";
 async function applyAny(
   store: Store,
   proposal: AnyProposal,
-  inputs: ApplyInputs,
+  inputs: ApplyInputs & Pick<Asked, "inPlaceOf">,
   context: Context,
 ): Promise<ReceiptFrame> {
   if ((context.privacy || proposal.veil) && !context.veil) {
@@ -58,7 +59,19 @@ export async function apply(inputs: ApplyInputs & Pick<Asked, "heldBecause">, co
     stranger = otherBinding(proposal, destination, "proposal");
     if (stranger) throw stranger;
     if (destination.actions) await admitProposal(store, proposal, destination);
-    const receipt = await applyAny(store, proposal, inputs, context);
+    const sent = proposal;
+    let receipt: ReceiptFrame | undefined;
+    while (!receipt) {
+      const latest: AnyProposal = await latestOf(store, sent);
+      proposal = latest;
+      const inPlaceOf = latest === sent ? undefined : sent;
+      receipt = await applyAny(store, latest, { ...inputs, inPlaceOf }, context).catch(async (error) => {
+        // Of the applies that race to replace a proposal, the losers start over with the winner's.
+        const hasLost = error instanceof Failure && error.fields.replaced_by !== undefined;
+        if (hasLost && (await latestOf(store, latest)) !== latest) return undefined;
+        throw error;
+      });
+    }
     const path = named.copy?.path;
     if (!(receipt.forgotten && path && removeCopy(path, new Set(receipt.forgotten)))) return receipt;
     return { ...receipt, removed_files: [...(receipt.removed_files ?? []), path] };

@@ -2,7 +2,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Context } from "../../../core/context.ts";
 import type { Store } from "../../../core/store.ts";
-import { type Admission, admit } from "../../../proposals/admission.ts";
+import { type Admission, type Asked, admit } from "../../../proposals/admission.ts";
 import { commitOnce } from "../../../proposals/commit.ts";
 import { withoutRows } from "../../../proposals/erase.ts";
 import type { ReceiptFrame, WriteTarget } from "../../../proposals/frames.ts";
@@ -31,7 +31,7 @@ import { RunningReceipt } from "./running-receipt.ts";
 export async function applyInBatches(
   store: Store,
   proposal: BatchedProposal,
-  inputs: ApplyInputs,
+  inputs: ApplyInputs & Pick<Asked, "inPlaceOf">,
   context: Context,
 ): Promise<ReceiptFrame> {
   const admission = await admit(store, proposal, context, { ...inputs, fateByRows });

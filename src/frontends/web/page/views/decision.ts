@@ -35,16 +35,16 @@ function standing(report: ChangeReport): Markup {
     ? "It can now be applied."
     : `It waits for its requester to ${report.agent ? "commit" : "apply"} it.`;
   return {
-    proposed: report.replacedBy
-      ? "Nothing is written. Its apply made another proposal, which is the one to decide."
-      : ["Nobody has asked to apply it, and nothing is written.", expiry],
+    proposed: ["Nobody has asked to apply it, and nothing is written.", expiry],
     held: [html`<strong>${approvalCount(report)}</strong>`, names, ".", expiry],
     approved: [html`<strong>Approved.</strong> Nothing is written yet. ${next}`, expiry],
     partly_applied: "Some of its batches are written.",
     applied: html`<strong>Applied.</strong>`,
     undone: "It was applied, and then undone.",
     denied: html`<strong>Denied.</strong> Nothing was written.`,
-    replaced: "Another proposal was applied in its place.",
+    replaced: report.replacedBy
+      ? "Its apply made another proposal, which has taken its place."
+      : "Another proposal was applied in its place.",
     expired: "It expired, and nothing was written.",
     forgotten: "It can no longer be applied.",
     refused: "It was refused, and nothing was written.",
