@@ -37,7 +37,7 @@ beforeEach(async () => {
 test.each([
   ["a write", PAY, {}],
   ["batches", PAY, { in_batches: 1 }],
-  ["a change set", undefined, { script: `${PAY} where id = 1; ${PAY} where id = 2` }],
+  ["a change set", undefined, { script: `insert into rate values (3, 10); ${PAY}` }],
 ])("the original of %s stands for its replacement, but can't be approved", async (_, sql, rest) => {
   const out = newPath();
   const first = await shop.preview(sql, { ...rest, out });

@@ -12,7 +12,7 @@ import type { SearchInputs } from "./inputs.ts";
 import { firstOfPast, textTest } from "./source.ts";
 
 /** A refused attempt after one of these leaves the change as it was. */
-const LASTING = ["applied", "begun", "denied", "approved", "held"];
+const LASTING = ["applied", "begun", "denied", "approved", "held", "replaced"];
 
 /** Each change's latest entry that the search finds. */
 async function* found(search: SearchInputs, context: Context): AsyncGenerator<HistoryRow> {
