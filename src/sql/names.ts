@@ -1,6 +1,6 @@
 import { unquotedIdent } from "./quote.ts";
 
-interface Reading {
+export interface NameReading {
   readonly schema?: string;
   readonly name: string;
 }
@@ -18,9 +18,9 @@ const folded = (part: string): string =>
  * What `[SCHEMA.]NAME` may mean, the likeliest first: as it is spelled, then as SQL would fold it, and last with its
  * dots and quotes taken as part of a name. So both a name from a listing and one from a query find their table.
  */
-export function readingsOf(text: string): [Reading, ...Reading[]] {
+export function readingsOf(text: string): [NameReading, ...NameReading[]] {
   const [, schema, name = text] = GIVEN_NAME.exec(text) ?? [];
-  const read = (as: (part: string) => string): Reading => ({ schema: schema && as(schema), name: as(name) });
+  const read = (as: (part: string) => string): NameReading => ({ schema: schema && as(schema), name: as(name) });
   const dots = [...text.matchAll(/\./g)];
   return [
     read(unquoted),

@@ -1,4 +1,4 @@
--- A table with its columns, and the columns of each constraint and unique index. $1 is its name, as the user wrote it.
+-- A table with its columns, and the columns of each constraint and unique index. $1 is its qualified name.
 select n.nspname as schema, c.relname as name, c.oid::regclass::text as shown,
   (
     select coalesce(json_agg(json_build_object(

@@ -5,9 +5,8 @@ import type { Context } from "../../core/context.ts";
 import { rowsOf } from "../../db/statement.ts";
 import { Failure, SqlError } from "../../protocol/errors.ts";
 import { advice, flag, sentences } from "../../protocol/hint.ts";
-import { tokensOf } from "../../sql/lexer.ts";
-import { withNearest } from "../inspect/suggest.ts";
-import { unknownRelation } from "../inspect/unknown-name.ts";
+import { qualified } from "../../sql/quote.ts";
+import { relationToWrite } from "../inspect/relation.ts";
 import {
   type FileColumn,
   hasMoneyComma,
@@ -49,7 +48,8 @@ export type LoadedColumn = TableColumn & FileColumn;
 type TableRow = Omit<ImportTable, "columns"> & { readonly columns: readonly (TableColumn & { base: number })[] };
 
 export async function describeTable(name: string, context: Context): Promise<ImportTable> {
-  const [found, money] = await readCatalog(context, [catalogQuery(tableSql, [name]), MONEY_SAMPLE]);
+  const path = qualified(await relationToWrite(name, context));
+  const [found, money] = await readCatalog(context, [catalogQuery(tableSql, [path]), MONEY_SAMPLE]);
   const [row] = rowsOf<TableRow>(found);
   const whole = row && {
     ...row,
@@ -57,13 +57,7 @@ export async function describeTable(name: string, context: Context): Promise<Imp
   };
   const { privacy } = context;
   const table = whole && privacy ? await (await import("./veiled.ts")).visibleTable(whole, privacy, context) : whole;
-  if (!table) {
-    const missing = new SqlError({ sqlstate: "42P01", message: `relation "${name}" does not exist` });
-    const [last, schema] = tokensOf(name)
-      .filter(({ kind }) => kind !== "punctuation")
-      .reverse();
-    throw await withNearest(missing, unknownRelation(last?.text ?? name, schema?.text), context);
-  }
+  if (!table) throw new SqlError({ sqlstate: "42P01", message: `relation "${name}" does not exist` });
   return { ...table, moneyHasComma: hasMoneyComma(money) };
 }
 

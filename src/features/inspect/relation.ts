@@ -1,6 +1,7 @@
 import type { Context } from "../../core/context.ts";
-import { SqlError } from "../../protocol/errors.ts";
-import { readingsOf } from "../../sql/names.ts";
+import { Failure, SqlError } from "../../protocol/errors.ts";
+import { type NameReading, readingsOf } from "../../sql/names.ts";
+import { qualified } from "../../sql/quote.ts";
 import { catalogRows } from "./catalog.ts";
 import { DEFAULT_SCHEMA, type RelationInfo } from "./frames.ts";
 import type { JoinTable } from "./join-paths.ts";
@@ -16,10 +17,34 @@ export async function relationNamed(text: string, schema: string | undefined, co
   const inSchema = given.map((reading) => ({ ...reading, schema: reading.schema ?? schema ?? DEFAULT_SCHEMA }));
   // Our replies leave out a schema that is on the search path, and their names must be found again.
   const readings = schema ? inSchema : [...inSchema, ...given];
-  const [found] = await catalogRows<Relation>(context, { ...QUERIES.resolve, asked: { readings } });
-  if (found?.kind) return found;
-  if (found) throw new SqlError({ sqlstate: "42809", message: `${found.path} is not a table or a view` });
+  const [found] = await relationsAmong(readings, context);
+  if (found) return found;
   const [{ name, schema: meant = schema }] = given;
   const message = `relation "${meant ?? DEFAULT_SCHEMA}.${name}" does not exist`;
   throw await withNearest(new SqlError({ sqlstate: "42P01", message }), unknownRelation(name, meant), context);
+}
+
+/** The same for a write, which takes a name without a schema by the search path alone, and never picks one of two. */
+export async function relationToWrite(text: string, context: Context): Promise<Relation> {
+  const readings = readingsOf(text);
+  const found = await relationsAmong(readings, context);
+  const meanings = [...new Set(found.map(qualified))];
+  if (meanings.length > 1) {
+    throw new Failure("invalid_request", `${text} could mean ${meanings.join(" or ")}`, {
+      hint: `Give one of these, with its double quotes. In a shell, write '${meanings[0]}'.`,
+    });
+  }
+  if (found[0]) return found[0];
+  const [{ name, schema }] = readings;
+  const message = `relation "${schema ? `${schema}.${name}` : name}" does not exist`;
+  throw await withNearest(new SqlError({ sqlstate: "42P01", message }), unknownRelation(name, schema), context);
+}
+
+/** The tables and views that the readings name, the likeliest first. */
+async function relationsAmong(readings: readonly NameReading[], context: Context): Promise<Relation[]> {
+  const found = await catalogRows<Relation>(context, { ...QUERIES.resolve, asked: { readings } });
+  const [first] = found;
+  if (first && !first.kind)
+    throw new SqlError({ sqlstate: "42809", message: `${first.path} is not a table or a view` });
+  return found.filter(({ kind }) => kind);
 }

@@ -1,4 +1,4 @@
--- The first reading of a name that is in pg_class. A reading without a schema goes by the search path.
+-- The readings of a name that are in pg_class, in their order. A reading without a schema goes by the search path.
 -- An index, a sequence or a composite type has no kind, and comes last.
 select
   r.oid::text,
@@ -18,4 +18,3 @@ join class r on r.relname = reading.name
     else r.schema = reading.schema
   end
 order by r.relkind not in ('r', 'p', 'f', 'v', 'm'), reading.ordinality
-limit 1
