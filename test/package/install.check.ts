@@ -1,7 +1,7 @@
 // Installs the package outside the checkout, as its users do.
 import { execFile, spawn } from "node:child_process";
 import { once } from "node:events";
-import { existsSync, mkdtempSync, readdirSync, writeFileSync } from "node:fs";
+import { existsSync, lstatSync, mkdtempSync, readdirSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { createInterface } from "node:readline";
 import { promisify } from "node:util";
@@ -18,6 +18,14 @@ async function tarball() {
     readdirSync(home).find((name) => name.endsWith(".tgz")),
   );
 }
+
+test("the README's global install, from a git URL, is a copy that needs no clone", async () => {
+  const cwd = mkdtempSync(join(home, "global-"));
+  const packed = await run("npm", ["pack", "--silent", `git+file://${resolve(".")}`], { cwd });
+  await run("npm", ["install", "--global", "--prefix", cwd, "--prefer-offline", packed.trim()], { cwd });
+  expect(lstatSync(join(cwd, "lib/node_modules/afpsql")).isDirectory()).toBe(true);
+  expect(await run(join(cwd, "bin/afpsql"), ["--version"], { env: cleanEnv() })).toMatch(/^afpsql \d/);
+}, 300_000);
 
 describe.each([
   ["npm pack", tarball],
