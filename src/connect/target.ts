@@ -49,6 +49,8 @@ export interface Target {
   open(signal?: AbortSignal): Promise<Link>;
   /** As `open`, for a connection that is kept for later commands. Undefined if none can be. */
   borrow?(signal?: AbortSignal): Promise<Link | undefined>;
+  /** Present if afpsql starts the database itself. Starts it, or waits for the start that is under way. */
+  start?(signal: AbortSignal): Promise<void>;
 }
 
 export interface LinkListener {

@@ -1,6 +1,7 @@
-import { resolve } from "node:path";
+import { mkdtempSync } from "node:fs";
+import { join, resolve } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { afpsql } from "../support/afpsql.ts";
+import { afpsql, home } from "../support/afpsql.ts";
 import { freePort } from "../support/cluster.ts";
 import { connect, dsnWith, uniqueName, useDatabase } from "../support/database.ts";
 import { callLine, openMcp, openRaw, withProfiles } from "./support.ts";
@@ -46,9 +47,26 @@ test.each([
   raw.write(callLine(1, "query", '{"sql":"select pg_sleep(600)"}'));
   await expect.poll(sleepers, { timeout: 20_000 }).toBe(1);
   end(raw.child);
+  expect(await raw.next()).toMatchObject({
+    id: 1,
+    error: { code: -32603, message: expect.stringMatching(/cancelled/) },
+  });
   expect(await raw.closed).toEqual([0, null]);
   expect(await sleepers()).toBe(0);
 });
+
+test("a call that is piped in waits for a fresh demo to start, and a slow one is still cut short, once", async () => {
+  const env = { XDG_STATE_HOME: mkdtempSync(join(home, "state-")) };
+  const input = ["select count(*) from orders", "select pg_sleep(600)"]
+    .map((sql, id) => callLine(id, "query", JSON.stringify({ sql })))
+    .join("\n");
+  const { frames, status } = await afpsql(["mcp", "--demo", "--statement-timeout-ms", "0"], { input, env });
+  expect(frames).toMatchObject([
+    { id: 0, result: { content: [{ text: expect.stringContaining('"rows":[[200]]') }] } },
+    { id: 1, error: { code: -32603 } },
+  ]);
+  expect(status).toBe(0);
+}, 60_000);
 
 test("logs go to stderr, so that stdout is only the protocol", async () => {
   const input = '{"jsonrpc":"2.0","id":1,"method":"ping"}';

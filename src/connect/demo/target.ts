@@ -9,10 +9,12 @@ const FORMAT = "v1";
 export function demoTarget(env: NodeJS.ProcessEnv): Target {
   const folder = join(stateFolder(env), "demo", FORMAT);
   const endpoint = { host: folder, database: "postgres", user: "postgres" };
+  const open: Target["open"] = async (signal) => (await import("./link.ts")).openLink(folder, endpoint, signal);
   return {
     transport: "direct",
     endpoint,
     libpqVariables: [],
-    open: async (signal) => (await import("./link.ts")).openLink(folder, endpoint, signal),
+    open,
+    start: async (signal) => (await open(signal)).close(),
   };
 }

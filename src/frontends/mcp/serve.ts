@@ -50,7 +50,9 @@ export async function serveMcp(
   if (shutdown.signal.aborted) return;
 
   const closing = new AbortController();
-  const transport = new ExactStdioTransport(process.stdin, process.stdout);
+  const started = (): Promise<unknown> =>
+    Promise.allSettled(sources.map(({ target }) => target?.start?.(closing.signal)));
+  const transport = new ExactStdioTransport(process.stdin, process.stdout, started);
   const offerDirectCall = (call: DirectCall): void => {
     transport.directCall = call;
   };

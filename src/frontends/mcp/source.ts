@@ -1,3 +1,4 @@
+import type { Target } from "../../connect/target.ts";
 import type { Caller } from "../../core/caller.ts";
 import type { Command } from "../../core/command.ts";
 import type { Call } from "../../core/host.ts";
@@ -43,6 +44,8 @@ export class DataSource {
   rowBytes: number = BRIEF_OPTIONS.inline_max_bytes;
   /** Those that it may offer, its actions among them. */
   tools: readonly Tool[] = TOOLS;
+  /** Known once it is settled. */
+  target: Target | undefined;
   readonly #defaults: Partial<Options>;
   /** For each tool with a probe, whether it succeeded. Absent until the database has answered. */
   readonly #probed = new Map<Tool, boolean>();
@@ -64,6 +67,7 @@ export class DataSource {
       BRIEF_OPTIONS,
     );
     if (this.tools === TOOLS) this.tools = await toolsFor(destination);
+    this.target = destination.target;
     this.rowBytes = options.inline_max_bytes;
     this.#profile = { isReadOnly: profileCeiling === "read", hasPolicy: destination.policy !== undefined };
     if (guard.access === "write") this.writePermission = permission;

@@ -1,6 +1,7 @@
 import type { Readable, Writable } from "node:stream";
 import {
   type CallToolResult,
+  INTERNAL_ERROR,
   INVALID_REQUEST,
   type JSONRPCMessage,
   ProtocolError,
@@ -18,6 +19,16 @@ import { batchIds, ONE_MESSAGE, parseMessage } from "./message.ts";
 
 /** How long requests may still run after the end of input, before they are cancelled. */
 const GRACE_MS = 1000;
+/** The grace begins once the demo has started, which is not waited for longer than this. */
+const START_MS = 30_000;
+
+const CUT_SHORT = {
+  code: INTERNAL_ERROR,
+  message:
+    "the request was cancelled, because the input ended or the server was stopped. Keep stdin open until the reply comes. A write may have been kept: look before you repeat it.",
+};
+/** It lasts until the end, when the SDK answers it. */
+const SUBSCRIPTION = "subscriptions/listen";
 
 /** Answers a call of a tool without the SDK, or returns undefined to leave it to the SDK. */
 export type DirectCall = (params: Fields, signal: AbortSignal) => Promise<CallToolResult> | undefined;
@@ -28,7 +39,10 @@ export class ExactStdioTransport implements Transport {
   /** The SDK's listener; `whenClosed` is ours. */
   onclose?: () => void;
   whenClosed?: (value: unknown) => void;
-  readonly #unanswered = new Set<RequestId | undefined>();
+  /** Each request's method, by its id. */
+  readonly #unanswered = new Map<RequestId | undefined, string>();
+  /** Those that were answered with `CUT_SHORT`, and so must get no other reply. */
+  readonly #cutShort = new Set<RequestId | undefined>();
   directCall: DirectCall | undefined;
   readonly #direct = new Map<RequestId, AbortController>();
   readonly #controllers = new Controllers();
@@ -37,6 +51,8 @@ export class ExactStdioTransport implements Transport {
   constructor(
     readonly input: Readable,
     readonly output: Writable,
+    /** Resolves once the databases that afpsql itself starts are up. */
+    readonly started: () => Promise<unknown>,
   ) {}
 
   async start(): Promise<void> {
@@ -48,14 +64,15 @@ export class ExactStdioTransport implements Transport {
     const end = (): void => {
       lines.endLine();
       this.#hasEnded = true;
-      setTimeout(() => this.close(), GRACE_MS).unref();
-      this.#closeIfDone();
+      if (this.#unanswered.size > 0) this.#closeAfterGrace();
+      else void this.close();
     };
     this.input.on("data", (chunk: Buffer) => lines.push(chunk));
     this.input.on("end", end).on("error", end);
   }
 
   async send(message: JSONRPCMessage): Promise<void> {
+    if (!("method" in message) && this.#cutShort.has(message.id)) return;
     this.output.write(`${JSON.stringify(message)}\n`);
     if (!("method" in message)) this.#unanswered.delete(message.id);
     this.#closeIfDone();
@@ -64,8 +81,20 @@ export class ExactStdioTransport implements Transport {
   async close(): Promise<void> {
     this.input.destroy();
     for (const controller of this.#direct.values()) controller.abort();
+    for (const [id, method] of this.#unanswered) {
+      if (method === SUBSCRIPTION || this.#cutShort.has(id)) continue;
+      this.#cutShort.add(id);
+      this.output.write(`${JSON.stringify({ jsonrpc: "2.0", id, error: CUT_SHORT })}\n`);
+    }
     this.onclose?.();
     this.whenClosed?.(undefined);
+  }
+
+  #closeAfterGrace(): void {
+    const closeIn = (ms: number): void => void setTimeout(() => this.close(), ms).unref();
+    const hasCalls = [...this.#unanswered.values()].some((method) => method !== SUBSCRIPTION);
+    closeIn(hasCalls ? START_MS : GRACE_MS);
+    if (hasCalls) void this.started().then(() => closeIn(GRACE_MS));
   }
 
   #closeIfDone(): void {
@@ -90,7 +119,7 @@ export class ExactStdioTransport implements Transport {
     if ("method" in message) {
       if ("id" in message) {
         if (message.method === "tools/call" && this.#callDirectly(message.id, message.params as Fields)) return;
-        this.#unanswered.add(message.id);
+        this.#unanswered.set(message.id, message.method);
       } else if (message.method === "notifications/cancelled") {
         const id = message.params?.requestId as RequestId;
         this.#direct.get(id)?.abort();
@@ -110,7 +139,7 @@ export class ExactStdioTransport implements Transport {
       return false;
     }
     this.#direct.set(id, controller);
-    this.#unanswered.add(id);
+    this.#unanswered.set(id, "tools/call");
     void reply.then((result) => {
       if (!controller.signal.aborted) void this.send({ result, jsonrpc: "2.0", id });
       this.#direct.delete(id);
