@@ -67,6 +67,18 @@ async function transportOf(flags: ConnectionFlags, merged: ConnectionFlags, env:
   return (await import("./transports/remote.ts")).remoteTransport(merged, env.all);
 }
 
+/** The target, whose failures to connect pass through `explain`. */
+function explaining(target: Target, explain: (failure: Failure) => Failure | Promise<Failure>): Target {
+  const fail = async (error: unknown): Promise<never> => {
+    throw error instanceof Failure && error.code === "connect_failed" ? await explain(error) : error;
+  };
+  return {
+    ...target,
+    open: (signal) => target.open(signal).catch(fail),
+    borrow: async (signal) => target.borrow?.(signal).catch(fail),
+  };
+}
+
 interface FromProfile {
   /** Where a password command runs. */
   readonly folder?: string;
@@ -97,10 +109,14 @@ async function targetsOf(
   };
   const own = await ownKeywords(flags, variables, env);
   const target = await targetOf(own);
+  const withCause = async (failure: Failure): Promise<Failure> =>
+    failure.fields.reason === "password"
+      ? (await import("./borrowed-password.ts")).blamingBorrowedPassword(failure, own, [flags, variables], env)
+      : failure;
   const ownRead = given(flags).some((name) => [...CHOOSING, ...ALTERNATIVES.readDsn].includes(name));
   const readDsn = await secretOf(ownRead ? flags : variables, "readDsn", env.all);
   return {
-    target,
+    target: merged.user ? explaining(target, withCause) : target,
     limits: limitsOf(own),
     readTarget: readDsn ? await targetOf(await ownKeywords({ dsn_secret: readDsn }, {}, env)) : undefined,
   };
@@ -164,15 +180,7 @@ function mentioningUrl(target: Target, env: NodeJS.ProcessEnv): Target {
   const hint = env.DATABASE_URL
     ? advice`DATABASE_URL is set, but is not used unless you add ${flag("dsn_secret_env", "DATABASE_URL")} or run ${commandLine("init")}.`
     : advice`If your project has a DATABASE_URL in a .env file, run ${commandLine("init")}.`;
-  const mention = (error: unknown): never => {
-    const isUnreachable = error instanceof Failure && error.code === "connect_failed";
-    throw isUnreachable ? error.with({ hint: sentences(error.fields.hint, hint) }) : error;
-  };
-  return {
-    ...target,
-    open: (signal) => target.open(signal).catch(mention),
-    borrow: async (signal) => target.borrow?.(signal).catch(mention),
-  };
+  return explaining(target, (failure) => failure.with({ hint: sentences(failure.fields.hint, hint) }));
 }
 
 /** Applies flags, then the profile, then AFPSQL_*, then PG*. It opens no connection. */

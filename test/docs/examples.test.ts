@@ -34,7 +34,9 @@ describe("shell examples", () => {
   let cluster;
   let admin;
   beforeAll(async () => {
-    cluster = await startCluster();
+    // A role that a page makes must log in with its own password, though the owner's URL has one too.
+    const rules = "local all all trust\nhost all postgres all trust\nhost all all all scram-sha-256\n";
+    cluster = await startCluster({ prepare: ({ data }) => writeFileSync(join(data, "pg_hba.conf"), rules) });
     admin = await connect(cluster.dsn);
     await admin.query("create database shop");
     const shop = await connect(dsnWith(cluster.dsn, { pathname: "shop" }));
@@ -60,7 +62,7 @@ describe("shell examples", () => {
         HOME: cwd,
         XDG_CACHE_HOME: join(home, "cache"),
         PATH: [bin, dirname(process.execPath), cluster.bin, process.env.PATH].join(delimiter),
-        AFPSQL_DSN_SECRET: dsnWith(cluster.dsn, { pathname: "page" }),
+        AFPSQL_DSN_SECRET: dsnWith(cluster.dsn, { pathname: "page", password: "the-owners" }),
       });
       const script = blocksOf(page, "sh").join("\n");
       expect(await failureOf("bash", ["--norc", "-exo", "pipefail", "-c", script], { cwd, env })).toBeUndefined();
