@@ -20,5 +20,7 @@ export function answerWithoutTransaction(command: Command, lostBecause: string |
     );
   }
   if (command === rollback) return controlResult("ROLLBACK");
-  throw Object.assign(new Transaction("read"), { lostBecause }).lostError();
+  // The usual hint advises a new begin, which a server refuses.
+  const hint = `${command === commit ? "This commit has ended it. Send" : "Send rollback, then"} the statements together, as one script.`;
+  throw Object.assign(new Transaction("read"), { lostBecause }).lostError().with({ hint });
 }

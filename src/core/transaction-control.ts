@@ -24,8 +24,16 @@ export async function runBegin(
 
 export async function runCommit(_inputs: object, { session, guard }: Context): Promise<Frame> {
   if (!session.transaction) throw noTransaction("commit");
-  await session.commit(session.transaction, guard.statementTimeoutMs, guard.signal);
+  await session.commit(session.transaction, guard.statementTimeoutMs, guard.signal).catch((error) => {
+    throw endedByCommit(error);
+  });
   return controlResult("COMMIT");
+}
+
+/** A commit ends even a lost transaction, so the usual advice to roll back would fail. */
+function endedByCommit(error: unknown): unknown {
+  if (!(error instanceof Failure && error.code === "transaction_lost")) return error;
+  return error.with({ hint: "This commit has ended it. Send begin, then its statements again." });
 }
 
 export async function runRollback(_inputs: object, { session }: Context): Promise<Frame> {

@@ -163,3 +163,22 @@ test("a line that can't be parsed is answered under its id, wherever that stands
   const frame = await pipe.send({ code: "query", params: [{ id: "inner" }, `"\\${HUGE}`], sql: "select $1, $2" });
   expect(frame.error).toContain("limit of 1 MiB");
 });
+
+test("the hint of a commit after a bad line works when it is followed", async () => {
+  const pipe = open();
+  await pipe.send(BEGIN);
+  pipe.write("{");
+  const refused = await pipe.send({ code: "commit" });
+  expect(refused).toMatchObject({ error_code: "transaction_lost", hint: expect.stringContaining("Send begin") });
+  expect(refused.hint).not.toMatch(/rollback/i);
+  const again = [pipe.send(BEGIN), insert(pipe, 1), pipe.send({ code: "commit" })];
+  expect(await outcomes(...again)).toEqual(["result", "result", "result"]);
+  expect(await kept()).toEqual([1]);
+});
+
+test.each([{ code: "query", sql: "select 1" }, { code: "cancel" }])("%j is told that id is required", async (line) => {
+  const pipe = open();
+  pipe.write(line);
+  await pipe.end();
+  expect(pipe.frames[0].error).toBe(`id is required for ${line.code}`);
+});

@@ -73,7 +73,12 @@ export function messageOf({ id, session, ...fields }: Fields, origin: Origin): R
     });
   }
   const needsId = fields.code === "query" || fields.code === "cancel";
-  if (typeof id !== "string" && (needsId || id != null)) throw new Failure("invalid_request", "id: expected a string");
+  if (needsId && id == null) {
+    throw new Failure("invalid_request", `id is required for ${fields.code}`, {
+      hint: fields.code === "query" ? 'Add a string of your choice, such as "id":"1".' : "Give the id of the query.",
+    });
+  }
+  if (typeof id !== "string" && id != null) throw new Failure("invalid_request", "id: expected a string");
   if (typeof session !== "string" && session != null)
     throw new Failure("invalid_request", "session: expected a string");
 
