@@ -74,6 +74,7 @@ interface ResultRowsFrame extends BaseFrame {
 
 export interface ResultEndFrame extends BaseFrame, Completion {
   readonly code: "result_end";
+  readonly hint?: string;
 }
 
 /** Rows that still refer to those that a write would delete, or whose key it would change. */

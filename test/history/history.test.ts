@@ -22,6 +22,27 @@ beforeEach(async () => {
 });
 
 describe("history", () => {
+  test("says when no entry names the table, with the near names that the caller may know", async () => {
+    await shop.db.rows('create table "Invoice" (id int primary key)');
+    await shop.preview('insert into "Invoice" values (1)');
+    await shop.preview("update orders set status = 'paid' where id = 101");
+    const hintOf = async (filter) => (await shop.send({ code: "history", ...filter })).hint;
+    expect(await hintOf({ table: "invoice" })).toContain("Did you mean public.Invoice?");
+    for (const form of ["--stream-rows", "--output=table"]) {
+      const { stdout } = await afpsql(["history", "--table", "ordrs", form, "--dsn-secret", shop.db.dsn]);
+      expect(stdout).toContain("Did you mean public.orders?");
+    }
+    expect(await hintOf({ table: "public.Invoice" })).toBeUndefined();
+    expect(await hintOf({ table: "orders", until: "2001-01-01" })).toBeUndefined();
+
+    for (const table of ["ordrs", "orders"]) {
+      const args = ["history", "--table", table, "--hide-table", "orders", "--dsn-secret", shop.db.dsn];
+      expect((await afpsql(args)).frame.hint).toBe(
+        `No entry of the history names a table ${table}. Check its spelling and case.`,
+      );
+    }
+  });
+
   test("has each step with who, why, where and the SQL, after the records are gone", async () => {
     const sql = "update orders set status = $1 where id = 101";
     const proposal = await shop.preview(sql, { params: ["paid"], intent: "Ticket 12" });

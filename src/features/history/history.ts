@@ -14,6 +14,7 @@ import { HISTORY_COLUMNS } from "./columns.ts";
 import { isOnOffer, momentOf, tableTest, visibleTo, wantedKey } from "./filters.ts";
 import type { HistoryInputs } from "./inputs.ts";
 import { resultOf } from "./rows.ts";
+import { unknownTableHint } from "./unknown-table.ts";
 import { isFoundBy, isOfHiddenTable, refuseRealKey, shownTables, veiledEntry } from "./veiled.ts";
 
 const WHEN_CUT = sentences(
@@ -28,7 +29,9 @@ const BRIEF_LENGTH = 500;
 export async function searchHistory(inputs: HistoryInputs, context: Context): Promise<ResultFrame | ResultEndFrame> {
   const { brief, inline_max_bytes, stream_rows } = context.options;
   const maxLength = stream_rows ? Infinity : brief ? BRIEF_LENGTH : inline_max_bytes / 8;
-  return resultOf(HISTORY_COLUMNS, await findEntries(inputs, context, maxLength), context, WHEN_CUT);
+  const frame = await resultOf(HISTORY_COLUMNS, await findEntries(inputs, context, maxLength), context, WHEN_CUT);
+  if (inputs.table === undefined || frame.trace?.row_count !== 0 || frame.hint) return frame;
+  return { ...frame, hint: await unknownTableHint(inputs.table, (filter) => findEntries(filter, context)) };
 }
 
 /** Those that the caller may see, as `historyRows` gives them. */
