@@ -115,3 +115,17 @@ test("afpsql-readonly shows no file that may hold secrets", async () => {
     expect(frame.error).toContain("afpsql-readonly reads");
   }
 });
+
+test.each([
+  ["query", { sql: "select * from product p join v on v.price = p.price" }],
+  ["preview", { sql: "update product p set note = 'x' from v where v.price = p.price" }],
+  [
+    "preview",
+    { sql_file: [{ path: "a.sql", text: "update product p set price = v.price from v where v.sku = p.sku" }] },
+  ],
+])("%s %j is told that an input's columns are text, and how to type them", async (command, statement) => {
+  const file = tempFile("v.csv", "sku,price\n007,1\n");
+  const { hint } = await run(command, { ...statement, input: [`v=${file}`] });
+  expect(hint).toContain("are text unless it gives their types, as in v(sku text, price int)=…");
+  expect((await run(command, { ...statement, input: [`v(sku text, price int)=${file}`] })).code).not.toMatch(/error/);
+});

@@ -12,6 +12,7 @@ import type { InputFiles } from "../inputs.ts";
 import { type Attach, attachInputs } from "./attach.ts";
 import { readDeclaration } from "./declaration.ts";
 import { type InputTable, readInput } from "./read-input.ts";
+import { withTextHint } from "./text-hint.ts";
 
 export type FileInputs = SqlInputs & InputFiles;
 
@@ -39,8 +40,10 @@ export async function runWithFiles<Given extends FileInputs, Reply extends Frame
       hint: `Use it as a table, without a schema: from ${unread.name}.`,
     });
   }
+  const run: typeof execute = (...given) =>
+    execute(...given).catch((error) => Promise.reject(withTextHint(error, tables, context.caller.spelling)));
   if (file && takesSeveral) {
-    const reply = await execute({ ...inputs, attach: (statement) => attachInputs(statement, tables) }, context);
+    const reply = await run({ ...inputs, attach: (statement) => attachInputs(statement, tables) }, context);
     return withSkippedLines(reply, tables, context);
   }
 
@@ -52,7 +55,7 @@ export async function runWithFiles<Given extends FileInputs, Reply extends Frame
   }
   try {
     const given = { ...inputs, sql: statement.sql, sql_file: undefined, params: statement.params };
-    return withSkippedLines(await execute(given, context), tables, context);
+    return withSkippedLines(await run(given, context), tables, context);
   } catch (error) {
     throw file ? faultIn(file.path, piece, statement.asTyped(error)) : statement.asTyped(error);
   }
