@@ -11,6 +11,7 @@ import { badSetting } from "./failures.ts";
 import { homeFolder } from "./files.ts";
 import { flagSchemas } from "./flags-schema.ts";
 import { demandsTls } from "./libpq/security.ts";
+import { NAMING_OUR_KEYS } from "./misnamed.ts";
 import { roleSchema, settingsSchema } from "./profile-settings.ts";
 import { profilesPath } from "./profiles-path.ts";
 import { readSecretFile } from "./secret-file.ts";
@@ -24,27 +25,30 @@ const duration = z.int().min(0).max(MAX_SETTING);
 
 /** Strict, so that a misspelt rule is an error and not a rule that is missing. */
 const profileSchema = z
-  .strictObject({
-    ...flagSchemas,
-    max_permission: z.enum(["read", "write"]),
-    policy: z.string().min(1),
-    environment: z.string().min(1),
-    trusted_functions: z.array(z.string().regex(/^[^()]+$/, "write a function as [SCHEMA.]NAME, without arguments")),
-    role: roleSchema,
-    settings: settingsSchema,
-    may_switch_to: z.array(z.string()),
-    lookup_columns: z.array(z.string()),
-    limits: z
-      .strictObject({
-        inline_max_rows: count,
-        inline_max_bytes: count,
-        batch_rows: count,
-        batch_bytes: count,
-        statement_timeout_ms: duration,
-        lock_timeout_ms: duration,
-      })
-      .partial(),
-  })
+  .strictObject(
+    {
+      ...flagSchemas,
+      max_permission: z.enum(["read", "write"]),
+      policy: z.string().min(1),
+      environment: z.string().min(1),
+      trusted_functions: z.array(z.string().regex(/^[^()]+$/, "write a function as [SCHEMA.]NAME, without arguments")),
+      role: roleSchema,
+      settings: settingsSchema,
+      may_switch_to: z.array(z.string()),
+      lookup_columns: z.array(z.string()),
+      limits: z
+        .strictObject({
+          inline_max_rows: count,
+          inline_max_bytes: count,
+          batch_rows: count,
+          batch_bytes: count,
+          statement_timeout_ms: duration,
+          lock_timeout_ms: duration,
+        })
+        .partial(),
+    },
+    NAMING_OUR_KEYS,
+  )
   .omit({ profile: true, demo: true })
   .partial();
 

@@ -2,7 +2,7 @@ import type { Destination } from "../connect/target.ts";
 import type { Session } from "../db/session.ts";
 import type { Privacy } from "../privacy/privacy.ts";
 import { Failure } from "../protocol/errors.ts";
-import { advice, commandLine, firstOf } from "../protocol/hint.ts";
+import { advice, commandLine, firstOf, flag } from "../protocol/hint.ts";
 import { type Access, isWritePermission, type Permission, permissionFor } from "../protocol/options.ts";
 import { privacyRefused } from "../protocol/privacy-rules.ts";
 import { type Command, wordsOf } from "./command.ts";
@@ -47,7 +47,7 @@ export function accessOf(
   }
   if (permission !== permissionFor(transport, access)) {
     throw new Failure("invalid_request", `the permission "${permission}" does not match the ${transport} transport`, {
-      hint: `Use the permission "${permissionFor(transport, access)}".`,
+      hint: advice`Use ${flag("permission", permissionFor(transport, access))}.`,
     });
   }
   if (access === "write" && destination.policy && command?.permission && !command.underPolicy) {

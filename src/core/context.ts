@@ -6,6 +6,7 @@ import type { Emit } from "../output/emitter.ts";
 import type { Log } from "../output/log.ts";
 import type { Privacy } from "../privacy/privacy.ts";
 import { Failure } from "../protocol/errors.ts";
+import { advice, flag } from "../protocol/hint.ts";
 import { type Access, type Options, type Permission, permissionFor } from "../protocol/options.ts";
 import type { Outlet } from "./outlet.ts";
 import type { Origin } from "./request.ts";
@@ -56,6 +57,6 @@ export function requireWrite(context: Context, what: string): void {
   throw new Failure("invalid_request", `${what} needs a write permission`, {
     hint: isBarred
       ? `This connection is limited to reading. ${READ_ONLY_HINT}`
-      : `Use the permission "${writePermission(context)}".`,
+      : advice`Add ${flag("permission", writePermission(context))}.`,
   });
 }

@@ -28,6 +28,7 @@ export class Failure extends Error {
 export const PROTOCOL_VIOLATION = "08P01";
 export const ACTIVE_SQL_TRANSACTION = "25001";
 export const READ_ONLY_TRANSACTION = "25006";
+export const SYNTAX_ERROR = "42601";
 export const INSUFFICIENT_PRIVILEGE = "42501";
 
 /** The read guard or the server stopped a write under a read permission. */

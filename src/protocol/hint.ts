@@ -56,8 +56,11 @@ export const COMMAND_LINE: Spelling = {
   hasShell: true,
 };
 
-/** The library takes every flag as a field of the same name. */
-export const BY_FIELD: Spelling = { flag: (name) => name, hasShell: true };
+/** The library takes every flag as a field of the same name. A permission's value is the whole point of its hint. */
+export const BY_FIELD: Spelling = {
+  flag: (name, value) => (name === "permission" && value ? `${name}: "${value}"` : name),
+  hasShell: true,
+};
 
 /** The text for a frame's `hint`. */
 export function spell(hint: Hint | undefined, spelling = COMMAND_LINE): string | undefined {

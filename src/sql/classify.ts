@@ -1,4 +1,4 @@
-import type { Node, TransactionStmt } from "libpg-query";
+import type { Node, RawStmt, TransactionStmt } from "libpg-query";
 import { Failure } from "../protocol/errors.ts";
 import { advice, flag, sentences, shellOnly } from "../protocol/hint.ts";
 import { MAX_STATEMENT_BYTES, tooLarge } from "../protocol/limits.ts";
@@ -56,7 +56,13 @@ export async function classify(sql: string): Promise<Traits> {
 
 export async function parseOne(sql: string): Promise<Node> {
   checkText(sql);
-  const statements = (await loadParser()).parse(sql);
+  const parser = await loadParser();
+  let statements: RawStmt[];
+  try {
+    statements = parser.parse(sql);
+  } catch (error) {
+    throw (await import("./foreign-syntax.ts")).withSyntaxHint(error, sql);
+  }
   const [first] = statements;
   if (!first?.stmt) throw new Failure("invalid_request", "the SQL holds no statement");
   if (statements.length > 1) {

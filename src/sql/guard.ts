@@ -1,6 +1,7 @@
 // The first layer of the read guard: what may not even be sent under a read permission.
 import type { CopyStmt, ExplainStmt, Node } from "libpg-query";
 import { Failure } from "../protocol/errors.ts";
+import { advice, flag } from "../protocol/hint.ts";
 import { whyUnsafe } from "./builtins.ts";
 import { callsIn, type FunctionCall, settingOf } from "./calls.ts";
 import { as, kindOf, type NodeKind, nodesOf, textOf } from "./parser.ts";
@@ -50,7 +51,7 @@ export function callRefusal(calls: readonly FunctionCall[]): string | undefined 
 
 export function writeRefused(reason: string, writePermission: string): Failure {
   return new Failure("write_refused", `refused under a read permission: ${reason}`, {
-    hint: `If that is intended, use the permission "${writePermission}".`,
+    hint: advice`If that is intended, add ${flag("permission", writePermission)}.`,
   });
 }
 

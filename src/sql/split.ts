@@ -173,13 +173,16 @@ function placeFinder(text: string): (offset: number) => Place {
   };
 }
 
+export const COPY_INSTEAD = "Use COPY with STDIN or STDOUT.";
+export const INSPECT_INSTEAD = "`afpsql inspect` replaces the \\d commands.";
+
 function metaCommand(text: string, offset: number, line: number): Failure {
   const name = /^\\(\w*|\S?)/.exec(text.slice(offset, offset + 32))?.[0];
   return new Failure("invalid_request", `line ${line}: ${name} is a psql meta-command, not SQL`, {
     line,
     hint:
       name === "\\copy"
-        ? sentences("Use COPY with STDIN or STDOUT.", shellOnly("In --mode psql, \\copy works between statements."))
-        : "Remove it, or run the file with psql. `afpsql inspect` replaces the \\d commands.",
+        ? sentences(COPY_INSTEAD, shellOnly("In --mode psql, \\copy works between statements."))
+        : `Remove it, or run the file with psql. ${INSPECT_INSTEAD}`,
   });
 }

@@ -257,7 +257,7 @@ describe("bad usage", () => {
 
   test("a permission of another family names the right one", async () => {
     const { frame } = await run("select 1", "--permission", "ssh-write");
-    expect(frame).toMatchObject({ error_code: "invalid_request", hint: 'Use the permission "write".' });
+    expect(frame).toMatchObject({ error_code: "invalid_request", hint: "Use --permission write." });
   });
 
   test.each([

@@ -1,4 +1,5 @@
 import { type Context, requireWrite, writePermission } from "../../core/context.ts";
+import { advice, flag, sentences, spell } from "../../protocol/hint.ts";
 import { ident, literal } from "../../sql/quote.ts";
 import { refuseBadRows } from "./bad-rows.ts";
 import { type FileLayout, findLayout } from "./csv/layout.ts";
@@ -69,8 +70,11 @@ async function checkValues(
     return [...missing, ...(await checkTypes(rows, most))];
   });
   const { ceiling, policy } = context.destination;
-  const hint = `Keys and other constraints were not checked. With the permission "${writePermission(context)}", a dry run loads the rows and rolls back.`;
-  return { ...counts, hint: ceiling === "read" || policy ? undefined : hint };
+  const hint = sentences(
+    "Keys and other constraints were not checked.",
+    advice`With ${flag("permission", writePermission(context))}, a dry run loads the rows and rolls back.`,
+  );
+  return { ...counts, hint: ceiling === "read" || policy ? undefined : spell(hint, context.caller.spelling) };
 }
 
 /** Moving a sequence can't be rolled back, and takes a privilege of its own, so that is left to the user. */

@@ -14,6 +14,7 @@ const BUNDLE_WORDS = {
   cli: [
     "--server",
     "--help",
+    "help",
     "--input",
     ...new Set([...SUBCOMMANDS.map(firstWordOf), "psql"]),
     ...MODES.map(({ name }) => flagOf(name)),

@@ -29,8 +29,11 @@ async function runCommand(args: readonly string[], cli: Cli): Promise<void> {
     if (!(error instanceof CommanderError)) throw error;
     // Commander also throws after it has printed help or the version.
     if (error.exitCode === 0) return;
+    const [{ askingForHelp, explainSlip }, whole] = [await import("./slips.ts"), await wholeProgram(cli)];
+    const forHelp = askingForHelp(whole, args);
+    if (forHelp) return runCommand(forHelp, cli);
     await cli.useFormat(program.opts().output);
-    throw (await import("./slips.ts")).explainSlip(await wholeProgram(cli), args, error.code) ?? usageError(error);
+    throw explainSlip(whole, args, error.code) ?? usageError(error);
   }
 }
 

@@ -1,6 +1,8 @@
-// The right command for the mistakes that people and models often make. No argument is repeated: it may be a secret.
+// The right command for the mistakes that people and models often make. Only plain words are repeated, never a secret.
 import type { Command as Program } from "commander";
 import { nearest } from "../../catalog/nearest.ts";
+import { flagMeantBy } from "../../connect/misnamed.ts";
+import { connectionFlag } from "../../protocol/connection-flags.ts";
 import { Failure } from "../../protocol/errors.ts";
 import { operandsOf } from "./argv.ts";
 
@@ -32,6 +34,8 @@ const DONE_BY_FLAGS = new Map([
 const LOOKS_LIKE_SQL =
   /^\s*(\(|--|\/\*|(select|with|insert|update|delete|merge|table|values|show|explain|create|alter|drop)\b)|\S\s+\S/i;
 
+const PLAIN_ARGUMENT = /^(?!\w*(?:pass|pwd|secret|token|key))\w{1,40}=[\w.-]{1,20}$/i;
+
 const slip = (message: string, hint: string): Failure => new Failure("invalid_request", message, { hint });
 
 const pathOf = (command: Program): string =>
@@ -40,19 +44,35 @@ const everyCommand = (command: Program): Program[] => command.commands.flatMap((
 
 /** `code` is commander's for the error. Undefined if its own words say enough. */
 export function explainSlip(program: Program, args: readonly string[], code: string): Failure | undefined {
-  const { command, operands } = operandsOf(program, args);
-  if (code === "commander.unknownOption") {
-    const typed = args
-      .map((arg) => /^(--[a-z]+(?==|$)|-[a-zA-Z])/.exec(arg)?.[0] ?? "")
-      .find((name) => name in PSQL_FLAGS);
-    return typed
-      ? slip(`unknown option '${typed}'`, `Use afpsql ${PSQL_FLAGS[typed]}. For psql's own flags, add --mode psql.`)
-      : undefined;
-  }
+  const { command, operands, flags } = operandsOf(program, args);
+  if (code === "commander.unknownOption") return unknownOption(flags, args);
   if (code === "commander.help") return slip("a subcommand is missing", oneOf(command));
   if (code !== "commander.excessArguments" && code !== "commander.unknownCommand") return undefined;
   const stray = operands[command.registeredArguments.length] ?? "";
   return strayArgument(command, stray, args, program);
+}
+
+const takesArguments = (command: Program): boolean => command.options.some(({ long }) => long === "--arg");
+
+function unknownOption(flags: readonly string[], args: readonly string[]): Failure | undefined {
+  const typed = args
+    .map((arg) => /^(--[a-z]+(?==|$)|-[a-zA-Z])/.exec(arg)?.[0] ?? "")
+    .find((name) => name in PSQL_FLAGS);
+  if (typed)
+    return slip(`unknown option '${typed}'`, `Use afpsql ${PSQL_FLAGS[typed]}. For psql's own flags, add --mode psql.`);
+  for (const flag of flags) {
+    const meant = flagMeantBy(flag.slice(2).replaceAll("-", "_"));
+    if (meant) return slip(`unknown option '${flag}'`, `Use ${connectionFlag(meant)}.`);
+  }
+  return undefined;
+}
+
+/** `help preview` and `gate help` as they are written here, with `--help`. Undefined for other arguments. */
+export function askingForHelp(program: Program, args: readonly string[]): string[] | undefined {
+  const { command, words, operands, flags } = operandsOf(program, args);
+  const isAsked =
+    operands[0] === "help" && command.commands.length > 0 && !flags.some((flag) => flag.startsWith("--sql"));
+  return isAsked ? [...words, ...operands.slice(1), "--help"] : undefined;
 }
 
 function strayArgument(
@@ -73,6 +93,10 @@ function strayArgument(
       "the SQL must be one argument",
       `Quote it: ${path} ${args.includes("--sql") ? "--sql " : ""}'select 1'`,
     );
+  }
+  if (takesArguments(command)) {
+    const example = PLAIN_ARGUMENT.test(stray) ? stray : "NAME=VALUE";
+    return slip("a value was given without its flag", `Put --arg before each: ${path} ACTION --arg ${example}`);
   }
   if (/^\w[\w+]*:\/\/|^(host|dbname|user)=/.test(stray)) {
     return slip(

@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { flagSchemas } from "../../connect/flags-schema.ts";
+import { NAMING_OUR_KEYS } from "../../connect/misnamed.ts";
 import type { ConnectionFlags } from "../../protocol/connection-flags.ts";
 import { OPTIONS_SHAPE } from "../fields.ts";
 import { remoteFor } from "../remote/remote.ts";
@@ -10,7 +11,7 @@ import { commandMethods, transaction } from "./methods.ts";
 import type { Database, Settings } from "./types.ts";
 
 // Callers in plain JavaScript have no compiler, so everything that they pass is checked.
-const flags = z.strictObject({ ...flagSchemas, server: z.string(), token: z.string() }).partial();
+const flags = z.strictObject({ ...flagSchemas, server: z.string(), token: z.string() }, NAMING_OUR_KEYS).partial();
 const settings = z.strictObject(OPTIONS_SHAPE).omit({ stream_rows: true });
 
 /**

@@ -12,6 +12,7 @@ import { openStore } from "../../proposals/store/open.ts";
 import type { ConnectionFlags } from "../../protocol/connection-flags.ts";
 import { errorFrame, Failure } from "../../protocol/errors.ts";
 import type { Frame } from "../../protocol/frames.ts";
+import { advice, flag } from "../../protocol/hint.ts";
 import { isWritePermission } from "../../protocol/options.ts";
 import { checkPolicies } from "../mcp/policies.ts";
 import type { OperatorSettings } from "../mcp/source.ts";
@@ -57,7 +58,9 @@ export async function serveHttp(settings: ServeSettings, host: ServerProcess): P
   http.maxConnections = MAX_CONNECTIONS;
   host.shutdown.patienceMs += DRAIN_MS;
   await once(http.listen(address.port, address.hostname.replace(/[[\]]/g, "")), "listening").catch((error) => {
-    throw new Failure("invalid_request", `cannot listen on ${flags.listen}: ${error.code}`);
+    throw new Failure("invalid_request", `cannot listen on ${flags.listen}: ${error.code}`, {
+      hint: advice`Choose another address with ${flag("listen", "HOST:PORT")}. The port 0 takes any that is free.`,
+    });
   });
   const { port } = http.address() as AddressInfo;
   const listening = `http://${address.hostname}:${port}`;

@@ -57,7 +57,7 @@ const mayComeFromReading = (error: Failure | SqlError): boolean =>
 function withRehearsalHint(error: Failure | SqlError, context: Context): Failure | SqlError {
   if (error instanceof SqlError) return error;
   const hint: Hint = firstOf(
-    advice`To preview it from a run that is rolled back, add ${flag("rehearse")} and the permission "${writePermission(context)}".`,
+    advice`To preview it from a run that is rolled back, add ${flag("rehearse")} and ${flag("permission", writePermission(context))}.`,
     "It can be previewed only by a rehearsal, which needs the operator's write permission.",
   );
   return error.with({ rehearsable: true, hint: sentences("Nothing was written.", hint) });
