@@ -49,7 +49,8 @@ test.each([
   expect(screen).not.toContain("[y/N]");
   expect(await held({ proposal: out })).toMatchObject({ proposal });
   expect(await pending()).toEqual([proposal]);
-  const { history } = await shop.send({ code: "show", proposal: first.proposal });
+  const { history, ...shown } = await shop.send({ code: "show", proposal: first.proposal });
+  expect(shown).toMatchObject({ status: "replaced", replaced_by: proposal });
   expect(history.at(-1)).toMatchObject({ event: "replaced", reason: expect.stringContaining(proposal) });
 
   await atTerminal(["approve", proposal, "--reason", "seen"], ["y"]);

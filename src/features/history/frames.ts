@@ -46,6 +46,8 @@ export interface ShownFrame
   readonly params?: readonly (string | null)[];
   /** Why a policy holds it. */
   readonly because?: string;
+  /** The proposal that now stands for it. */
+  readonly replaced_by?: string;
   readonly denied_by?: string;
   readonly forgotten?: true;
   /** Oldest first. */

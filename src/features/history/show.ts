@@ -6,6 +6,7 @@ import { countedIn, joined, neededIn, standingOf, termsShown } from "../../propo
 import { joinedSql } from "../../proposals/history/note.ts";
 import { requireOwnChange } from "../../proposals/own-changes.ts";
 import { claimedBy, isExpired, proposalFrame, skippedFields } from "../../proposals/proposal.ts";
+import { replacementOf } from "../../proposals/replacements.ts";
 import { noSuchRecord } from "../../proposals/store/copies.ts";
 import { recordNamed } from "../../proposals/store/names.ts";
 import { statementsIn } from "../../proposals/store/records.ts";
@@ -65,6 +66,7 @@ export async function showRecord(inputs: RecordInputs, context: Context): Promis
     sql,
     params: params?.length ? params : undefined,
     replaces: topic.replaces,
+    replaced_by: await replacementOf(store, topic.proposal),
     undoes: topic.undoes,
     because: entries.findLast(({ event }) => event === "held")?.reason,
     approved_by: approval?.approved_by,
@@ -122,6 +124,7 @@ export async function statusOf(
   if (isDenied) return "denied";
   if (entries.length > 0 && !proposal && !entries.some(({ event }) => event === "proposed")) return "refused";
   if (entries[0]?.forgotten || (await store.has("erasure", topic.proposal))) return "forgotten";
+  if (await store.has("replacement", topic.proposal)) return "replaced";
   if (!proposal || isExpired(proposal)) return "expired";
   if (isApproved) return "approved";
   return (await store.has("hold", proposal.id)) ? "held" : "proposed";

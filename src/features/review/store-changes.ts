@@ -66,9 +66,8 @@ export class StoreChanges implements ReviewSource {
     if (!visibleTo(this.context)(topic.target)) return undefined;
     const receipt = known.receipt && (await withTotals(store, known.receipt));
     const whole = proposal && (await this.queue.changeOf(proposal));
-    const own = await statusOf(store, known, (whole?.approvals?.length ?? 0) >= (whole?.approvalsNeeded ?? 1));
+    const status = await statusOf(store, known, (whole?.approvals?.length ?? 0) >= (whole?.approvalsNeeded ?? 1));
     const replacedBy = await replacementOf(store, topic.proposal);
-    const status = replacedBy && (isUndecided(own) || own === "proposed" || own === "expired") ? "replaced" : own;
 
     const current = this.queue.veil;
     const veil = bothVeils((proposal ?? receipt)?.veil, current);
