@@ -12,7 +12,7 @@ import {
   type TransactionScope,
 } from "../db/statement.ts";
 import { Failure, INSUFFICIENT_PRIVILEGE, SqlError } from "../protocol/errors.ts";
-import { type Hint, sentences } from "../protocol/hint.ts";
+import { advice, flag, type Hint, sentences } from "../protocol/hint.ts";
 import { permissionFor } from "../protocol/options.ts";
 import { otherCallersRefusal } from "../sql/sessions.ts";
 import { type GuardVerdict, Judge } from "./judge.ts";
@@ -49,7 +49,7 @@ export function screenedScope<T>(
   work: (tx: TransactionScope) => Promise<T>,
   wording: Wording = {
     refusal: "refused under a read permission:",
-    remedy: `To run it anyway, use the permission "${permissionFor(session.target.transport, "write")}".`,
+    remedy: advice`To run it anyway, add ${flag("permission", permissionFor(session.target.transport, "write"))}.`,
   },
 ): Promise<T> {
   if (guard.access !== "read") return session.transact(guard, work);
