@@ -174,6 +174,12 @@ test.each([
   expect(reply).toMatchObject({ check: "size", reason: expect.stringContaining(limit) });
 });
 
+test("a parameter counts toward the size each time that it is used, whatever its number", async () => {
+  const params = [...Array(69_999).fill("0"), "x".repeat(500_000)];
+  const reply = await (await gate.agent()).propose(`select ${Array(10).fill("$70000")}`, params);
+  expect(reply).toMatchObject({ check: "size", reason: expect.stringContaining("4 MiB") });
+});
+
 test("the gate works in a database that publishes all of its tables", async () => {
   const agent = await gate.agent();
   await gate.db.rows("create publication everything for all tables; create function newer() returns int return 1");

@@ -67,7 +67,7 @@ declare
   v_bytes bigint;
 begin
   select array_agg(token_of(piece)) filter (where token_of(piece) is not null), coalesce(max(number), 0),
-         sum(case when number between 1 and 65535 then octet_length(v_literals[number]) end)
+         sum(case when number between 1 and cardinality(v_literals) then octet_length(v_literals[number]) end)
   into tokens, wanted, v_bytes
   from (select piece, case when left(piece, 1) = '$' then substring(piece from '^\$([0-9]+)$')::numeric end as number
         from unnest(v_pieces) piece) p;

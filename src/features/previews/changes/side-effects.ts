@@ -22,7 +22,7 @@ export function sideEffectsOf(deltas: readonly TableDelta[]): SideEffects {
     // With a deferred partition key, any partition may take the row.
     const isUnrouted = overlaps(deferred, table.partitionColumns);
     return triggersOf(table, operation, [...written, ...columns, ...deferred])
-      .filter(({ member }) => isUnrouted || members.has(member))
+      .filter((trigger) => isUnrouted || trigger.members.some((member) => members.has(member)))
       .map((trigger) => ({ ...trigger, table: shown(table), operation }));
   });
   const rules = deltas.flatMap(({ table, operation }) =>

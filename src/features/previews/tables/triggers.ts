@@ -1,8 +1,11 @@
 import type { Operation } from "../../../protocol/effect.ts";
+import { groupedBy } from "../grouped.ts";
 import { columnNames, columnOf, overlaps, type TableInfo, type TriggerInfo } from "./table.ts";
 
 /** A trigger, with what can be told about it without running it. */
-export interface Firing extends TriggerInfo {
+export interface Firing extends Omit<TriggerInfo, "member"> {
+  /** The OIDs of the table and of the partitions that have it. */
+  readonly members: readonly string[];
   /** Columns of the new row that it assigns. There may be more unless it `onlyStamps`. */
   readonly sets: readonly string[];
   /** It does nothing but fill those columns, so it can't skip the row, fail, or write elsewhere. */
@@ -22,14 +25,37 @@ const STAMPING_BODY = new RegExp(
 /** The triggers that an operation may fire. `columns` are those that an update assigns. */
 export function triggersOf(table: TableInfo, operation: Operation, columns: readonly string[]): Firing[] {
   const mayMove = operation === "update" && overlaps(columns, table.partitionColumns);
-  const isNamed = (trigger: TriggerInfo): boolean =>
+  const isNamed = (trigger: Firing): boolean =>
     operation !== "update" || trigger.columns.length === 0 || overlaps(trigger.columns, columns);
-  return table.triggers
-    .filter((trigger) => mayMove || (trigger.operations.includes(operation) && isNamed(trigger)))
-    .map((trigger) => studied(trigger, table));
+  return firingsOf(table).filter((trigger) => mayMove || (trigger.operations.includes(operation) && isNamed(trigger)));
 }
 
-function studied(trigger: TriggerInfo, table: TableInfo): Firing {
+const firings = new WeakMap<TableInfo, readonly Firing[]>();
+
+/** Each of thousands of partitions may have a copy of a trigger. Those that are alike are studied as one. */
+function firingsOf(table: TableInfo): readonly Firing[] {
+  const known = firings.get(table);
+  if (known) return known;
+  const keys = groupedBy(
+    table.foreignKeys.flatMap(({ parent }) => parent.leaves.map((leaf) => ({ leaf, columns: parent.columns }))),
+    ({ leaf }) => leaf,
+  );
+  const referencedIn = (member: string): string[] => [...new Set(keys.get(member)?.flatMap(({ columns }) => columns))];
+  const alike = groupedBy(table.triggers, ({ member, ...trigger }) => JSON.stringify([trigger, referencedIn(member)]));
+  const all = [...alike.values()].map((copies) => {
+    const { member, ...trigger } = copies[0] as TriggerInfo;
+    return studied({ ...trigger, members: copies.map((copy) => copy.member) }, table, referencedIn(member));
+  });
+  firings.set(table, all);
+  return all;
+}
+
+/** `referenced` are the columns that foreign keys refer to, in the members that have the trigger. */
+function studied(
+  trigger: Omit<Firing, "sets" | "onlyStamps">,
+  table: TableInfo,
+  referenced: readonly string[],
+): Firing {
   if (!trigger.before) return { ...trigger, sets: [], onlyStamps: false };
   const isBuiltIn = trigger.perRow && STAMPING_FUNCTION.test(trigger.symbol ?? "");
   const source = trigger.source ?? "";
@@ -38,9 +64,6 @@ function studied(trigger: TriggerInfo, table: TableInfo): Firing {
     : [...source.matchAll(ASSIGNMENT)].map(([, bare, quoted]) => quoted ?? (bare as string).toLowerCase());
   const sets = named.filter((name) => columnNames(table.columns).includes(name));
   const dependent = columnNames(table.columns.filter(({ reads }) => overlaps(reads, sets)));
-  const referenced = table.foreignKeys.flatMap(({ parent }) =>
-    parent.leaves.includes(trigger.member) ? parent.columns : [],
-  );
   const keepsPlace = !overlaps(
     [...sets, ...dependent],
     [...table.key.map(({ column }) => column), ...table.partitionColumns, ...referenced],
