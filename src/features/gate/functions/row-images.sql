@@ -126,7 +126,7 @@ begin
     when v_tally.inserted + v_tally.updated = 0 then 't.ctid = any ($4)'
     else format('%s and (t.xmin = $1 or t.ctid = any ($4)
                          or age(t.xmin) < %s and agent_gate_internal.is_open_since(t.xmin, $1))',
-                p_lookup, age(p_job.stamp)) end, array(select place from unnest(olds)));
+                p_lookup, age(p_job.stamp)) end, array(select distinct place from unnest(olds)));
   news := array(select i from unnest(v_present) i where i.made_by = v_stamp or is_open_since(i.made_by, v_stamp));
   -- A row that is still there was only locked, or is another's to end. So was one whose ender has committed since.
   v_still := (select jsonb_object_agg(concat(part, place), true) from unnest(v_present));
