@@ -75,7 +75,7 @@ const FRONT_ENDS = {
     return messageOf({ id: "1", ...(group ? { code: group.name, action: name } : { code: name }), ...fields }, origin);
   },
   async library({ group, name, inputs = {}, positional = [] }, fields) {
-    const operands = group ? [] : "sql" in inputs ? ["sql", "params"] : positional;
+    const operands = group ? [] : "sql_file" in inputs ? ["sql", "params"] : positional;
     const options = Object.fromEntries(Object.entries(fields).filter(([key]) => !operands.includes(key)));
     const args = group ? [name] : operands.map((key) => fields[key]);
     await commandMethods(new Client({}, {}))[group?.name ?? name](...args, options);

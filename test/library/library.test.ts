@@ -161,6 +161,14 @@ test("inspects", async () => {
   expect(details).toContainEqual(expect.objectContaining({ name: "accounts_pkey" }));
 });
 
+test("advises on the statement in its options, or on the workload", async () => {
+  await db.rows("create table visit as select n from generate_series(1, 50000) n; analyze visit");
+  const { advise } = await open();
+  const { rows } = await advise({ sql: "select * from visit where n = $1", params: [7], top: 1 });
+  expect(JSON.stringify(rows)).toContain("visit (n)");
+  expect(await advise({ top: 1 })).toMatchObject({ rows: [], hint: expect.stringContaining("pg_stat_statements") });
+});
+
 test("previews, applies under a policy, and undoes", async () => {
   const { preview, apply, undo } = await open();
   const balance = () => db.value("select balance from accounts where id = 1");

@@ -20,7 +20,7 @@ const statements = z.strictObject({ sql_file: z.unknown().optional(), script: z.
 function operandsOf({ main }: CommandEntry): readonly string[] {
   if (!main) return ["action"];
   const { inputs = {}, positional = [] } = main.command;
-  return "sql" in inputs ? ["sql", "params"] : positional;
+  return "sql_file" in inputs ? ["sql", "params"] : positional;
 }
 
 function fieldsFrom(names: readonly string[], args: readonly unknown[]): Fields {

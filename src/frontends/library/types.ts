@@ -90,8 +90,8 @@ type Operands<Declared extends Inputs, Names> = {
   [Index in keyof Names]: Given<Names[Index], Declared[Names[Index] & string]>;
 };
 
-/** A command that takes SQL has that and its parameters as its first arguments, and any other its positional inputs. */
-type ArgumentsOf<C> = "sql" extends keyof InputsOf<C>
+/** A command that needs SQL has that and its parameters as its first arguments, and any other its positional inputs. */
+type ArgumentsOf<C> = "sql_file" extends keyof InputsOf<C>
   ? [sql: Sql, params?: readonly Param[], options?: Omit<FieldsOf<C>, "sql" | "params">]
   : C extends { readonly positional: infer Names extends readonly string[] }
     ? [...Operands<InputsOf<C>, Names>, options?: Omit<FieldsOf<C>, Names[number]>]
