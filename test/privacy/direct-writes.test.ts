@@ -18,6 +18,29 @@ async function expectOutcomes(statements, outcome) {
   expect(frames.filter((frame) => outcomeOf(frame) !== outcome)).toEqual([]);
 }
 
+test.each([
+  ["nothing else", "select"],
+  ["a default that is refused", "alter table users alter visits set default counted()"],
+  [
+    "such a default behind a cascade",
+    "create table kid (id int references users on update cascade, n int default counted())",
+  ],
+  [
+    "a trigger that can't be followed",
+    `create function opaque() returns trigger language plpgsql as $$ begin execute 'select'; return new; end $$;
+    create trigger opaque before update on users for each row execute function opaque()`,
+  ],
+])("a table in a trigger's secret branch can't be changed, beside %s", async (_, beside) => {
+  await db.rows(`create table flagged (id int);
+    create function flag() returns trigger language plpgsql as
+      $$ begin if new.ssn like 's%' then perform from public.flagged; end if; return new; end $$;
+    create trigger flag before update on users for each row execute function flag();
+    create function counted() returns int language sql as $$ select count(*)::int from users where ssn like 's%' $$;
+    ${beside}`);
+  expect((await agent.write("alter table flagged add d int")).error).toContain("depends on what flagged is");
+  expect(await agent.write("alter table notes add d int")).toMatchObject({ code: "result" });
+});
+
 test("ordinary writes run", () =>
   expectOutcomes(
     [

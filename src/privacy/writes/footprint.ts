@@ -105,11 +105,11 @@ export class Footprint {
     await this.#withoutAddedRules((lasting) => lasting.addCalls(oids, names));
   }
 
-  /** For `fragileNames`, which then gains only what this write's own code uses. No write is followed twice. */
-  async addUnrelated(table: DefinedTable, operation: RowOperation, columns: readonly string[]): Promise<void> {
+  /** Only the triggers and rules of a write, for `fragileNames`, which gains nothing that earlier ones have used. */
+  async addCodeOf(table: DefinedTable, operation: RowOperation, columns: readonly string[]): Promise<void> {
     this.#code = undefined;
     this.#called.clear();
-    await this.#add({ table, operation, given: givenAll(columns) });
+    await this.#triggers({ table, operation, given: givenAll(columns) }, true);
   }
 
   async #withoutAddedRules(work: (lasting: Footprint) => Promise<void>): Promise<void> {

@@ -30,17 +30,28 @@ async function fragileNames(surroundings: Surroundings): Promise<ReadonlySet<str
   const tables = await surroundings.tables(withCode.map(({ oid }) => oid));
   await readAhead(tables, surroundings);
   const footprint = new Footprint(surroundings);
-  for (const table of tables.filter(({ triggers, rules }) => triggers.length + rules.length > 0)) {
-    const columns = table.columns.map(({ name }) => name).filter((name) => !isAbsentIn(table, name));
-    for (const operation of ["insert", "update", "delete", "truncate"] as const) {
-      await footprint
-        .addUnrelated(table, operation, /^(insert|update)$/.test(operation) ? columns : [])
-        .catch((error) => {
-          if (!(error instanceof Failure && error.code === "privacy_refused")) throw error;
-        });
-    }
+  for (const table of tables) {
+    // A cascade can fire a trigger that waits for a hidden column.
+    const triggers = table.triggers.map((trigger) => ({ ...trigger, columns: [] }));
+    if (await isFollowed({ ...table, triggers }, footprint)) continue;
+    // One that is refused must not hide the others, since it could be dropped.
+    for (const trigger of triggers) await isFollowed({ ...table, triggers: [trigger], rules: [] }, footprint);
+    for (const rule of table.rules) await isFollowed({ ...table, triggers: [], rules: [rule] }, footprint);
   }
   return footprint.fragileNames;
+}
+
+/** False if some write's code is refused. */
+async function isFollowed(table: DefinedTable, footprint: Footprint): Promise<boolean> {
+  const columns = table.columns.map(({ name }) => name).filter((name) => !isAbsentIn(table, name));
+  let isWhole = true;
+  for (const operation of ["insert", "update", "delete", "truncate"] as const) {
+    await footprint.addCodeOf(table, operation, /^(insert|update)$/.test(operation) ? columns : []).catch((error) => {
+      if (!(error instanceof Failure && error.code === "privacy_refused")) throw error;
+      isWhole = false;
+    });
+  }
+  return isWhole;
 }
 
 /** Reads what their triggers name, and the tables that their keys lead to, in a few round trips for all. */
