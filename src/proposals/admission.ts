@@ -10,7 +10,7 @@ import { actorOf, note, topicOf } from "./history/note.ts";
 import { hold } from "./hold.ts";
 import { personOf } from "./people.ts";
 import { claimedBy, refuseExpired } from "./proposal.ts";
-import { notAsShown } from "./replacements.ts";
+import { refuseReplaced } from "./replacements.ts";
 import { refuseIfKept, type Settling } from "./settle.ts";
 import type { AnyProposal } from "./store/format.ts";
 import { targetOf } from "./target.ts";
@@ -35,11 +35,15 @@ export interface Asked extends Pick<Settling, "fateByRows"> {
   readonly inPlaceOf?: AnyProposal;
 }
 
-/** Whether its apply may keep only the effect that it shows. */
-async function isBinding(store: Store, proposal: AnyProposal): Promise<boolean> {
-  const isRehearsed = "steps" in proposal && (proposal.steps[0].rehearsed || proposal.in_batches?.rehearsed);
-  return Boolean(proposal.effect.complete || isRehearsed) || (await standingOf(store, proposal)).given.length > 0;
+/** Whether an effect that came before `latest` was binding: it was complete, rehearsed or approved. */
+async function followsBinding(store: Store, named: AnyProposal, latest: AnyProposal): Promise<boolean> {
+  const isRehearsed = "steps" in named && (named.steps[0].rehearsed || named.in_batches?.rehearsed);
+  if (named.effect.complete || isRehearsed || (await standingOf(store, named)).given.length > 0) return true;
+  // Any proposal between the two was rehearsed.
+  return (await store.get("replacement", named.id))?.by !== latest.id;
 }
+
+const byOwnId = (latest: string): string => `This apply wrote nothing. Read ${latest}, and apply it by that id.`;
 
 export async function admit(store: Store, proposal: AnyProposal, context: Context, asked: Asked): Promise<Admission> {
   const { destination, caller } = context;
@@ -62,12 +66,13 @@ export async function admit(store: Store, proposal: AnyProposal, context: Contex
     veil: context.veil,
   };
   // The caller agreed to another effect, so only a person's approval can release this one.
-  const isUnseen = asked.inPlaceOf !== undefined && (await isBinding(store, asked.inPlaceOf));
+  const { inPlaceOf } = asked;
+  const isUnseen = inPlaceOf !== undefined && (await followsBinding(store, inPlaceOf, proposal));
   const because = asked.heldBecause ?? (isUnseen ? standing.hold?.because : undefined);
   const held = (await reasonToHold(proposal.effect, asking)) ?? (because === undefined ? undefined : { because });
   const approvers = held?.approvers ?? asking.approvers;
   const oversight = { ...asking, approvers, approval: approvals.length >= approvers ? asking.approval : undefined };
-  if (isUnseen && !held && !oversight.approval) throw notAsShown(proposal.id);
+  if (isUnseen && !held && !oversight.approval) await refuseReplaced(store, inPlaceOf.id, byOwnId);
   if (!held && policies.length > 0) {
     const target = { ...targetOf(destination), ...terms };
     await note(store, actorOf(caller, "apply"), topicOf(proposal), { event: "allowed", target });

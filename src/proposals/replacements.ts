@@ -22,7 +22,7 @@ export async function refuseReplaced(store: Store, id: string, hint: (latest: st
   if (latest === undefined) return;
   throw new Failure(
     "state_changed",
-    `the proposal ${id} was replaced by ${latest}, which shows what the apply writes`,
+    `the proposal ${id} was replaced by ${latest}, since its apply had another effect`,
     {
       proposal: latest,
       replaced_by: latest,
@@ -30,9 +30,3 @@ export async function refuseReplaced(store: Store, id: string, hint: (latest: st
     },
   );
 }
-
-export const notAsShown = (replacement: string): Failure =>
-  new Failure("state_changed", "the apply wrote other rows or values than the proposal showed", {
-    proposal: replacement,
-    hint: `Nothing was written. The proposal ${replacement} shows what it writes now.`,
-  });

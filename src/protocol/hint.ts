@@ -62,6 +62,12 @@ export const BY_FIELD: Spelling = {
   hasShell: true,
 };
 
+/** A permission on a pipe's command line would let every request write. */
+export const FOR_PIPE: Spelling = {
+  flag: (name, value) => (name === "permission" ? BY_FIELD : COMMAND_LINE).flag(name, value),
+  hasShell: true,
+};
+
 /** The text for a frame's `hint`. */
 export function spell(hint: Hint | undefined, spelling = COMMAND_LINE): string | undefined {
   const textOf = (part: Hint): string | undefined => {

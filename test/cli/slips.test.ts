@@ -38,7 +38,7 @@ test.each([
   [["--dsn", "postgresql://me:hunter2@db/shop", "--sql", "select 1"], "Use --dsn-secret."],
   [["inspect", "tables", "--database-url=postgresql://me:hunter2@db/shop"], "Use --dsn-secret."],
   [["--password", "hunter2", "--sql", "select 1"], "Use --password-secret."],
-  [["run", "a", "s=new"], "--arg s=new"],
+  [["run", "a", "s=new"], "--arg NAME=VALUE"],
   [["run", "a", "password=hunter2"], "--arg NAME=VALUE"],
   [["--sql", "\\dt"], "`afpsql inspect` replaces"],
   [["--dry-run", "--sql", "\\d t"], "`afpsql inspect` replaces"],

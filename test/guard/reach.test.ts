@@ -59,7 +59,7 @@ test("a refusal says what to do", async () => {
     error:
       "refused under a read permission: view public.report → public.by_plpgsql() → pg_advisory_lock(), which takes or frees a lock that outlives the transaction",
     path: ["view public.report", "public.by_plpgsql()", "pg_advisory_lock()"],
-    hint: expect.stringMatching(/add "public.by_plpgsql" to the profile's trusted_functions.*"write"/),
+    hint: expect.stringMatching(/add "public.by_plpgsql" to the profile's trusted_functions.*permission.*write/),
   });
 });
 

@@ -85,6 +85,29 @@ test("a replacement that the caller never named is not written without an approv
   expect(await shop.apply(changed)).toMatchObject({ code: "receipt" });
 });
 
+test("a retry stays held once an approved replacement has been replaced, even without the policy", async () => {
+  const first = await shop.preview(PAY);
+  await approve(await held(first));
+  await run("update rate set amount = 999");
+  const { proposal } = await held(first, {});
+  expect(await held(first, {})).toMatchObject({ proposal });
+  expect(await shop.db.value("select count(*)::int from audit")).toBe(0);
+});
+
+test("a retry of batches that were replaced midway tells of those that are applied", async () => {
+  const first = await shop.preview(PAY, { in_batches: 1, ...REHEARSE });
+  await run("update rate set amount = 20 where id = 2");
+  const { proposal, receipt } = await shop.apply(first);
+  const hint = expect.stringContaining(`Apply ${proposal} to go on`);
+  expect(await refused(first, {}, "state_changed")).toMatchObject({
+    replaced_by: proposal,
+    receipt,
+    row_count: 1,
+    hint,
+  });
+  expect(await shop.apply({ proposal })).toMatchObject({ code: "receipt", receipt, row_count: 2 });
+});
+
 test("the policy and the environment still count", async () => {
   const staging = { ...HOLD, environment: "staging" };
   const first = await shop.preview(PAY);

@@ -1,4 +1,4 @@
-// The right command for the mistakes that people and models often make. Only plain words are repeated, never a secret.
+// The right command for the mistakes that people and models often make. No argument is repeated: it may be a secret.
 import type { Command as Program } from "commander";
 import { nearest } from "../../catalog/nearest.ts";
 import { flagMeantBy } from "../../connect/misnamed.ts";
@@ -33,8 +33,6 @@ const DONE_BY_FLAGS = new Map([
 
 const LOOKS_LIKE_SQL =
   /^\s*(\(|--|\/\*|(select|with|insert|update|delete|merge|table|values|show|explain|create|alter|drop)\b)|\S\s+\S/i;
-
-const PLAIN_ARGUMENT = /^(?!\w*(?:pass|pwd|secret|token|key))\w{1,40}=[\w.-]{1,20}$/i;
 
 const slip = (message: string, hint: string): Failure => new Failure("invalid_request", message, { hint });
 
@@ -94,10 +92,8 @@ function strayArgument(
       `Quote it: ${path} ${args.includes("--sql") ? "--sql " : ""}'select 1'`,
     );
   }
-  if (takesArguments(command)) {
-    const example = PLAIN_ARGUMENT.test(stray) ? stray : "NAME=VALUE";
-    return slip("a value was given without its flag", `Put --arg before each: ${path} ACTION --arg ${example}`);
-  }
+  if (takesArguments(command))
+    return slip("a value was given without its flag", `Put --arg before each: ${path} ACTION --arg NAME=VALUE`);
   if (/^\w[\w+]*:\/\/|^(host|dbname|user)=/.test(stray)) {
     return slip(
       "a connection string was given without its flag",

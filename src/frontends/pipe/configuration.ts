@@ -10,6 +10,7 @@ import { isLogCategory, type Log } from "../../output/log.ts";
 import { type ConnectionFlags, patched, redacted } from "../../protocol/connection-flags.ts";
 import { Failure } from "../../protocol/errors.ts";
 import type { ControlFrame } from "../../protocol/frames.ts";
+import { FOR_PIPE } from "../../protocol/hint.ts";
 import { MAX_SESSIONS } from "../../protocol/limits.ts";
 import { DEFAULT_OPTIONS, type Options, overlay } from "../../protocol/options.ts";
 import { allRules, RULE_FLAGS } from "../../protocol/privacy-rules.ts";
@@ -33,7 +34,10 @@ export class Configuration {
   readonly #sessions = new Map<string, { readonly flags: ConnectionFlags; readonly queue: SessionQueue }>();
 
   constructor(readonly host: PipeHost) {
-    this.origin = { ...host.origin, caller: { ...host.origin.caller, frontEnd: "pipe", terminal: undefined } };
+    this.origin = {
+      ...host.origin,
+      caller: { ...host.origin.caller, frontEnd: "pipe", spelling: FOR_PIPE, terminal: undefined },
+    };
     this.defaults = host.defaults;
     this.#define(this.defaultSession, host.connection);
   }

@@ -1,7 +1,7 @@
 // How hints name flags to a caller of `--server`, who can give nothing that is the operator's.
 import { COMMANDS } from "../../features/commands.ts";
 import { FLAG_NAMES } from "../../protocol/connection-flags.ts";
-import { BY_FIELD, COMMAND_LINE, type Spelling } from "../../protocol/hint.ts";
+import { BY_FIELD, COMMAND_LINE, FOR_PIPE, type Spelling } from "../../protocol/hint.ts";
 
 const OUT_OF_REACH = new Set([
   ...FLAG_NAMES.filter((name) => name !== "profile"),
@@ -14,4 +14,4 @@ const served = (local: Spelling): Spelling => ({
   otherwise: "Only the server's operator can change this.",
 });
 
-export const SERVED_SPELLINGS = { cli: served(COMMAND_LINE), pipe: served(COMMAND_LINE), library: served(BY_FIELD) };
+export const SERVED_SPELLINGS = { cli: served(COMMAND_LINE), pipe: served(FOR_PIPE), library: served(BY_FIELD) };

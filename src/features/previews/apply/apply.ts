@@ -6,7 +6,6 @@ import { commitOnce, type TakeClaim } from "../../../proposals/commit.ts";
 import { withoutRows } from "../../../proposals/erase.ts";
 import type { ReceiptFrame } from "../../../proposals/frames.ts";
 import { hold } from "../../../proposals/hold.ts";
-import { notAsShown } from "../../../proposals/replacements.ts";
 import type { ProposalRecord } from "../../../proposals/store/format.ts";
 import { newId } from "../../../proposals/store/records.ts";
 import { targetOf } from "../../../proposals/target.ts";
@@ -24,7 +23,7 @@ import { withAttempts } from "./attempts.ts";
 import { fateByRows } from "./fate-by-rows.ts";
 import { listedKeys } from "./record.ts";
 import type { EarlierRun } from "./rehearse.ts";
-import { NOT_APPROVED, replacementFor } from "./replace.ts";
+import { NOT_APPROVED, notAsShown, replacementFor } from "./replace.ts";
 import { type Outcome, type Run, runPlan } from "./run.ts";
 
 /** Ends an apply whose writes are not to be kept as things stand. */

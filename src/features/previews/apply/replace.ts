@@ -9,10 +9,12 @@ import { refuseReplaced } from "../../../proposals/replacements.ts";
 import { saveProposal } from "../../../proposals/save.ts";
 import type { ProposalRecord } from "../../../proposals/store/format.ts";
 import { newId } from "../../../proposals/store/records.ts";
+import type { Failure } from "../../../protocol/errors.ts";
 import { encodeJson } from "../../../protocol/json.ts";
 import { DEFAULT_TTL_MS } from "../../../protocol/limits.ts";
 import { storedSteps } from "../changes/stored-rows.ts";
 import type { Assessment } from "../predict/assess.ts";
+import { stateChanged } from "../refusals.ts";
 import { type EarlierRun, rehearsePlan } from "./rehearse.ts";
 import type { Run } from "./run.ts";
 
@@ -36,6 +38,12 @@ export async function replacementFor(
 }
 
 export const NOT_APPROVED: Held = { because: "the apply wrote other rows or values than were approved" };
+
+export const notAsShown = (replacement: string): Failure =>
+  stateChanged("the apply wrote other rows or values than the proposal showed").with({
+    proposal: replacement,
+    hint: `Nothing was written. The proposal ${replacement} shows what it writes now.`,
+  });
 
 const applyInstead = (latest: string): string => `Nothing was written. Apply ${latest}.`;
 

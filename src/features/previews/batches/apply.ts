@@ -7,7 +7,7 @@ import { commitOnce } from "../../../proposals/commit.ts";
 import { withoutRows } from "../../../proposals/erase.ts";
 import type { ReceiptFrame, WriteTarget } from "../../../proposals/frames.ts";
 import { claimedBy } from "../../../proposals/proposal.ts";
-import { type BatchReceipt, batchId } from "../../../proposals/store/batches.ts";
+import { type BatchReceipt, batchId, receiptIdFor } from "../../../proposals/store/batches.ts";
 import { randomHex } from "../../../proposals/store/files.ts";
 import type { BatchedProposal } from "../../../proposals/store/format.ts";
 import { targetOf } from "../../../proposals/target.ts";
@@ -34,8 +34,19 @@ export async function applyInBatches(
   inputs: ApplyInputs & Pick<Asked, "inPlaceOf">,
   context: Context,
 ): Promise<ReceiptFrame> {
-  const admission = await admit(store, proposal, context, { ...inputs, fateByRows });
+  const admission = await admit(store, proposal, context, { ...inputs, fateByRows }).catch(async (error) => {
+    throw error instanceof Failure && error.fields.replaced_by
+      ? await withEarlierBatches(error, store, proposal)
+      : error;
+  });
   return new BatchApply(store, proposal, admission, inputs, context).run();
+}
+
+async function withEarlierBatches(refusal: Failure, store: Store, proposal: BatchedProposal): Promise<Failure> {
+  const receipt = await store.get("receipt", receiptIdFor(claimedBy(proposal)));
+  if (!receipt) return refusal;
+  const hint = `Some batches are applied, and can be undone with the receipt. Apply ${proposal.id} to go on.`;
+  return refusal.with({ receipt: receipt.id, row_count: receipt.effect.row_count, hint });
 }
 
 class BatchApply {
