@@ -64,6 +64,7 @@ export class Connection implements Flow, ConnectionHandle {
   readonly #parser = new Parser();
   readonly #framer = new Framer((source, start, end) => this.#route(source, start, end));
   #current: InFlight | undefined;
+  #lastChunk: Buffer | undefined;
   #owesSync = false;
   /** Goes before the first round trip of a connection that was kept open. */
   #freshnessCheck: string | undefined;
@@ -173,7 +174,7 @@ export class Connection implements Flow, ConnectionHandle {
   close(cause: Error = new Error("the connection was closed")): void {
     if (this.lost) return;
     this.lost = cause;
-    if (this.#current) this.#current.trip.lost = cause;
+    this.#current?.trip.lose(cause, this.#lastChunk);
     this.#settle();
     if (this.backend.mayBeMarked) this.link.kept?.spoil();
     this.link.close();
@@ -202,6 +203,7 @@ export class Connection implements Flow, ConnectionHandle {
 
   #read(chunk: Buffer): void {
     this.#current?.watchdog.heard();
+    this.#lastChunk = chunk;
     try {
       this.#framer.push(chunk);
     } catch (error) {

@@ -7,6 +7,7 @@ import type { Step } from "./steps.ts";
 
 const MAX_NOTICES = 100;
 const INVALID_TEXT = "22P02";
+const REFUSAL_END = "statement pooling mode\0\0";
 
 /** One round trip: steps sent together under a single Sync. After an error the server skips the rest. */
 export class RoundTrip {
@@ -125,6 +126,12 @@ export class RoundTrip {
     if (message.name === "rowDescription") this.described(message as RowDescriptionMessage);
     else if (message.name === "notice") this.#note(message as NoticeMessage);
     else if (message.name === "error") this.#fail(message as DatabaseError);
+  }
+
+  /** PgBouncer may write its refusal over the rest of a message, so that it ends `lastBytes` and is never framed. */
+  lose(cause: Error, lastBytes?: Buffer): void {
+    this.lost = cause;
+    this.isBlockRefused ||= lastBytes?.subarray(-REFUSAL_END.length).toString("latin1") === REFUSAL_END;
   }
 
   #fail(error: DatabaseError): void {

@@ -400,6 +400,16 @@ describeWith("pooled backends", ["pgbouncer"], () => {
     await expectUntouched();
   });
 
+  test("in statement mode a preview is refused, wherever the pooler cuts its replies short", async () => {
+    for (const columns of [1, 5, 20, 60]) {
+      const table = `cut_${columns}`;
+      await cluster.admin.query(`create table ${table} (id int primary key, ${Array.from({ length: columns }, (_, n) => `c${n} int`)});
+        create table ${table}_child (id int references ${table}); insert into ${table} values (1)`);
+      const frame = await open(pooler.dsn("statement")).send({ code: "preview", sql: `delete from ${table}` });
+      expect(frame).toMatchObject(refusal("statement mode"));
+    }
+  });
+
   test("in statement mode single statements work, errors are the server's, and a transaction is refused", async () => {
     const expectUntouched = await watch("statement");
     const pipe = open(pooler.dsn("statement"));

@@ -141,7 +141,10 @@ export const REACHES = [
   ["select '(1)'::holder", "domain checked"],
   ["select takes(1)", "domain checked"],
   ["select calls_other()", "public.calls_other() → other.twin()"],
-  ["select set_config('search_path', 'other, public', true), calls_twin()", "public.calls_twin() → other.twin()"],
+  [
+    "explain analyze select set_config('search_path', 'other, public', true), calls_twin()",
+    "public.calls_twin() → other.twin()",
+  ],
   ["table parted", "index public.on_leaf → public.limit_of()"],
   ["table elder", "index public.on_heir → public.limit_of()"],
   ["table counted", "statistics object public.skewed → public.limit_of()"],

@@ -158,10 +158,11 @@ describe.each([
   });
 });
 
-test("SET is kept, and set_config is not", async () => {
+test("SET is kept, and what a function sets is not", async () => {
+  await db.rows("create function sets() returns text language sql return set_config('app.a', 'lost', false)");
   const pipe = openPipe(["--dsn-secret", db.dsn]);
   await pipe.query("set app.a = 'kept'");
-  await pipe.query("select set_config('app.a', 'lost', false)");
+  expect((await pipe.query("select sets()")).rows).toEqual([{ sets: "lost" }]);
   expect((await pipe.query("show app.a")).rows).toEqual([{ "app.a": "kept" }]);
 });
 

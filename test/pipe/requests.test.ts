@@ -170,3 +170,11 @@ test("a guarded query takes one round trip, inside a transaction too", async () 
   expect(await trips("table t", { options: { permission: "read" } })).toBe(1);
   expect(await trips("insert into t values (3)")).toBe(1);
 });
+
+test("a session whose fields are all cleared is on the pipe's own connection", async () => {
+  const pipe = openPipe(["--dsn-secret", db.dsn]);
+  for (const dsn_secret of [`${db.dsn}?application_name=other`, null])
+    await pipe.send({ code: "config", sessions: { other: { dsn_secret } } });
+  const { rows } = await pipe.query("select current_database() as name", { session: "other" });
+  expect(rows).toEqual([{ name: db.name }]);
+});

@@ -6,7 +6,7 @@ import { CLOSE_BRACE, CLOSE_BRACKET, COMMA, OPEN_BRACE, OPEN_BRACKET } from "./a
 import { type MemberEncoder, membersOf, NULL } from "./containers.ts";
 import { writeBinaryFloat } from "./floats.ts";
 import { JsonBuffer } from "./json-buffer.ts";
-import { undecodable } from "./scalars.ts";
+import { cutShort, undecodable } from "./scalars.ts";
 import { writerFor } from "./types.ts";
 
 /** Copies DataRow messages straight into one JSON array. Inline results, streams and our own reads all pass here. */
@@ -46,6 +46,7 @@ export class RowEncoder {
       out.literal(prefix);
       const length = out.wordsOf(source).getInt32(at);
       at += 4;
+      if (at + length > source.length) throw cutShort();
       if (length < 0) {
         out.literal(NULL);
       } else {

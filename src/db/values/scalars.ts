@@ -85,3 +85,6 @@ export const writeBytea: Writer = (out, source, start, end) => {
   const hex = Buffer.from(`\\x${Buffer.from(raw, "latin1").toString("hex")}`);
   out.string(hex, 0, hex.length);
 };
+
+/** A proxy that hangs up may write over the rest of a row, and a length is then any number. */
+export const cutShort = (): Failure => undecodable("its row was cut short");

@@ -2,7 +2,7 @@ import type { WriteBytes } from "../../core/outlet.ts";
 import type { Column, RowLayout, RowSink } from "../../db/statement.ts";
 import { binaryFloatText } from "../../db/values/floats.ts";
 import type { JsonBuffer } from "../../db/values/json-buffer.ts";
-import type { Writer } from "../../db/values/scalars.ts";
+import { cutShort, type Writer } from "../../db/values/scalars.ts";
 import type { PgType } from "../../db/values/types.ts";
 import { Blocks } from "./blocks.ts";
 
@@ -61,6 +61,7 @@ export class TableSink implements RowSink {
       writeAscii(out, index === 0 ? borders[0] : borders[1]);
       const length = words.getInt32(at);
       at += 4;
+      if (at + length > source.length) throw cutShort();
       if (length < 0) writeAscii(out, nullCell);
       else {
         (writers[index] as Writer)(out, source, at, at + length);

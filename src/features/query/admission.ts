@@ -18,6 +18,19 @@ export function checkAccess(traits: Traits, context: Context): void {
   throw writeRefused(traits.readRefusal, writePermission(context));
 }
 
+/** Whether a read is kept and not rolled back, since all that it does is change the session. Throws if it does more. */
+export function keepsSessionState(traits: Traits, { caller, session, guard }: Context): boolean {
+  const { kind, configures, leavesSessionState } = traits;
+  const inTransaction = session.transaction !== undefined;
+  if (kind === "VariableSetStmt" || (inTransaction && kind === "DeclareCursorStmt")) return true;
+  const isForLater = inTransaction || (leavesSessionState && !session.isOneShot && !caller.stateless);
+  if (!configures || !isForLater || guard.access !== "read") return false;
+  if (configures === "only") return true;
+  throw new Failure("invalid_request", "a read is rolled back, so later statements would not see this set_config", {
+    hint: "Call it in a statement of its own, on constants or parameters: select set_config('app.tenant', $1, true).",
+  });
+}
+
 /**
  * The SQL to send. Behind a pooler, session state would pass to other clients: there a SET inside a transaction lasts
  * only as long as that transaction, and anything else of the kind is refused.

@@ -6,7 +6,7 @@ import { ACTIVE_SQL_TRANSACTION, SqlError } from "../../protocol/errors.ts";
 import type { Frame, Location } from "../../protocol/frames.ts";
 import type { SqlInput } from "../../protocol/sql-source.ts";
 import type { Traits } from "../../sql/classify.ts";
-import { checkAccess, confined } from "./admission.ts";
+import { checkAccess, confined, keepsSessionState } from "./admission.ts";
 import { type Copying, checkCopy, copyEnds } from "./copy.ts";
 import { withSuggestions } from "./suggestions.ts";
 
@@ -44,8 +44,11 @@ async function runGuarded(input: Input, traits: Traits, context: Context, at?: L
   const inTransaction = session.transaction !== undefined;
   const sql = await confined(input.sql, traits, context, inTransaction);
   const isRead = context.guard.access === "read";
-  const keepsSessionState = traits.kind === "VariableSetStmt" || (inTransaction && traits.kind === "DeclareCursorStmt");
-  const guard = { assignsXid: traits.assignsXid, keepsSessionState, ...context.guard };
+  const guard = {
+    assignsXid: traits.assignsXid,
+    keepsSessionState: keepsSessionState(traits, context),
+    ...context.guard,
+  };
   const ends = copyEnds({ traits, copy: input.copy }, context);
   const work = async (tx: TransactionScope): Promise<Reply> =>
     sendLast(tx, context, {

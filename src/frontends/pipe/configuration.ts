@@ -86,9 +86,9 @@ export class Configuration {
     this.defaultSession = default_session ?? this.defaultSession;
     this.defaults = overlay(this.defaults, limits);
     for (const [name, patch] of Object.entries(sessions)) {
-      // A new session that names nothing is one more backend of the pipe's own connection.
-      const base = this.#sessions.get(name)?.flags ?? (Object.keys(patch).length === 0 ? this.host.connection : {});
-      this.#define(name, patched(base, patch));
+      const flags = overlay({}, patched(this.#sessions.get(name)?.flags ?? {}, patch));
+      // A session that names nothing is one more backend of the pipe's own connection.
+      this.#define(name, Object.keys(flags).length === 0 ? this.host.connection : flags);
     }
   }
 
