@@ -38,6 +38,11 @@ export interface Call {
   readonly emit?: Emit;
   /** Asked when the request's turn comes. A returned promise holds it back, so that replies don't pile up unread. */
   readonly room?: () => Promise<void> | undefined;
+  /**
+   * Asked of the terminal frame of a request that ran, before the next one starts. If the answer is no, the request's
+   * work is taken out of the explicit transaction. It must not throw.
+   */
+  readonly accepts?: (frame: Frame) => boolean;
   /** The request only reads, whatever its permission. */
   readonly readsOnly?: boolean;
   /** The request ends with this when its turn comes. */

@@ -56,9 +56,9 @@ export class SessionQueue {
     const call = { ...given };
     call.emit = emit && ((frame, source) => emit(shaped(frame), source));
     return new Promise((resolve) => {
-      const end = (frame: Frame): void => {
+      const end = (frame: Frame, reply = shaped(frame)): void => {
         logOutcome(this.host.log, frame, this.name, call.id);
-        resolve(shaped(frame));
+        resolve(reply);
       };
       // Only a queued request can be cancelled here. Once it has started, the server's answer decides.
       const cancel = (): void => end(errorFrame(cancelled()));
@@ -67,7 +67,12 @@ export class SessionQueue {
       this.#enqueue(async () => {
         await call.room?.();
         call.signal?.removeEventListener("abort", cancel);
-        if (!call.signal?.aborted) end(await this.#execute(request, call));
+        if (call.signal?.aborted) return;
+        const mark = this.#opened?.session.transaction?.keptScopes ?? 0;
+        const frame = await this.#execute(request, call);
+        const reply = shaped(frame);
+        if (call.accepts?.(reply) === false) await this.#opened?.session.takeBack(mark);
+        end(frame, reply);
       });
     });
   }

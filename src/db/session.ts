@@ -8,7 +8,7 @@ import { roundTripError, StatementMode } from "./round-trip-error.ts";
 import type { Guard, Replies, Statement, TransactionScope } from "./statement.ts";
 import { Transaction } from "./transaction.ts";
 import { GuardedScope } from "./transaction-scope.ts";
-import { beginStep, COMMIT, ROLLBACK, SAVEPOINT } from "./transaction-steps.ts";
+import { beginStep, COMMIT, ROLLBACK, ROLLBACK_TO_SAVEPOINT, SAVEPOINT } from "./transaction-steps.ts";
 
 /** Stands between a session's callers and its transactions, as privacy rules do. */
 export interface StatementFilter {
@@ -142,6 +142,21 @@ export class Session implements Owner {
       throw roundTripError(trip, []);
     }
     this.transaction = new Transaction(access);
+  }
+
+  /**
+   * Removes from the explicit transaction what was done since its `keptScopes` was `mark`. If the savepoint doesn't
+   * reach that far back, the whole transaction is lost, so that the work can't be committed. Never fails.
+   */
+  async takeBack(mark: number): Promise<void> {
+    const { transaction } = this;
+    if (!transaction || transaction.lostBecause || transaction.keptScopes === mark) return;
+    if (transaction.canTakeBack && transaction.keptScopes === mark + 1) {
+      const trip = await this.#connection?.roundTrip([ROLLBACK_TO_SAVEPOINT], HOUSEKEEPING_MS);
+      if (trip?.isComplete) return;
+    }
+    await this.rollback();
+    this.loseTransaction("a call failed after its statement had run, and its work could not be undone alone");
   }
 
   /** Makes every request fail until commit or rollback, so that none meant for a transaction runs outside one. */

@@ -214,6 +214,7 @@ export class GuardedScope implements TransactionScope {
   #beginning(): Step[] {
     const { guard, outer } = this;
     if (!outer) return [around.beginStep(guard.access, guard.isolation), around.localSettings(guard)];
+    outer.canTakeBack = false;
     if (guard.access !== "read" || guard.assignsXid) outer.pristine = false;
     const narrows = guard.access === "read" && outer.access === "write";
     return [...around.RENEW_SAVEPOINT, around.localSettings(guard), ...(narrows ? [around.READ_ONLY] : [])];
@@ -240,6 +241,10 @@ export class GuardedScope implements TransactionScope {
       const value = await work(this);
       // A kept savepoint has no ending of its own to send.
       if (this.#opened && !this.finished && this.#ending()) await this.finish([]);
+      if (this.outer && this.#opened && this.#keeps) {
+        this.outer.keptScopes++;
+        this.outer.canTakeBack = true;
+      }
       return value;
     } catch (error) {
       if (this.committed) throw markCommitted(error);

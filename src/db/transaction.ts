@@ -15,6 +15,10 @@ export class Transaction {
   pristine = true;
   /** Why it is over although its owner has not ended it. */
   lostBecause: string | undefined;
+  /** How many scopes have left their work in it. */
+  keptScopes = 0;
+  /** The work of the last of those is still under the savepoint, which the next scope renews. */
+  canTakeBack = false;
   #ticket: Ticket | undefined;
 
   constructor(readonly access: Access) {}

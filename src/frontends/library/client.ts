@@ -6,15 +6,14 @@ import { type Request, requestOf } from "../../core/request.ts";
 import { sessionInfo } from "../../core/session-commands.ts";
 import { SessionQueue } from "../../core/session-queue.ts";
 import type { ConnectionFlags } from "../../protocol/connection-flags.ts";
-import { cancelled, errorFrame, Failure } from "../../protocol/errors.ts";
+import { cancelled, errorFrame, Failure, isRefusedWrite } from "../../protocol/errors.ts";
 import { type Frame, isError } from "../../protocol/frames.ts";
 import { BY_FIELD } from "../../protocol/hint.ts";
-import { encodeJson } from "../../protocol/json.ts";
 import { MAX_RESULT_BYTES, MAX_SETTING } from "../../protocol/limits.ts";
-import type { Options } from "../../protocol/options.ts";
-import { isWritePermission } from "../../protocol/options.ts";
+import { type Options, overlay } from "../../protocol/options.ts";
 import { localOrigin } from "../origin.ts";
 import { AfpsqlError } from "./error.ts";
+import { type Outcome, outcomeOf } from "./outcome.ts";
 import { decoded } from "./values.ts";
 
 /** A program that takes `rows` won't look for `truncated`, so it gets all of them or an error. */
@@ -33,11 +32,11 @@ export function checked<T>(work: () => T): T {
   }
 }
 
-const plain = <T>(value: unknown): T => checked(() => decoded(encodeJson(value)));
+/** The usual advice for a refused write is a permission, which a stream doesn't use. */
+const STREAM_READS = "A stream only reads, whatever the permission. Run a write with query.";
 
-function successful(frame: Frame): Frame {
-  if (isError(frame)) throw new AfpsqlError(frame);
-  return frame;
+function checkStreamEnd(frame: Frame): void {
+  if (isError(frame)) throw new AfpsqlError(isRefusedWrite(frame) ? { ...frame, hint: STREAM_READS } : frame);
 }
 
 const relays = new WeakMap<AbortSignal, AbortSignal>();
@@ -89,33 +88,22 @@ export class Client {
     const request = this.#admitted(build, scope);
     const earlier: Frame[] = [];
     const emit = (frame: Frame): undefined => void earlier.push(frame);
-    const last = await this.#queue.run(request, { defaults: this.defaults, signal: relayOf(signal), emit });
-    const frames = [...earlier, last];
-    // A dry run of a file goes on after a fault, and must not pass for a success.
-    const fault = frames.find(isError);
-    if (fault)
-      throw new AfpsqlError(
-        earlier.length > 0
-          ? Object.assign(fault, { earlier: plain(earlier.filter((frame) => frame !== fault)) })
-          : fault,
-      );
-    if (frames.some((frame) => this.#overflows(frame, request))) throw this.#overflowError(request);
-    const { code, trace, ...fields } = last;
-    return plain(earlier.length > 0 ? { ...fields, earlier } : fields);
-  }
-
-  /** The rows were cut at a limit that nobody chose. */
-  #overflows(frame: Frame, { options }: Request): boolean {
-    const isChosen = (options?.inline_max_bytes ?? this.defaults.inline_max_bytes) !== undefined;
-    return frame.code === "result" && frame.truncated_at_bytes === BUILT_IN.inline_max_bytes && !isChosen;
-  }
-
-  #overflowError({ options }: Request): AfpsqlError {
-    const wrote = isWritePermission(options?.permission ?? this.defaults.permission) && !this.#scope;
-    const fields = { hint: "Read them with stream, or set inline_max_bytes.", committed: wrote || undefined };
-    return new AfpsqlError(
-      errorFrame(new Failure("result_too_large", `the rows are larger than ${MAX_RESULT_BYTES / 2 ** 20} MiB`, fields)),
-    );
+    const terms = {
+      command: request.command,
+      options: overlay<Partial<Options>>({}, this.defaults, request.options),
+      isInTransaction: scope !== undefined,
+    };
+    let outcome: Outcome<T> | undefined;
+    // The reply is read in the queue's turn, while a failure to read it can still undo the call.
+    const accepts = (frame: Frame): boolean => {
+      outcome = outcomeOf(earlier, frame, terms);
+      // The gate answers a refusal with an error, and its record of that refusal must stay.
+      return !(outcome instanceof AfpsqlError) || (isError(frame) && request.command.group?.name === "gate");
+    };
+    const last = await this.#queue.run(request, { defaults: this.defaults, signal: relayOf(signal), emit, accepts });
+    outcome ??= outcomeOf<T>(earlier, last, terms);
+    if (outcome instanceof AfpsqlError) throw outcome;
+    return outcome;
   }
 
   /** Until `work` ends, only calls in its scope are taken. Others would become part of its transaction by chance. */
@@ -166,7 +154,7 @@ export class Client {
         if (!stopped.aborted) yield* checked(() => decoded<Row[]>(batch));
       }
       // Rows are dropped after an abort, even if the statement had already run to its end.
-      successful(stopped.aborted ? errorFrame(cancelled()) : await ended);
+      checkStreamEnd(stopped.aborted ? errorFrame(cancelled()) : await ended);
     } finally {
       stop.abort();
       await ended;

@@ -1,0 +1,63 @@
+// From the frames of one call to its value, or to the error that it throws.
+import type { Command } from "../../core/command.ts";
+import { asKnownError, errorFrame, Failure } from "../../protocol/errors.ts";
+import { type Frame, isError, type ResultFrame } from "../../protocol/frames.ts";
+import { BY_FIELD, sentences } from "../../protocol/hint.ts";
+import { encodeJson } from "../../protocol/json.ts";
+import { MAX_RESULT_BYTES } from "../../protocol/limits.ts";
+import { isWritePermission, type Options } from "../../protocol/options.ts";
+import { AfpsqlError } from "./error.ts";
+import { decoded } from "./values.ts";
+
+export type Outcome<T> = T | AfpsqlError;
+
+interface CallTerms {
+  readonly command: Command;
+  /** Those of the call, over those of its connection. */
+  readonly options: Partial<Options>;
+  readonly isInTransaction: boolean;
+}
+
+const plain = <T>(value: unknown): T => decoded(encodeJson(value));
+
+/** Never throws. */
+export function outcomeOf<T>(earlier: readonly Frame[], last: Frame, terms: CallTerms): Outcome<T> {
+  const frames = [...earlier, last];
+  // A dry run of a file goes on after a fault, and must not pass for a success.
+  const fault = frames.find(isError);
+  const committed = (!fault && hasCommitted(last, terms)) || undefined;
+  try {
+    if (fault) {
+      const others = earlier.length > 0 && { earlier: plain(earlier.filter((frame) => frame !== fault)) };
+      return new AfpsqlError({ ...fault, ...others });
+    }
+    // Rows that were cut at a limit that nobody chose are an error.
+    const cut = terms.options.inline_max_bytes === undefined && frames.find(isCutAtBuiltInLimit);
+    if (cut) throw tooLarge(cut, terms);
+    const { code, trace, ...fields } = last;
+    return plain<T>(earlier.length > 0 ? { ...fields, earlier } : fields);
+  } catch (error) {
+    return new AfpsqlError(errorFrame(asKnownError(error).with({ committed }), BY_FIELD));
+  }
+}
+
+const hasCommitted = ({ code }: Frame, { command, options, isInTransaction }: CallTerms): boolean =>
+  !isInTransaction &&
+  command.permission !== undefined &&
+  isWritePermission(options.permission) &&
+  (code === "result" || code === "receipt");
+
+const isCutAtBuiltInLimit = (frame: Frame): frame is ResultFrame =>
+  frame.code === "result" && frame.truncated_at_bytes === MAX_RESULT_BYTES;
+
+function tooLarge(frame: ResultFrame, terms: CallTerms): Failure {
+  const isWrite = frame.rows_affected !== undefined;
+  // A select may write too, in a WITH clause or a function.
+  const mayHaveWritten = terms.isInTransaction || hasCommitted(frame, terms);
+  const hint = sentences(
+    isWrite && (terms.isInTransaction ? "The write was undone." : "The write was committed, so don't repeat it."),
+    "Return fewer rows or columns, or set inline_max_bytes.",
+    !isWrite && (mayHaveWritten ? "If the statement only reads, use stream." : "For every row, use stream."),
+  );
+  return new Failure("result_too_large", `the rows are larger than ${MAX_RESULT_BYTES / 2 ** 20} MiB`, { hint });
+}
