@@ -3,10 +3,12 @@ import type { OptionsFor, ReplyTo } from "./frontends/library/types.ts";
 export { connect } from "./frontends/library/connect.ts";
 export { AfpsqlError } from "./frontends/library/error.ts";
 export type {
+  ActionReply,
   CallOptions,
   Commands,
   Database,
   Param,
+  QueryOptions,
   Result,
   Row,
   Settings,

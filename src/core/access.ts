@@ -2,7 +2,7 @@ import type { Destination } from "../connect/target.ts";
 import type { Session } from "../db/session.ts";
 import type { Privacy } from "../privacy/privacy.ts";
 import { Failure } from "../protocol/errors.ts";
-import { advice, commandLine, firstOf, flag } from "../protocol/hint.ts";
+import { advice, commandLine, firstOf, flag, onTransaction } from "../protocol/hint.ts";
 import { type Access, isWritePermission, type Permission, permissionFor } from "../protocol/options.ts";
 import { privacyRefused } from "../protocol/privacy-rules.ts";
 import { type Command, wordsOf } from "./command.ts";
@@ -57,7 +57,10 @@ export function accessOf(
   }
   if (access === "write" && transaction?.access === "read" && !transaction.lostBecause) {
     throw new Failure("invalid_request", "the open transaction is read-only", {
-      hint: `Send rollback, then begin with the permission "${permission}".`,
+      hint: onTransaction(
+        `Send rollback, then begin with the permission "${permission}".`,
+        `Give transaction the option permission: "${permission}", without read_only.`,
+      ),
     });
   }
   return command && !command.permission ? "read" : access;

@@ -1,5 +1,6 @@
 import { Failure } from "../protocol/errors.ts";
 import type { Frame } from "../protocol/frames.ts";
+import { onTransaction } from "../protocol/hint.ts";
 import type { BEGIN_INPUTS } from "./begin-inputs.ts";
 import { type Context, requireWrite } from "./context.ts";
 import type { ValuesOf } from "./inputs.ts";
@@ -33,7 +34,12 @@ export async function runCommit(_inputs: object, { session, guard }: Context): P
 /** A commit ends even a lost transaction, so the usual advice to roll back would fail. */
 function endedByCommit(error: unknown): unknown {
   if (!(error instanceof Failure && error.code === "transaction_lost")) return error;
-  return error.with({ hint: "This commit has ended it. Send begin, then its statements again." });
+  return error.with({
+    hint: onTransaction(
+      "This commit has ended it. Send begin, then its statements again.",
+      "Run the whole transaction again.",
+    ),
+  });
 }
 
 export async function runRollback(_inputs: object, { session }: Context): Promise<Frame> {

@@ -1,5 +1,6 @@
 import type { Target } from "../connect/target.ts";
 import { Failure, SqlError } from "../protocol/errors.ts";
+import { onTransaction } from "../protocol/hint.ts";
 import type { Access, Isolation } from "../protocol/options.ts";
 import { Connection } from "./connection.ts";
 import type { Callers, Owner } from "./connection-handle.ts";
@@ -120,7 +121,13 @@ export class Session implements Owner {
       if (!this.transaction || !connection.lost) throw error;
       this.transaction.lostBecause = connection.lost.message;
       if (!(error instanceof Failure && error.code === "connection_lost")) throw error;
-      throw error.with({ retryable: false, hint: "The transaction went with it. Send rollback, then begin again." });
+      throw error.with({
+        retryable: false,
+        hint: onTransaction(
+          "The transaction went with it. Send rollback, then begin again.",
+          "The transaction went with it. Run the whole transaction again.",
+        ),
+      });
     } finally {
       this.isReading = false;
     }

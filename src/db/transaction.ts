@@ -1,6 +1,7 @@
 import type { Target } from "../connect/target.ts";
 import { Failure } from "../protocol/errors.ts";
 import type { LeftOut } from "../protocol/frames.ts";
+import { onTransaction } from "../protocol/hint.ts";
 import type { Access } from "../protocol/options.ts";
 import { fateOf, TICKET, type Ticket } from "./commit-fate.ts";
 import type { Connection } from "./connection.ts";
@@ -49,7 +50,7 @@ export class Transaction {
 
   lostError(): Failure {
     return new Failure("transaction_lost", `the transaction is gone and nothing of it was kept: ${this.lostBecause}`, {
-      hint: "Send rollback, then begin again.",
+      hint: onTransaction("Send rollback, then begin again.", "Run the whole transaction again."),
     });
   }
 }

@@ -7,6 +7,7 @@ export type Hint =
   | { readonly flag: string; readonly value?: string }
   | { readonly command: string }
   | { readonly shellOnly: string }
+  | { readonly byRequests: string; readonly byCallback: string }
   | { readonly all: readonly Hint[] }
   | { readonly some: readonly Hint[]; readonly separator: string }
   | { readonly first: readonly Hint[] };
@@ -28,6 +29,11 @@ export const commandLine = (words: string): Hint => ({ command: words });
 /** Text that helps only a caller who can start afpsql in another way. */
 export const shellOnly = (text: string): Hint => ({ shellOnly: text });
 
+/** Advice on a transaction, for a caller who sends begin and commit, and for one who passes a function. */
+export const onTransaction = (byRequests: string, byCallback: string): Hint => ({ byRequests, byCallback });
+
+export const END_TRANSACTION_FIRST = onTransaction("Send commit or rollback first.", "Call it outside transaction.");
+
 const given = (hints: readonly Maybe[]): Hint[] => hints.filter((hint): hint is Hint => !!hint);
 
 /** Those that the caller can follow, one after the other. */
@@ -39,11 +45,19 @@ export const anyOf = (...hints: readonly Maybe[]): Hint => ({ some: given(hints)
 /** The first that the caller can follow. */
 export const firstOf = (...hints: readonly Hint[]): Hint => ({ first: hints });
 
+/** For a list that was cut at a cap, and that only a stream or a higher cap gives whole. */
+export const FOR_ALL_OF_THEM = firstOf(
+  advice`For all of them, use ${flag("stream_rows")}.`,
+  advice`For all of them, raise ${flag("inline_max_rows")} or ${flag("inline_max_bytes")}.`,
+);
+
 /** How a front end's caller writes things. */
 export interface Spelling {
   /** Undefined if the caller can't give it. */
   flag(name: string, value?: string): string | undefined;
   readonly hasShell: boolean;
+  /** Its transactions last as long as a function, and it has no begin, commit or rollback. */
+  readonly hasCallbacks?: boolean;
   /** Stands in for a hint of which nothing is left. */
   readonly otherwise?: string;
 }
@@ -56,10 +70,17 @@ export const COMMAND_LINE: Spelling = {
   hasShell: true,
 };
 
-/** The library takes every flag as a field of the same name. A permission's value is the whole point of its hint. */
+/**
+ * The library takes every flag as a field of the same name, except that it streams by a method. A permission's value is
+ * the whole point of its hint.
+ */
 export const BY_FIELD: Spelling = {
-  flag: (name, value) => (name === "permission" && value ? `${name}: "${value}"` : name),
+  flag(name, value) {
+    if (name === "stream_rows") return undefined;
+    return name === "permission" && value ? `${name}: "${value}"` : name;
+  },
   hasShell: true,
+  hasCallbacks: true,
 };
 
 /** A permission on a pipe's command line would let every request write. */
@@ -75,6 +96,7 @@ export function spell(hint: Hint | undefined, spelling = COMMAND_LINE): string |
     if ("flag" in part) return spelling.flag(part.flag, part.value);
     if ("command" in part) return spelling.hasShell ? `afpsql ${part.command}` : undefined;
     if ("shellOnly" in part) return spelling.hasShell ? part.shellOnly : undefined;
+    if ("byRequests" in part) return spelling.hasCallbacks ? part.byCallback : part.byRequests;
     if ("first" in part) return part.first.map(textOf).find((text) => text !== undefined);
     if ("all" in part) {
       const texts = part.all.map(textOf);

@@ -84,6 +84,8 @@ test("TypeScript examples compile against the built package, in a project with n
     }),
   );
   expect(files).toContain("docs-library.md-1.mts");
+  cpSync("test/library/typed-calls.txt", join(project, "typed-calls.mts"));
+  files.push("typed-calls.mts");
   const compilerOptions = { strict: true, noEmit: true, module: "nodenext", target: "es2022", types: [] };
   writeFileSync(join(project, "tsconfig.json"), JSON.stringify({ compilerOptions, files }));
   expect(await failureOf(resolve("node_modules/.bin/tsc"), [], { cwd: project })).toBeUndefined();

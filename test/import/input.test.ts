@@ -116,6 +116,12 @@ test("afpsql-readonly shows no file that may hold secrets", async () => {
   }
 });
 
+test("an error that no text is to blame for doesn't mention an input's types", async () => {
+  const input = [`v=${tempFile("v.csv", "sku\n007\n")}`];
+  const { sqlstate, hint = "" } = await run("query", { sql: "select nosuchfn(1) from v", input });
+  expect([sqlstate, hint]).toEqual(["42883", expect.not.stringContaining("are text")]);
+});
+
 test.each([
   ["query", { sql: "select * from product p join v on v.price = p.price" }],
   ["preview", { sql: "update product p set note = 'x' from v where v.price = p.price" }],

@@ -1,7 +1,7 @@
 import { isRequired } from "../../actions/format.ts";
 import type { Context } from "../../core/context.ts";
 import type { ResultEndFrame, ResultFrame } from "../../protocol/frames.ts";
-import { advice, flag } from "../../protocol/hint.ts";
+import { advice, FOR_ALL_OF_THEM } from "../../protocol/hint.ts";
 import { resultOf } from "../history/rows.ts";
 import { checkActions } from "./check.ts";
 import type { ListInputs } from "./inputs.ts";
@@ -18,5 +18,5 @@ export async function listActions({ check }: ListInputs, context: Context): Prom
       yield { name, description, writes, max_rows: maxRows, inputs: Object.fromEntries(listed) };
     }
   }
-  return resultOf(COLUMNS, rows(), context, advice`There are more. For all of them, use ${flag("stream_rows")}.`);
+  return resultOf(COLUMNS, rows(), context, advice`There are more. ${FOR_ALL_OF_THEM}`);
 }

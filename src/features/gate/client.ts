@@ -7,6 +7,7 @@ import type { Privacy } from "../../privacy/privacy.ts";
 import type { Veil } from "../../privacy/veil.ts";
 import type { RowRun } from "../../proposals/store/format.ts";
 import { Failure, SqlError } from "../../protocol/errors.ts";
+import { onTransaction } from "../../protocol/hint.ts";
 import type { Json } from "../../protocol/json.ts";
 import type { RowStyle } from "../../protocol/options.ts";
 import type {
@@ -111,7 +112,7 @@ export class GateClient {
   ): Promise<Writes[Name]> {
     if (this.session.transaction?.access === "read") {
       throw new Failure("invalid_request", `gate ${name} writes to the record, and the open transaction is read-only`, {
-        hint: "Send rollback first.",
+        hint: onTransaction("Send rollback first.", "Call it outside transaction."),
       });
     }
     return this.#call("write", name, args, undefined, then);

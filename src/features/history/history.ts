@@ -8,7 +8,7 @@ import { mayReach } from "../../proposals/people.ts";
 import type { JournalScan } from "../../proposals/store/journal.ts";
 import { currentVeil } from "../../proposals/veil/current.ts";
 import type { ResultEndFrame, ResultFrame } from "../../protocol/frames.ts";
-import { advice, anyOf, flag, sentences } from "../../protocol/hint.ts";
+import { advice, anyOf, FOR_ALL_OF_THEM, flag, sentences } from "../../protocol/hint.ts";
 import { readingsOf } from "../../sql/names.ts";
 import { HISTORY_COLUMNS } from "./columns.ts";
 import { isOnOffer, momentOf, tableTest, visibleTo, wantedKey } from "./filters.ts";
@@ -20,7 +20,7 @@ import { isFoundBy, isOfHiddenTable, refuseRealKey, shownTables, veiledEntry } f
 const WHEN_CUT = sentences(
   "These are the newest entries.",
   advice`Narrow them with ${anyOf(flag("table"), flag("key"), flag("until"))}.`,
-  advice`For all of them, use ${flag("stream_rows")}.`,
+  FOR_ALL_OF_THEM,
 );
 
 /** A model's reply has room for few characters, and `show` has the rest. */

@@ -1,7 +1,7 @@
 import type { Context } from "../../core/context.ts";
 import { clippedSql, effectFacts, joinedSql } from "../../proposals/history/note.ts";
 import type { ResultEndFrame, ResultFrame } from "../../protocol/frames.ts";
-import { advice, flag } from "../../protocol/hint.ts";
+import { advice, FOR_ALL_OF_THEM } from "../../protocol/hint.ts";
 import { queueOf } from "../previews/approve.ts";
 import { PENDING_COLUMNS } from "./columns.ts";
 import { isOnOffer, visibleTo } from "./filters.ts";
@@ -33,10 +33,5 @@ export async function listHeld(_: object, context: Context): Promise<ResultFrame
       };
     }
   }
-  return resultOf(
-    PENDING_COLUMNS,
-    rows(),
-    context,
-    advice`More are waiting. For all of them, use ${flag("stream_rows")}.`,
-  );
+  return resultOf(PENDING_COLUMNS, rows(), context, advice`More are waiting. ${FOR_ALL_OF_THEM}`);
 }

@@ -36,6 +36,6 @@ export async function whatWasCut(
   return sentences(
     `These are the first ${reply.rowCount} of ${total?.count} ${noun}.`,
     narrowing.length > 0 && advice`Narrow it with ${anyOf(...narrowing)}.`,
-    advice`For all of them, raise ${flag(`inline_max_${reply.cappedBy}`)} or use ${flag("stream_rows")}.`,
+    advice`For all of them, ${anyOf(advice`raise ${flag(`inline_max_${reply.cappedBy}`)}`, advice`use ${flag("stream_rows")}`)}.`,
   );
 }

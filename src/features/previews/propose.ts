@@ -14,6 +14,7 @@ import { isId } from "../../proposals/store/records.ts";
 import { targetOf } from "../../proposals/target.ts";
 import type { Warning } from "../../protocol/effect.ts";
 import { Failure } from "../../protocol/errors.ts";
+import { END_TRANSACTION_FIRST } from "../../protocol/hint.ts";
 import { encodeJson } from "../../protocol/json.ts";
 import { fateByRows } from "./apply/fate-by-rows.ts";
 import { rehearsed } from "./apply/rehearse.ts";
@@ -42,7 +43,7 @@ async function previewWrite(inputs: Proposed, context: Context): Promise<Proposa
   if (inputs.rehearse) requireWrite(context, "a rehearsal");
   if (inputs.rehearse && context.session.transaction) {
     throw new Failure("invalid_request", "a rehearsal needs a transaction of its own, so it can't run inside another", {
-      hint: "Send commit or rollback first.",
+      hint: END_TRANSACTION_FIRST,
     });
   }
   const store = await context.store();

@@ -69,7 +69,7 @@ export const cannotUndo = (reason: string): Failure =>
 
 export const hiddenRows = (table: string): Failure =>
   new Failure("unsupported_statement", `row-level security on ${table} could hide affected rows`, {
-    hint: "Use a role that it doesn't apply to: the table's owner, or one with BYPASSRLS.",
+    hint: "Use a role that it doesn't apply to: one with BYPASSRLS, or the table's owner unless it is forced.",
   });
 
 export function tooManyRows(count: number | undefined, maxRows: number): Failure {

@@ -42,7 +42,7 @@ function asJson(given: Fields, { inputs = {} }: Command): Fields {
   for (const name in given) {
     const [kind, value] = [inputs[name]?.kind, given[name]];
     if (kind === "params" && value !== undefined) fields[name] = encodedParams(value as unknown[]);
-    if (kind === "named" && value !== undefined) fields[name] = encodedParams([value])[0];
+    if ((kind === "named" || kind === "json") && value !== undefined) fields[name] = encodedParams([value])[0];
   }
   return fields;
 }

@@ -2,8 +2,10 @@
 import type { Command } from "../../core/command.ts";
 import type { Input, Inputs, ValueOf } from "../../core/inputs.ts";
 import type { DeclaredCommand } from "../../features/commands.ts";
+import type { DryRunSummary } from "../../features/dry-run/frames.ts";
 import type { ExportFrame } from "../../features/export/frames.ts";
-import type { Frame, ResultFrame } from "../../protocol/frames.ts";
+import type { ProposalFrame } from "../../proposals/frames.ts";
+import type { Frame, Frames, ResultFrame } from "../../protocol/frames.ts";
 import type { Json } from "../../protocol/json.ts";
 import type { Isolation, Options } from "../../protocol/options.ts";
 import type { RawJson } from "../../protocol/raw-json.ts";
@@ -21,7 +23,9 @@ export interface CallOptions extends Settings {
   readonly signal?: AbortSignal;
 }
 
-interface ExportOptions extends CallOptions {
+export type QueryOptions = Omit<OptionsFor<"query">, "sql" | "sql_file" | "params" | "out" | "overwrite">;
+
+interface ExportOptions extends QueryOptions {
   readonly out: string;
   readonly overwrite?: boolean;
 }
@@ -50,6 +54,10 @@ type Decoded<F> = F extends Frame ? Plain<Omit<F, "code" | "trace">> & { readonl
 
 export type Result<R = Row> = Omit<Decoded<ResultFrame>, "rows"> & { readonly rows: R[] };
 
+/** What `run` gives: `rows` for an action that reads, and `proposal` for one that writes. Test either to narrow it. */
+export type ActionReply<R = Row> =
+  (Result<R> & { readonly proposal?: undefined }) | (Decoded<ProposalFrame> & { readonly rows?: undefined });
+
 type IsOffered<T> = T extends { readonly omit: readonly (infer Left)[] }
   ? "library" extends Left
     ? false
@@ -77,7 +85,9 @@ type Given<Name, I extends Input> = I["kind"] extends "params"
         ? string | number | bigint | { readonly proposal: number }
         : I["kind"] extends "record"
           ? string | { readonly [Key in Name & string]: string }
-          : ValueOf<I>;
+          : I["kind"] extends "json"
+            ? Param
+            : ValueOf<I>;
 
 type FieldsOf<C, Declared extends Inputs = InputsOf<C>> = CallOptions & {
   readonly [Name in keyof Declared as IsOffered<Declared[Name]> extends true ? Name : never]?: Given<
@@ -97,8 +107,15 @@ type ArgumentsOf<C> = "sql_file" extends keyof InputsOf<C>
     ? [...Operands<InputsOf<C>, Names>, options?: Omit<FieldsOf<C>, Names[number]>]
     : [options?: FieldsOf<C>];
 
-type ReplyOf<C> =
-  C extends Command<infer _, infer F> ? Decoded<Exclude<F, { readonly code: "question" | "result_end" }>> : never;
+/** An error is thrown, and the others never end a call of the library. */
+type NotReturned = Frames["error"] | { readonly code: "question" | "result_end" };
+
+type ReplyOf<C> = C extends Command<infer _, infer F> ? Decoded<Exclude<F, NotReturned>> & SummaryOf<F> : never;
+
+/** A dry run of several statements has a summary. */
+type SummaryOf<F> = "dry_run" extends (F extends Frame ? F["code"] : never)
+  ? { readonly summary?: DryRunSummary }
+  : unknown;
 
 type Named<Name> = Extract<Single, { readonly name: Name }>;
 type InGroup<Name> = Extract<Grouped, { readonly group: { readonly name: Name } }>;
@@ -123,13 +140,24 @@ type Methods = {
 };
 
 /** A method for each command. Calls run in order, and reject with an AfpsqlError. */
-export interface Commands extends Omit<Methods, "query"> {
+export interface Commands extends Omit<Methods, "query" | "run" | "apply"> {
   /** Writes every row to the file `out`, whose extension picks the format. */
   query(sql: Sql, params: readonly Param[] | undefined, options: ExportOptions): Promise<Decoded<ExportFrame>>;
   /** Runs a statement or a file. It can write only under a write permission. */
-  query<R = Row>(sql: Sql, params?: readonly Param[], options?: CallOptions): Promise<Result<R>>;
+  query<R = Row>(sql: Sql, params?: readonly Param[], options?: QueryOptions): Promise<Result<R>>;
   /** Reads any number of rows in bounded memory. Leaving the loop cancels the statement. */
-  stream<R = Row>(sql: string, params?: readonly Param[], options?: CallOptions): AsyncGenerator<R, void, undefined>;
+  stream<R = Row>(
+    sql: string,
+    params?: readonly Param[],
+    options?: Omit<QueryOptions, "autocommit">,
+  ): AsyncGenerator<R, void, undefined>;
+  /** Runs a named action. */
+  run<R = Row>(action: string, options?: Parameters<Methods["run"]>[1]): Promise<ActionReply<R>>;
+  /** Commits a proposal. The rows of an action that only reads are refused. */
+  apply(
+    proposal: Parameters<Methods["apply"]>[0] | ActionReply<unknown>,
+    options?: Parameters<Methods["apply"]>[1],
+  ): Promise<ReplyTo<"apply">>;
 }
 
 /** One session. Outside `transaction`, each call is a transaction of its own. */

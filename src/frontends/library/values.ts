@@ -32,6 +32,17 @@ function withNumbers(value: Json): unknown {
 /** What any value counts for beside its text, so that a list of many small ones has a limit too. */
 const VALUE_BYTES = 16;
 
+/** What to pass in place of a value that is refused, by its kind. */
+const INSTEAD: Readonly<Record<string, string>> = {
+  Undefined: "Pass null for SQL NULL.",
+  Map: "Pass a plain object, as Object.fromEntries(map) gives.",
+  Set: "Pass an array, as [...set] gives.",
+  Promise: "Await it first.",
+  Date: "Check the text or number that the Date was made from.",
+};
+const ANY_PARAMETER =
+  "Pass null, a boolean, a number, a bigint, a string, a Date, a Uint8Array, an array or a plain object.";
+
 /** Whatever JSON.stringify would silently turn into null or `{}` is written properly or refused. */
 export function encodedParams(params: readonly unknown[]): Json[] {
   if (!Array.isArray(params)) throw new Failure("invalid_params", "the parameters must be an array");
@@ -61,7 +72,7 @@ function encoded(value: unknown, name: string, spend: (bytes: number) => void, d
   const kind = Object.prototype.toString.call(value).slice("[object ".length, -1);
   if (kind !== "Object") {
     const what = kind === "Date" ? "an invalid Date" : value === undefined ? "undefined" : `a ${kind}`;
-    throw new Failure("invalid_params", `parameter ${name} holds ${what}`, { hint: "Pass null for SQL NULL." });
+    throw new Failure("invalid_params", `parameter ${name} holds ${what}`, { hint: INSTEAD[kind] ?? ANY_PARAMETER });
   }
   const object = value as { readonly toJSON?: unknown };
   if (typeof object.toJSON === "function") return encoded(object.toJSON(), name, spend, depth + 1);

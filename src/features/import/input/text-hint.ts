@@ -7,6 +7,8 @@ import type { InputTable } from "./read-input.ts";
 
 /** No such operator or function, and a mismatch of types. */
 const WRONG_TYPE = ["42883", "42804"];
+/** Only the message names the types that didn't fit. It spells them alike in every language. */
+const NAMES_TEXT = /\btext\b/;
 const SAMPLE_SIZE = 100;
 /** A number with a leading zero is most likely a code. */
 const LIKELY_TYPES: readonly (readonly [type: string, pattern: RegExp])[] = [
@@ -20,6 +22,7 @@ const LIKELY_TYPES: readonly (readonly [type: string, pattern: RegExp])[] = [
 export function withTextHint(error: unknown, tables: readonly InputTable[], spelling?: Spelling): unknown {
   const untyped = tables.filter(({ columns }) => columns.some(({ type }) => type === TEXT_TYPE));
   if (!(error instanceof SqlError) || !WRONG_TYPE.includes(error.fields.sqlstate) || untyped.length === 0) return error;
+  if (!NAMES_TEXT.test(`${error.message} ${error.fields.detail ?? ""}`)) return error;
   const examples = untyped.map(declarationOf).join(" and ");
   const hint = advice`The columns of ${flag("input")} are text unless it gives their types, as in ${examples}`;
   return error.with({ hint: spell(sentences(error.fields.hint, hint), spelling) });

@@ -16,6 +16,7 @@ import { recordNamed } from "../../../proposals/store/names.ts";
 import { isId, newId } from "../../../proposals/store/records.ts";
 import { otherBinding, targetOf } from "../../../proposals/target.ts";
 import { asKnownError, Failure } from "../../../protocol/errors.ts";
+import { END_TRANSACTION_FIRST } from "../../../protocol/hint.ts";
 import type { ApplyInputs } from "../inputs.ts";
 import { applyRows } from "./apply.ts";
 import { fateByRows } from "./fate-by-rows.ts";
@@ -45,7 +46,7 @@ export async function apply(inputs: ApplyInputs & Pick<Asked, "heldBecause">, co
   try {
     if (session.transaction) {
       throw new Failure("invalid_request", "apply commits a transaction of its own, so it can't run inside another", {
-        hint: "Send commit or rollback first.",
+        hint: END_TRANSACTION_FIRST,
       });
     }
     // An apply with no undo may have been interrupted after it had erased its proposal.

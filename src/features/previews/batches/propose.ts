@@ -6,11 +6,13 @@ import { refuseIfKept } from "../../../proposals/settle.ts";
 import { type BatchReceipt, batchId, batchReceipt } from "../../../proposals/store/batches.ts";
 import type { ProposalRecord, ReceiptRecord } from "../../../proposals/store/format.ts";
 import { fateByRows } from "../apply/fate-by-rows.ts";
+import { impliesRehearsal } from "../change-sets/assess-change.ts";
 import { changeStatements } from "../change-sets/statements.ts";
 import { loadedChange } from "../changes/stored-rows.ts";
 import { DEFAULT_MAX_ROWS, type PreviewInputs } from "../inputs.ts";
 import { type Assessment, readingOf } from "../predict/assess.ts";
 import { cannotUndo, unsupported } from "../refusals.ts";
+import { mayWriteRows } from "../rehearsed/statement-kinds.ts";
 import { sameDatabase } from "../same-database.ts";
 import { relocated } from "../undo/moved.ts";
 import { changedSince } from "../undo/obstacles.ts";
@@ -20,7 +22,7 @@ import { previewInBatches } from "./preview.ts";
 import { rehearseBatch } from "./rehearse.ts";
 import { addSkips, NO_SKIPS, skipsOf } from "./rows.ts";
 import { BatchRunner } from "./runner.ts";
-import { cannotSplit } from "./splitting.ts";
+import { blamingBatches, cannotSplit } from "./splitting.ts";
 import { undoBatch } from "./undo-batch.ts";
 
 /** Saves the head of the proposal, and gives its frame. */
@@ -37,9 +39,12 @@ export async function proposeInBatches<T>(
   const size = inputs.in_batches as number;
   // Asking for batches says that the change is large, but only the operator can let a model change more rows.
   const maxRows = inputs.max_rows ?? (context.caller.frontEnd === "mcp" ? DEFAULT_MAX_ROWS : Infinity);
+  const mayRehearse = (inputs.rehearse || impliesRehearsal(context)) && mayWriteRows(statement.node);
   const writer = new BatchWriter(store);
   return writer.orDiscard(async () => {
-    await previewInBatches(statement, { size, maxRows, writer }, context).catch(statement.fail);
+    await previewInBatches(statement, { size, maxRows, writer }, context).catch((error) =>
+      statement.fail(mayRehearse ? blamingBatches(error) : error),
+    );
     const head = writer.head as Assessment;
     const rehearsed = inputs.rehearse || undefined;
     const in_batches = { size, numbers: writer.numbers, runs: writer.runs, rehearsed };

@@ -16,10 +16,19 @@ import { readsOthers } from "../recheck/reads.ts";
 import type { Catalog } from "../tables/catalog.ts";
 import { type Index, type MemberTable, overlaps } from "../tables/table.ts";
 
+const REWORD = advice`Nothing was written. Reword it, or preview it without ${flag("in_batches")}.`;
+
 export const cannotSplit = (reason: string): Failure =>
-  new Failure("unsupported_statement", `the statement can't be split into batches: ${reason}`, {
-    hint: advice`Nothing was written. Reword it, or preview it without ${flag("in_batches")}.`,
+  new Failure("unsupported_statement", `the statement can't be split into batches: ${reason}`, { hint: REWORD });
+
+/** For a caller who may rehearse: without batches, a run would stand in for the reading that was refused. */
+export function blamingBatches(error: unknown): unknown {
+  if (!(error instanceof Failure && error.code === "unsupported_statement") || error.fields.hint === REWORD)
+    return error;
+  return error.with({
+    hint: advice`Nothing was written. Batches are worked out by reading, even in a rehearsal. To preview it from a run, leave out ${flag("in_batches")}.`,
   });
+}
 
 export function refuseForm({ writes, main }: WriteStatement): void {
   if (writes.length > 1 || !main) throw cannotSplit("it writes in a WITH clause");
