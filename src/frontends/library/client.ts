@@ -13,7 +13,7 @@ import { MAX_RESULT_BYTES, MAX_SETTING } from "../../protocol/limits.ts";
 import { type Options, overlay } from "../../protocol/options.ts";
 import { localOrigin } from "../origin.ts";
 import { AfpsqlError } from "./error.ts";
-import { type Outcome, outcomeOf } from "./outcome.ts";
+import { type CallOutcome, callOutcome } from "./outcome.ts";
 import { decoded } from "./values.ts";
 
 /** A program that takes `rows` won't look for `truncated`, so it gets all of them or an error. */
@@ -93,15 +93,15 @@ export class Client {
       options: overlay<Partial<Options>>({}, this.defaults, request.options),
       isInTransaction: scope !== undefined,
     };
-    let outcome: Outcome<T> | undefined;
+    let outcome: CallOutcome<T> | undefined;
     // The reply is read in the queue's turn, while a failure to read it can still undo the call.
     const accepts = (frame: Frame): boolean => {
-      outcome = outcomeOf(earlier, frame, terms);
+      outcome = callOutcome(earlier, frame, terms);
       // The gate answers a refusal with an error, and its record of that refusal must stay.
       return !(outcome instanceof AfpsqlError) || (isError(frame) && request.command.group?.name === "gate");
     };
     const last = await this.#queue.run(request, { defaults: this.defaults, signal: relayOf(signal), emit, accepts });
-    outcome ??= outcomeOf<T>(earlier, last, terms);
+    outcome ??= callOutcome<T>(earlier, last, terms);
     if (outcome instanceof AfpsqlError) throw outcome;
     return outcome;
   }

@@ -9,7 +9,7 @@ import { isWritePermission, type Options } from "../../protocol/options.ts";
 import { AfpsqlError } from "./error.ts";
 import { decoded } from "./values.ts";
 
-export type Outcome<T> = T | AfpsqlError;
+export type CallOutcome<T> = T | AfpsqlError;
 
 interface CallTerms {
   readonly command: Command;
@@ -21,7 +21,7 @@ interface CallTerms {
 const plain = <T>(value: unknown): T => decoded(encodeJson(value));
 
 /** Never throws. */
-export function outcomeOf<T>(earlier: readonly Frame[], last: Frame, terms: CallTerms): Outcome<T> {
+export function callOutcome<T>(earlier: readonly Frame[], last: Frame, terms: CallTerms): CallOutcome<T> {
   const frames = [...earlier, last];
   // A dry run of a file goes on after a fault, and must not pass for a success.
   const fault = frames.find(isError);
