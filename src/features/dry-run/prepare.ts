@@ -17,7 +17,7 @@ export async function prepareChecker(survey: Survey, context: Context, known?: I
 }
 
 async function checkerFor(
-  { names, lastGiven, isMigration }: Survey,
+  { names, lastGiven, isMigration, inTransaction }: Survey,
   context: Context,
   known?: Inventory,
 ): Promise<Checker> {
@@ -26,6 +26,6 @@ async function checkerFor(
   const inventory = known ?? (await loadInventory(names, context));
   if (!isMigration) return new Checker(runner, parser, inventory);
   const model = await loadSchemaModel(names, inventory, parser, context);
-  const outlook = { lastGiven, lockTimeoutMs: context.chosen.lock_timeout_ms };
+  const outlook = { lastGiven, inTransaction, lockTimeoutMs: context.chosen.lock_timeout_ms };
   return new Checker(runner, parser, inventory, new Forecaster(model, runner, parser, outlook));
 }

@@ -18,6 +18,8 @@ export class Survey {
   readonly lastGiven = new Map<string, number>();
   /** Why a run would not take a file. */
   readonly refusals = new Map<Text, Failure | SqlError>();
+  /** The statements that a run would have inside a transaction block, numbered as in `lastGiven`. */
+  readonly inTransaction = new Set<number>();
   statements = 0;
   /** Some statement has an impact to foretell. */
   isMigration = false;
@@ -42,6 +44,7 @@ export class Survey {
 
   async #read(file: Text, autocommit: boolean): Promise<void> {
     const outline: ScriptStatement[] = [];
+    const before = this.#order;
     let isWhole = true;
     for (const piece of piecesIn(file.text)) {
       const statement = piece instanceof Error ? undefined : await parseOne(piece.sql).catch(() => undefined);
@@ -57,7 +60,8 @@ export class Survey {
         });
     }
     try {
-      if (isWhole && outline.length > 0) transactionsOf(outline, autocommit);
+      for (const { body, begin } of isWhole && outline.length > 0 ? transactionsOf(outline, autocommit) : [])
+        if (begin || body.length > 1) for (const { statement } of body) this.inTransaction.add(before + statement);
     } catch (error) {
       this.refusals.set(file, asKnownError(error));
     }

@@ -5,9 +5,11 @@ import { as } from "../../../sql/parser.ts";
 import { commandsOf } from "../subjects.ts";
 import { alterColumnType } from "./column-types.ts";
 import { addColumn, addIdentity, dropColumn, dropNotNull, setDefault, setExpression } from "./columns.ts";
+import { setTableType, typedTablesFor } from "./composites.ts";
 import { addConstraint, type CommandScope, dropConstraint, setNotNull, validateConstraint } from "./constraints.ts";
-import { dropObjects, keysPointingAt } from "./drops.ts";
+import { dropObjects } from "./drops.ts";
 import { type Forecast, workIf } from "./forecast.ts";
+import { keysPointingAt } from "./foreign-keys.ts";
 import { only, type SchemaColumn, type SchemaIndex, type SchemaRelation, SchemaTrigger } from "./objects.ts";
 import { attachPartition, detachPartition } from "./partitions.ts";
 
@@ -58,15 +60,19 @@ export function alterRelation({ relation, missing_ok }: AlterTableStmt, forecast
   const scope = { table, tables: relation?.inh ? table.family : [table] };
   const mode = strongestLock(commands.map(modeFor)) as LockMode;
   forecast.lock([table], mode);
-  // It may be the type of tables.
-  if (table.form === "c" && commands.some(({ behavior }) => behavior === "DROP_CASCADE")) forecast.giveUp();
   for (const [place, command] of [...commands.entries()].sort(([, a], [, b]) => passOf(a) - passOf(b))) {
     if (passOf(command) === PASSES.length) forecast.catchUp();
     forecast.command = place;
     const recurses =
       RECURSES.test(command.subtype ?? "") || (command.subtype === "AT_AddConstraint" && forecast.major >= 18);
     if (recurses) forecast.lock(scope.tables, mode);
-    RULES[command.subtype as AlterTableType]?.(command, scope, forecast);
+    const rule = RULES[command.subtype as AlterTableType];
+    const typedTables = typedTablesFor(command, table, forecast);
+    rule?.(command, scope, forecast);
+    for (const typed of typedTables) {
+      forecast.lock(recurses ? typed.family : [typed], mode);
+      rule?.(command, { table: typed, tables: typed.family }, forecast);
+    }
   }
   forecast.catchUp();
   // The statement's one lock level holds for each heir that any of its commands reaches, unless only to index it.
@@ -203,5 +209,9 @@ const RULES: { readonly [Type in AlterTableType]?: CommandRule } = {
   AT_ForceRowSecurity(_command, { table }) {
     table.hindersUpdates = true;
   },
-  AT_AddOf: (_command, _scope, forecast) => forecast.giveUp(),
+  AT_AddOf({ def }, { table }, forecast) {
+    setTableType(table, forecast.model.type(def));
+    forecast.giveUp();
+  },
+  AT_DropOf: (_command, { table }) => setTableType(table, undefined),
 };

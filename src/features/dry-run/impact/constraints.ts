@@ -102,6 +102,7 @@ function addForeignKey(
     );
   const key = Object.assign(model.add(new SchemaConstraint(name, table, "f")), { columns, target });
   key.isValid = !constraint.skip_validation || "CreateStmt" in forecast.statement;
+  key.cascadesDeletes = constraint.fk_del_action === "c";
   key.dependOn(columns, "auto");
   const isChecked = !constraint.skip_validation && !isEmpty;
   forecast.work(table.withPartitions, workIf(isChecked, "scan"), { constraint, name, column, nullable: [] });

@@ -2,6 +2,7 @@
 import type { CreateStmt, IntoClause, Node, RangeVar, TableLikeClause, ViewStmt } from "libpg-query";
 import { as } from "../../../sql/parser.ts";
 import { constraintsOf, defineColumn } from "./columns.ts";
+import { setTableType } from "./composites.ts";
 import { addConstraint, markNotNull } from "./constraints.ts";
 import { tablesNamedIn } from "./expressions.ts";
 import type { Forecast } from "./forecast.ts";
@@ -35,7 +36,10 @@ export function createTable(statement: CreateStmt, forecast: Forecast, form = st
   const { relation, if_not_exists, inhRelations = [], tableElts = [], partbound, partspec, ofTypename } = statement;
   const table = newRelation(relation, form, if_not_exists, forecast);
   if (!table) return;
-  if (ofTypename) model.doubted.add(table);
+  if (ofTypename) {
+    setTableType(table, model.type(ofTypename));
+    copyColumns(model.relation(ofTypename), table, false, forecast);
+  }
   for (const parent of inhRelations.map((name) => model.relation(name))) {
     forecast.lock([parent], partbound ? "AccessExclusiveLock" : "ShareUpdateExclusiveLock");
     copyColumns(parent, table, true, forecast);

@@ -1,9 +1,11 @@
 // What a drop takes along, locks and destroys. See findDependentObjects.
-import type { DropStmt, Node, TruncateStmt } from "libpg-query";
+import type { DropStmt, Node } from "libpg-query";
 import { as } from "../../../sql/parser.ts";
 import { nameParts } from "../names.ts";
+import { loseAttribute } from "./composites.ts";
 import { isSameType } from "./conversions.ts";
 import type { Forecast } from "./forecast.ts";
+import { keysPointingAt } from "./foreign-keys.ts";
 import {
   only,
   SchemaColumn,
@@ -37,6 +39,9 @@ export function objectNamed(type: string, name: unknown, model: SchemaModel): Sc
     return model.relation(pieces) ?? model.index(pieces);
   if (/^OBJECT_(TYPE|DOMAIN)$/.test(type)) return model.type(pieces);
   if (type === "OBJECT_STATISTIC_EXT") return model.visible(pieces).find(({ kind }) => kind === "statistics object");
+  // Those that the files create aren't in the model.
+  if (type === "OBJECT_EXTENSION") return model.named(pieces[0] ?? "").find(({ kind }) => kind === "extension") ?? null;
+  if (type === "OBJECT_COLLATION") return model.visible(pieces).find(({ kind }) => kind === "collation") ?? null;
   if (!/^OBJECT_(FUNCTION|PROCEDURE|ROUTINE|AGGREGATE)$/.test(type)) return null;
   const { objargs = [], args_unspecified } = as("ObjectWithArgs", [name].flat().find((each) => each) as Node) ?? {};
   const takes = objargs.map((node) => model.declared(as("TypeName", node)));
@@ -67,12 +72,13 @@ export function dropStatement(
     return;
   }
   const found = objects.map((name) => objectNamed(removeType, name, model));
+  const roots = found.filter((object) => !!object);
   if (found.includes(null)) {
     forecast.isOpaque = cascades;
     model.isStale ||= !APART.test(removeType);
+    dropObjects(roots, cascades, forecast);
     return;
   }
-  const roots = found.filter((object) => !!object);
   // With IF EXISTS, a part that isn't there leaves no lock.
   if (roots.length < found.length && forecast.circumstances.knowledge.pending.untracked.has("anything"))
     forecast.isOpaque = true;
@@ -100,9 +106,12 @@ export function dropStatement(
 
 export function dropObjects(roots: readonly SchemaObject[], cascades: boolean, forecast: Forecast): void {
   const doomed = new Set(roots);
+  const named = new Set(roots);
   const needing = new Set<SchemaObject>();
   for (const object of doomed) {
     if (object instanceof SchemaRelation) for (const part of object.parts) doomed.add(part);
+    // A table can't outlive a column of its partition key.
+    if (object instanceof SchemaColumn && object.isInPartitionKey && !named.has(object)) doomed.add(object.table);
     for (const [dependent, tie] of object.dependents) (tie === "auto" || cascades ? doomed : needing).add(dependent);
   }
   const blockers = [...needing].filter((object) => !doomed.has(object));
@@ -145,6 +154,7 @@ function lockForDrop(object: SchemaObject, doomed: ReadonlySet<SchemaObject>, fo
 function noteLoss(object: SchemaObject, doomed: ReadonlySet<SchemaObject>, forecast: Forecast): void {
   const what = forecast.model.describe(object);
   if (object instanceof SchemaColumn) {
+    loseAttribute(object, doomed, forecast);
     if ([...object.table.parents].some((parent) => doomed.has(parent.column(object.name) as SchemaColumn))) return;
     if (!object.isNew && !object.generated) forecast.lose(what, object.table.family);
     forecast.retire(object, "drops");
@@ -153,43 +163,4 @@ function noteLoss(object: SchemaObject, doomed: ReadonlySet<SchemaObject>, forec
     forecast.lose(what, object.withPartitions);
     if (object.form !== "S" && !object.partitionOf) forecast.retire(object, "drops");
   } else if (object.kind === "function" && !(object as StoredRoutine).isTrigger) forecast.retire(object, "drops");
-}
-
-/** The foreign keys that refer to its rows. */
-export function keysPointingAt(table: SchemaRelation): SchemaConstraint[] {
-  const users = table.withAncestors.flatMap(({ columns }) =>
-    columns.flatMap(({ dependents }) => [...dependents.keys()]),
-  );
-  return only(SchemaConstraint, new Set(users)).filter(({ target }) => target && table.withAncestors.includes(target));
-}
-
-export function truncate({ relations = [], behavior, restart_seqs }: TruncateStmt, forecast: Forecast): void {
-  const { model } = forecast;
-  const tables = new Set(
-    relations.flatMap((node) => {
-      const table = model.relation(node);
-      return table && as("RangeVar", node)?.inh ? table.family : (table ?? []);
-    }),
-  );
-  for (const table of tables) {
-    for (const key of keysPointingAt(table).filter((each) => !tables.has(each.table))) {
-      if (behavior === "DROP_CASCADE") for (const each of key.table.withPartitions) tables.add(each);
-      else {
-        const detail = `${model.describe(key.table)} references ${model.fullName(table)}`;
-        forecast.fail([table, key], "0A000", "cannot truncate a table referenced in a foreign key constraint", {
-          detail,
-        });
-      }
-    }
-    if (!tables.has(table.partitionOf as SchemaRelation))
-      forecast.lose(`the rows of ${model.fullName(table)}`, table.withPartitions);
-    if (table.hasStorage) forecast.rewritten.add(table);
-    if (restart_seqs)
-      forecast.lock(
-        table.columns.flatMap(({ sequences }) => sequences),
-        "AccessExclusiveLock",
-      );
-  }
-  forecast.lock(tables, "AccessExclusiveLock");
-  model.mayHaveDeleted = true;
 }

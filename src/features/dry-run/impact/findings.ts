@@ -18,6 +18,8 @@ type HeldLocks = ReadonlyMap<SchemaRelation | SchemaIndex, HeldLock>;
 /** From here on, a scan or a rewrite takes long enough for waiting sessions to notice. */
 const LARGE = { rows: 10_000, bytes: 8 * 2 ** 20 };
 const MOST_NAMED = 3;
+/** A DELETE has no `impact` to list the rest. */
+const MOST_CASCADES_NAMED = 20;
 
 const total = (tables: readonly SchemaRelation[], size: "rows" | "bytes"): number =>
   tables.reduce((sum, table) => sum + (table[size] ?? 0), 0);
@@ -43,9 +45,9 @@ function sizeOf(tables: readonly SchemaRelation[]): string {
   );
 }
 
-function listOf(items: readonly string[]): string {
-  const more = items.length - MOST_NAMED;
-  return `${items.slice(0, MOST_NAMED).join(", ")}${more > 0 ? ` and ${more} more` : ""}`;
+function listOf(items: readonly string[], most = MOST_NAMED): string {
+  const more = items.length - most;
+  return `${items.slice(0, most).join(", ")}${more > 0 ? ` and ${more} more` : ""}`;
 }
 
 const slowTablesOf = ({ works }: Forecast): SchemaRelation[] =>
@@ -128,11 +130,29 @@ export function noLockTimeout(forecast: Forecast, held: HeldLocks, isSlow: boole
   ];
 }
 
-export function dataLoss({ losses }: Forecast): Finding[] {
-  if (losses.length === 0) return [];
-  const tables = [...new Set(losses.flatMap((loss) => loss.tables))];
-  const message = `It destroys ${listOf(losses.map(({ what }) => what))} (${sizeOf(tables)}).`;
-  return [{ code: "data_loss", severity: isEmpty(tables) ? "warning" : "danger", message }];
+export function dataLoss({ losses, cascadedDeletes, model }: Forecast): Finding[] {
+  if (losses.length === 0 && cascadedDeletes.length === 0) return [];
+  // A cascade takes only the rows that refer to deleted ones, so the size is that of the table it starts from.
+  const lost =
+    losses.length > 0
+      ? losses.flatMap((loss) => loss.tables)
+      : cascadedDeletes.flatMap((table) => table.withPartitions);
+  const tables = [...new Set(lost)];
+  const cascades = listOf(
+    cascadedDeletes.map((table) => model.fullName(table)),
+    MOST_CASCADES_NAMED,
+  );
+  const sentences = [
+    losses.length > 0 && `It destroys ${listOf(losses.map(({ what }) => what))} (${sizeOf(tables)}).`,
+    cascades && `ON DELETE CASCADE deletes the rows that depend on the deleted ones in ${cascades}.`,
+  ];
+  return [
+    {
+      code: "data_loss",
+      severity: isEmpty(tables) ? "warning" : "danger",
+      message: sentences.filter(Boolean).join(" "),
+    },
+  ];
 }
 
 /** `isBack` says whether a later statement brings a name back. */

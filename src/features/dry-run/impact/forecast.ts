@@ -39,6 +39,8 @@ interface Circumstances {
   readonly timeZone: string | undefined;
   readonly lockTimeout: string | undefined;
   readonly checksBodies: boolean;
+  /** A run would have the statement inside a transaction block. */
+  readonly isInTransaction: boolean;
 }
 
 /** What one statement would do. The rules fill it in as they change the model. */
@@ -52,6 +54,8 @@ export class Forecast {
   isOpaque = false;
   /** The data that goes for good. */
   readonly losses: { readonly what: string; readonly tables: readonly SchemaRelation[] }[] = [];
+  /** The tables that lose the rows which refer to deleted ones. */
+  readonly cascadedDeletes: SchemaRelation[] = [];
   /** Names that running code may use, and that are gone afterwards. A column's is `table.column`. */
   readonly retired: { readonly name: string; readonly what: string }[] = [];
   /** New columns that no existing row would have a value for. */

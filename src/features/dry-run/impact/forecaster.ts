@@ -28,6 +28,8 @@ import type { SchemaModel } from "./schema.ts";
 interface Outlook {
   /** For each name, the last statement that gives it to something. */
   readonly lastGiven: ReadonlyMap<string, number>;
+  /** The statements that a run would have inside a transaction block. */
+  readonly inTransaction: ReadonlySet<number>;
   /** The lock timeout that the caller chose. */
   readonly lockTimeoutMs: number | undefined;
 }
@@ -59,6 +61,7 @@ export class Forecaster {
       timeZone: this.#setting("timezone", model.server.timeZone),
       lockTimeout: this.#setting("lock_timeout", String(this.outlook.lockTimeoutMs ?? model.server.lockTimeout)),
       checksBodies: isTrue(this.#setting("check_function_bodies", model.server.checksBodies)),
+      isInTransaction: this.outlook.inTransaction.has(order),
     });
     applyRules(forecast);
     const findings = this.#findingsOf(forecast, order);

@@ -1,7 +1,7 @@
-import type { IndexElem, IndexStmt, ReindexStmt } from "libpg-query";
+import type { IndexElem, IndexStmt } from "libpg-query";
 import { as } from "../../../sql/parser.ts";
 import { columnNameOf, columnsIn, objectsUsedBy } from "./expressions.ts";
-import { type Forecast, type SlowPart, workIf } from "./forecast.ts";
+import type { Forecast, SlowPart } from "./forecast.ts";
 import { generatedName, indexColumnNames } from "./naming.ts";
 import { only, SchemaIndex, type SchemaRelation } from "./objects.ts";
 
@@ -97,17 +97,4 @@ export function indexLike(
       index.isValid &&
       ((parent.signature && index.signature === parent.signature) || (isSimple(index) && isSimple(parent))),
   );
-}
-
-export function reindex({ kind, relation, params = [] }: ReindexStmt, forecast: Forecast): void {
-  const index = kind === "REINDEX_OBJECT_INDEX" ? forecast.model.index(relation) : undefined;
-  const table = index?.table ?? (relation && forecast.model.relation(relation));
-  if (!table) {
-    forecast.giveUp();
-    return;
-  }
-  const isConcurrent = params.some((option) => as("DefElem", option)?.defname === "concurrently");
-  forecast.lock(table.withPartitions, isConcurrent ? "ShareUpdateExclusiveLock" : "ShareLock");
-  if (!isConcurrent) forecast.lock(index ? [index] : table.indexes, "AccessExclusiveLock");
-  for (const each of table.withPartitions) forecast.work([each], workIf(each.indexes.length > 0, "scan"));
 }

@@ -59,6 +59,8 @@ interface Facts {
   readonly is_plain: boolean;
   readonly is_inheritable: boolean;
   readonly target: string;
+  readonly cascades_deletes: boolean;
+  readonly of_type: string;
   readonly check: string | null;
   readonly is_volatile: boolean;
   readonly is_trigger: boolean;
@@ -136,6 +138,7 @@ class Loader {
       object.hindersUpdates = facts.hinders_updates;
       object.tablespace = facts.tablespace ?? undefined;
       object.accessMethod = facts.method;
+      object.ofType = this.#get(typeKey(facts.of_type));
       object.partitionKey = facts.key?.map((number) => (number ? column(number, key.split(":")[1]) : undefined)) ?? [];
       for (const parent of facts.parents) object.inherit(this.#get(relationKey(parent)));
     } else if (object instanceof DataType) {
@@ -169,6 +172,7 @@ class Loader {
       object.isValid = facts.is_valid;
       object.isInheritable = facts.is_inheritable;
       object.target = this.#get(relationKey(facts.target));
+      object.cascadesDeletes = facts.cascades_deletes;
       object.check = expressionOf(facts.check, this.parser);
       object.notNull = object.check && provenNotNull(object.check, object.table);
     } else if (object instanceof StoredRoutine) {

@@ -67,6 +67,8 @@ export class SchemaRelation extends SchemaObject {
   wasFilled = false;
   tablespace: string | undefined;
   accessMethod: string | undefined;
+  /** The composite type of a typed table. */
+  ofType: DataType | undefined;
   /** A key that is an expression has no column. */
   partitionKey: readonly (SchemaColumn | undefined)[] = [];
 
@@ -203,6 +205,13 @@ export class SchemaColumn extends SchemaObject {
     super("column", name, undefined, table);
   }
 
+  /** The catalog ties such a column to its table, also if the key is an expression. */
+  get isInPartitionKey(): boolean {
+    return (
+      this.table.partitionKey.includes(this) || (this.table.isPartitioned && this.dependencies.includes(this.table))
+    );
+  }
+
   get default(): SchemaObject | undefined {
     return [...this.dependents.keys()].find(({ kind }) => kind === "default value");
   }
@@ -249,6 +258,7 @@ export class SchemaConstraint extends SchemaObject {
   check: Node | undefined;
   /** For a foreign key. */
   target: SchemaRelation | undefined;
+  cascadesDeletes = false;
 
   /** `form` is its contype. */
   constructor(

@@ -6,6 +6,7 @@ import { nameParts, nodeFields } from "../names.ts";
 import { columnNameOf, conjunctsOf, objectsUsedBy, tablesNamedIn, uncast } from "./expressions.ts";
 import type { Forecast } from "./forecast.ts";
 import { only, SchemaColumn, type SchemaObject, SchemaRelation } from "./objects.ts";
+import { deleteAll } from "./row-removal.ts";
 import type { SchemaModel } from "./schema.ts";
 
 const WRITE_KINDS = ["InsertStmt", "UpdateStmt", "DeleteStmt", "MergeStmt"];
@@ -53,8 +54,7 @@ export function runRows(statement: Node, forecast: Forecast): void {
   model.blankColumns.clear();
   if (!table) return;
   if (isValues && !onConflictClause) table.wasFilled = true;
-  if ("DeleteStmt" in statement && !whereClause && !usingClause)
-    forecast.lose(`the rows of ${model.fullName(table)}`, table.family);
+  if ("DeleteStmt" in statement && !whereClause && !usingClause) deleteAll(statement.DeleteStmt.relation, forecast);
 }
 
 /** An index finds the rows by a constant. */

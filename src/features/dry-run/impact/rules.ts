@@ -7,10 +7,11 @@ import { firstSelectOf } from "../subjects.ts";
 import { alterRelation } from "./alter-table.ts";
 import { createFromQuery, createTable, createView, newRelation } from "./create-table.ts";
 import { alterDomain, alterEnum, createDomain, newType, refuseFreshLabels } from "./data-types.ts";
-import { dropStatement, objectNamed, truncate } from "./drops.ts";
+import { dropStatement, objectNamed } from "./drops.ts";
 import { columnsIn, tablesNamedIn } from "./expressions.ts";
 import type { Forecast } from "./forecast.ts";
-import { createIndex, reindex } from "./indexes.ts";
+import { createIndex } from "./indexes.ts";
+import { cluster, reindex } from "./maintenance.ts";
 import {
   DataType,
   only,
@@ -23,6 +24,7 @@ import {
 } from "./objects.ts";
 import { dependenciesOf, lockQuery, runRows, sourcesOfView } from "./queries.ts";
 import { createRoutine, runBlock } from "./routines.ts";
+import { truncate } from "./row-removal.ts";
 
 const TOUCHES_NO_TABLE =
   /^(Grant(Role)?|(Create|Alter|Drop)Role|AlterRoleSet|AlterDefaultPrivileges|AlterOwner|AlterDatabase(Set)?|Create(Extension|Am|Conversion|PLang|OpClass|OpFamily)|(Create|Alter)(EventTrig|Fdw|ForeignServer|UserMapping)|DropUserMapping|Define|AlterStats|AlterTS\w+|AlterSystem|(Create|Drop)(db|TableSpace))Stmt$/;
@@ -87,7 +89,8 @@ const STATEMENT_RULES: { readonly [Kind in NodeKind]?: StatementRule<Kind> } = {
   AlterExtensionStmt: loseTrack,
   DoStmt: ({ args }, forecast) => runBlock(args, forecast),
   CreateEnumStmt: ({ typeName }, forecast) => void newType(typeName, "E", forecast),
-  CreateRangeStmt: ({ typeName }, forecast) => void newType(typeName, "R", forecast),
+  CreateRangeStmt: ({ typeName, params }, forecast) =>
+    void newType(typeName, "R", forecast).dependOn([forecast.model.type(optionOf(params, "subtype"))]),
   CreateForeignTableStmt: ({ base = {} }, forecast) => createTable(base, forecast, "f"),
   CompositeTypeStmt({ typevar, coldeflist }, forecast) {
     createTable({ relation: typevar, tableElts: coldeflist }, forecast, "c");
@@ -186,11 +189,7 @@ const STATEMENT_RULES: { readonly [Kind in NodeKind]?: StatementRule<Kind> } = {
     );
     forecast.lock(locked, LOCK_MODES[mode - 1] as LockMode);
   },
-  ClusterStmt({ relation }, forecast) {
-    const tables = lockedTable(relation, "AccessExclusiveLock", forecast)?.withPartitions ?? [];
-    forecast.lock(tables, "AccessExclusiveLock");
-    forecast.work(tables, "rewrite");
-  },
+  ClusterStmt: cluster,
   RefreshMatViewStmt({ relation, concurrent, skipData }, forecast) {
     const view = lockedTable(relation, concurrent ? "ExclusiveLock" : "AccessExclusiveLock", forecast);
     if (!view) return;

@@ -8,6 +8,8 @@ reached(class, id) as (
     union all select pg_type.tableoid, oid from pg_type join named on typname = name
     union all select pg_proc.tableoid, oid from pg_proc join named on proname = name
     union all select pg_statistic_ext.tableoid, oid from pg_statistic_ext join named on stxname = name
+    union all select pg_collation.tableoid, oid from pg_collation join named on collname = name where 'DropStmt' in (table named)
+    union all select pg_extension.tableoid, oid from pg_extension join named on extname = name where 'OBJECT_EXTENSION' in (table named)
   ) seed where oid >= 16384
   union
   select pg_namespace.tableoid, oid from pg_namespace join named on nspname = name where 'OBJECT_SCHEMA' in (table named)
@@ -18,6 +20,11 @@ reached(class, id) as (
     select refclassid, refobjid from pg_depend
     where classid = class and objid = id and refobjid >= 16384
       and (deptype = 'i' or classid = 'pg_class'::regclass and refclassid = classid)
+    union all
+    -- Removing rows may cascade to a foreign key's table, and on from there.
+    select 'pg_class'::regclass::oid, conrelid from pg_constraint
+    where class = 'pg_constraint'::regclass and oid = id and contype = 'f'
+      and ('TruncateStmt' in (table named) and 'DROP_CASCADE' in (table named) or confdeltype = 'c' and 'DeleteStmt' in (table named))
   ) next
 ),
 near(id) as (
@@ -65,6 +72,7 @@ routine as materialized (
 used(id) as (
   select oid from pg_type join named on typname = name
   union select id from reached where class = 'pg_type'::regclass
+  union select contypid from reached join pg_constraint on oid = id where class = 'pg_constraint'::regclass
   union select atttypid from attribute
   union select unnest(proargtypes) from routine where oid >= 16384
   union select unnest(array['int2', 'int4', 'int8']::regtype[])::oid
@@ -92,6 +100,7 @@ object(class, id, sub, kind, name, namespace, holder, facts) as (
           where refclassid in (class, 'pg_namespace'::regclass) and refobjid in (r.oid, r.relnamespace)
             and starts_with(catalog.relname, 'pg_publication')))
       ) /* else publication: true */,
+    'of_type', reloftype,
     'parents', array(select inhparent from pg_inherits where inhrelid = r.oid),
     'is_default', relispartition and r.oid in (select partdefid from pg_partitioned_table),
     'key', (select partattrs::int2[] from pg_partitioned_table where partrelid = r.oid))
@@ -129,6 +138,7 @@ object(class, id, sub, kind, name, namespace, holder, facts) as (
   union all
   select k.tableoid, k.oid, 0, 'constraint', conname, null, conrelid, json_build_object(
     'form', contype, 'key', conkey, 'is_valid', convalidated, 'is_inheritable', not connoinherit, 'target', confrelid,
+    'cascades_deletes', confdeltype = 'c',
     'check', case when contype = 'c' and not is_busy then pg_get_expr(conbin, conrelid) end)
   from relation r join pg_constraint k on conrelid = r.oid
   where contype <> 't' and (contype <> 'f' or conparentid = 0)
@@ -154,6 +164,12 @@ object(class, id, sub, kind, name, namespace, holder, facts) as (
   union all
   select s.tableoid, s.oid, 0, 'statistics object', stxname, stxnamespace, stxrelid, null
   from relation r join pg_statistic_ext s on stxrelid = r.oid
+  union all
+  select class, id, 0, 'collation', collname, collnamespace, null, null
+  from reached join pg_collation on oid = id where class = 'pg_collation'::regclass
+  union all
+  select class, id, 0, 'extension', extname, null, null, null
+  from reached join pg_extension on oid = id where class = 'pg_extension'::regclass
   union all
   select class, id, 0, 'object', pg_describe_object(class, id, 0), null, null, null from reached
   where class in ('pg_cast'::regclass, 'pg_operator'::regclass, 'pg_opclass'::regclass, 'pg_event_trigger'::regclass)

@@ -1,0 +1,60 @@
+// Composite types, and the row types of tables: where their values are stored.
+import type { AlterTableCmd } from "libpg-query";
+import type { Forecast } from "./forecast.ts";
+import { DataType, only, SchemaColumn, type SchemaObject, SchemaRelation } from "./objects.ts";
+
+/** A table's row type depends on it, and a composite type's relation on the type. */
+const rowTypeOf = ({ name, schema, dependents, dependencies }: SchemaRelation): DataType | undefined =>
+  only(DataType, [...dependents.keys(), ...dependencies]).find((type) => type.name === name && type.schema === schema);
+
+/** The columns that hold its rows as values: also in arrays, domains, ranges and other composites, at any depth. */
+function columnsHolding(relation: SchemaRelation): Set<SchemaColumn> {
+  const columns = new Set<SchemaColumn>();
+  const holders = new Set<SchemaRelation | DataType>([relation]);
+  for (const holder of holders) {
+    const type = holder instanceof DataType ? holder : rowTypeOf(holder);
+    for (const user of type?.dependents.keys() ?? []) {
+      // A default or a generated column's expression may only mention the type.
+      if (user instanceof DataType && (!user.isDomain || user.base?.type === type)) holders.add(user);
+      if (!(user instanceof SchemaColumn) || user.declared?.type !== type) continue;
+      columns.add(user);
+      holders.add(user.table);
+    }
+  }
+  return columns;
+}
+
+/** A dropped attribute or column goes from every stored value of its row type, though PostgreSQL locks none of those tables. */
+export function loseAttribute(attribute: SchemaColumn, doomed: ReadonlySet<SchemaObject>, forecast: Forecast): void {
+  if (attribute.isNew) return;
+  const { model } = forecast;
+  const columns = columnsHolding(attribute.table);
+  for (const column of columns) {
+    const { table, name, isNew, generated } = column;
+    const isInherited = [...table.parents].some((parent) => columns.has(parent.column(name) as SchemaColumn));
+    if (isNew || generated || isInherited || doomed.has(column) || doomed.has(table)) continue;
+    forecast.lose(`attribute ${model.fullName(attribute)} in ${model.describe(column)}`, table.family);
+    forecast.work(table.family, "instant");
+  }
+}
+
+/** The tables made `OF` a composite type, to which a command on it applies too. See find_typed_table_dependencies. */
+export function typedTablesFor(
+  { subtype, behavior }: AlterTableCmd,
+  composite: SchemaRelation,
+  forecast: Forecast,
+): SchemaRelation[] {
+  if (composite.form !== "c" || !/^AT_(AddColumn|DropColumn|AlterColumnType)$/.test(subtype ?? "")) return [];
+  const type = rowTypeOf(composite);
+  const tables = only(SchemaRelation, type?.dependents.keys() ?? []).filter(({ ofType }) => ofType === type);
+  if (behavior === "DROP_CASCADE" || !tables[0]) return tables;
+  const message = `cannot alter type "${composite.name}" because it is the type of a typed table`;
+  forecast.fail([composite, tables[0]], "2BP01", message, { hint: "Add CASCADE to alter the typed tables too." });
+  return [];
+}
+
+export function setTableType(table: SchemaRelation, type: DataType | undefined): void {
+  if (table.ofType) table.release([table.ofType]);
+  table.ofType = type;
+  table.dependOn([type]);
+}
