@@ -137,6 +137,7 @@ describe("TRUNCATE", () => {
 describe("DELETE", () => {
   test.each([
     "delete from customers",
+    "with gone as (delete from customers returning id) select count(*) from gone",
     "delete from only items",
     "delete from orders_1",
     "alter table visits drop constraint visits_up_fkey, add foreign key (up) references customers on delete cascade; delete from customers",

@@ -6,6 +6,7 @@ import { transactionsOf } from "../../sql/files/script.ts";
 import { piecesIn, type ScriptStatement } from "../../sql/files/statements.ts";
 import { as } from "../../sql/parser.ts";
 import { namesToLookUp } from "./code.ts";
+import { tablesEmptiedBy } from "./impact/row-removal.ts";
 import { isAboutRows, isIncidental } from "./impact/rules.ts";
 import { commandsOf, creationOf } from "./subjects.ts";
 
@@ -37,7 +38,9 @@ export class Survey {
     this.statements++;
     for (const name of namesToLookUp(statement)) this.names.add(name);
     for (const name of namesGivenBy(statement)) if (name) this.lastGiven.set(name, this.#order);
-    const deletesAll = "DeleteStmt" in statement && !statement.DeleteStmt.whereClause;
+    const deletesAll = tablesEmptiedBy(statement).length > 0;
+    // The catalog is read along cascading keys only for this name, which a DELETE inside WITH doesn't bring.
+    if (deletesAll) this.names.add("DeleteStmt");
     this.isMigration ||= deletesAll || !(isAboutRows(statement) || isIncidental(statement));
     return this;
   }

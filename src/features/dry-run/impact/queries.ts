@@ -6,7 +6,7 @@ import { nameParts, nodeFields } from "../names.ts";
 import { columnNameOf, conjunctsOf, objectsUsedBy, tablesNamedIn, uncast } from "./expressions.ts";
 import type { Forecast } from "./forecast.ts";
 import { only, SchemaColumn, type SchemaObject, SchemaRelation } from "./objects.ts";
-import { deleteAll } from "./row-removal.ts";
+import { deleteAll, tablesEmptiedBy } from "./row-removal.ts";
 import type { SchemaModel } from "./schema.ts";
 
 const WRITE_KINDS = ["InsertStmt", "UpdateStmt", "DeleteStmt", "MergeStmt"];
@@ -39,7 +39,7 @@ export const sourcesOfView = ({ dependencies }: SchemaRelation): SchemaRelation[
 export function runRows(statement: Node, forecast: Forecast): void {
   const { model } = forecast;
   const relations = lockQuery(statement, "planned", forecast);
-  const { relation, whereClause, usingClause, selectStmt, onConflictClause } = nodeFields(statement);
+  const { relation, whereClause, selectStmt, onConflictClause } = nodeFields(statement);
   const table = relation ? model.relation(relation) : undefined;
   const isValues = as("SelectStmt", selectStmt as Node)?.valuesLists !== undefined;
   if (!isValues && !("SelectStmt" in statement) && !(table && isKeyed(whereClause as Node, table))) {
@@ -52,9 +52,9 @@ export function runRows(statement: Node, forecast: Forecast): void {
   const runsCode = functionsRunBy(statement, forecast.circumstances.knowledge.inventory).length > 0;
   if (removes || runsCode || table?.reactsToWrites || "ExecuteStmt" in statement) model.mayHaveDeleted = true;
   model.blankColumns.clear();
+  for (const name of tablesEmptiedBy(statement)) deleteAll(name, forecast);
   if (!table) return;
   if (isValues && !onConflictClause) table.wasFilled = true;
-  if ("DeleteStmt" in statement && !whereClause && !usingClause) deleteAll(statement.DeleteStmt.relation, forecast);
 }
 
 /** An index finds the rows by a constant. */

@@ -1,6 +1,7 @@
 // Statements that empty a table, and the tables that foreign keys take along.
-import type { RangeVar, TruncateStmt } from "libpg-query";
+import type { Node, RangeVar, TruncateStmt, WithClause } from "libpg-query";
 import { as } from "../../../sql/parser.ts";
+import { nodeFields } from "../names.ts";
 import type { Forecast } from "./forecast.ts";
 import { cascadeFrom } from "./foreign-keys.ts";
 import type { SchemaRelation } from "./objects.ts";
@@ -36,8 +37,16 @@ export function truncate({ relations = [], behavior, restart_seqs }: TruncateStm
   model.mayHaveDeleted = true;
 }
 
-/** A DELETE with no condition. */
-export function deleteAll(name: RangeVar | undefined, forecast: Forecast): void {
+/** The tables of each DELETE with no condition: the statement itself, or one in its WITH. */
+export function tablesEmptiedBy(statement: Node): RangeVar[] {
+  const { ctes = [] } = (nodeFields(statement).withClause ?? {}) as WithClause;
+  return [statement, ...ctes.map((node) => as("CommonTableExpr", node)?.ctequery)].flatMap((node) => {
+    const { relation, whereClause, usingClause } = as("DeleteStmt", node) ?? {};
+    return relation && !whereClause && !usingClause ? [relation] : [];
+  });
+}
+
+export function deleteAll(name: RangeVar, forecast: Forecast): void {
   const { model } = forecast;
   const named = tablesMeantBy(name, model);
   if (!named[0]) return;
