@@ -6,6 +6,7 @@ import { transactionsOf } from "../../sql/files/script.ts";
 import { piecesIn, type ScriptStatement } from "../../sql/files/statements.ts";
 import { as } from "../../sql/parser.ts";
 import { namesToLookUp } from "./code.ts";
+import { tablesEmptiedBy } from "./impact/row-removal.ts";
 import { isAboutRows, isIncidental } from "./impact/rules.ts";
 import { commandsOf, creationOf } from "./subjects.ts";
 
@@ -18,6 +19,8 @@ export class Survey {
   readonly lastGiven = new Map<string, number>();
   /** Why a run would not take a file. */
   readonly refusals = new Map<Text, Failure | SqlError>();
+  /** The statements that a run would have inside a transaction block, numbered as in `lastGiven`. */
+  readonly inTransaction = new Set<number>();
   statements = 0;
   /** Some statement has an impact to foretell. */
   isMigration = false;
@@ -35,13 +38,16 @@ export class Survey {
     this.statements++;
     for (const name of namesToLookUp(statement)) this.names.add(name);
     for (const name of namesGivenBy(statement)) if (name) this.lastGiven.set(name, this.#order);
-    const deletesAll = "DeleteStmt" in statement && !statement.DeleteStmt.whereClause;
+    const deletesAll = tablesEmptiedBy(statement).length > 0;
+    // The catalog is read along cascading keys only for this name, which a DELETE inside WITH doesn't bring.
+    if (deletesAll) this.names.add("DeleteStmt");
     this.isMigration ||= deletesAll || !(isAboutRows(statement) || isIncidental(statement));
     return this;
   }
 
   async #read(file: Text, autocommit: boolean): Promise<void> {
     const outline: ScriptStatement[] = [];
+    const before = this.#order;
     let isWhole = true;
     for (const piece of piecesIn(file.text)) {
       const statement = piece instanceof Error ? undefined : await parseOne(piece.sql).catch(() => undefined);
@@ -57,7 +63,8 @@ export class Survey {
         });
     }
     try {
-      if (isWhole && outline.length > 0) transactionsOf(outline, autocommit);
+      for (const { body, begin } of isWhole && outline.length > 0 ? transactionsOf(outline, autocommit) : [])
+        if (begin || body.length > 1) for (const { statement } of body) this.inTransaction.add(before + statement);
     } catch (error) {
       this.refusals.set(file, asKnownError(error));
     }
