@@ -20,8 +20,7 @@ export async function relationNamed(text: string, schema: string | undefined, co
   const [found] = await relationsAmong(readings, context);
   if (found) return found;
   const [{ name, schema: meant = schema }] = given;
-  const message = `relation "${meant ?? DEFAULT_SCHEMA}.${name}" does not exist`;
-  throw await withNearest(new SqlError({ sqlstate: "42P01", message }), unknownRelation(name, meant), context);
+  throw await missing(`${meant ?? DEFAULT_SCHEMA}.${name}`, { name, schema: meant }, context);
 }
 
 /** The same for a write, which takes a name without a schema by the search path alone, and never picks one of two. */
@@ -36,8 +35,12 @@ export async function relationToWrite(text: string, context: Context): Promise<R
   }
   if (found[0]) return found[0];
   const [{ name, schema }] = readings;
-  const message = `relation "${schema ? `${schema}.${name}` : name}" does not exist`;
-  throw await withNearest(new SqlError({ sqlstate: "42P01", message }), unknownRelation(name, schema), context);
+  throw await missing(schema ? `${schema}.${name}` : name, readings[0], context);
+}
+
+function missing(shown: string, { name, schema }: NameReading, context: Context): Promise<unknown> {
+  const error = new SqlError({ sqlstate: "42P01", message: `relation "${shown}" does not exist` });
+  return withNearest(error, unknownRelation(name, schema), context);
 }
 
 /** The tables and views that the readings name, the likeliest first. */

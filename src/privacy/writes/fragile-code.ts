@@ -54,7 +54,7 @@ async function isFollowed(table: DefinedTable, footprint: Footprint): Promise<bo
   return isWhole;
 }
 
-/** Reads what their triggers name, and the tables that their keys lead to, in a few round trips for all. */
+/** Reads what their triggers name, and the tables that those may write through keys, in a few round trips for all. */
 async function readAhead(tables: readonly DefinedTable[], surroundings: Surroundings): Promise<void> {
   await surroundings.tables(tables.flatMap(({ keys }) => keys.flatMap(({ child, parent }) => [child, parent])));
   const routines = await surroundings.routines(
