@@ -51,7 +51,8 @@ export class Cancellation {
     const { connection, trip } = this;
     this.#over.abort();
     const isAnswered = await within(LATE_MS, this.#signalling);
-    const isDelivered = connection.backend.isAdjacent && (await within(LATE_MS, this.#delivery));
+    // The other side must hang up first, or PgBouncer 1.18 may crash. Only the server's own doing so proves delivery.
+    const isDelivered = (await within(LATE_MS, this.#delivery)) && connection.backend.isAdjacent;
     this.#undelivered.abort();
     this.#other?.then((other) => other.closeWhenIdle(), ignore);
     if (!isAnswered) connection.close(new Error("a cancel got no answer"));

@@ -1,11 +1,12 @@
 // One server connection serves every client, so whatever afpsql left on it would reach the next one.
-import { afterAll, beforeAll, expect, test } from "vitest";
+import { createConnection } from "node:net";
+import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { afpsql, home, openPipe } from "../support/afpsql.ts";
 import { connect } from "../support/database.ts";
 import { authority, install } from "./support/certificates.ts";
 import { failure, sessionOf } from "./support/oracle.ts";
-import { startPgBouncer } from "./support/proxies.ts";
-import { describeWith, expectCancelToWork, useCluster } from "./support/servers.ts";
+import { CANCEL_REQUEST, startPgBouncer } from "./support/proxies.ts";
+import { describeWith, expectCancelToWork, impostor, useCluster } from "./support/servers.ts";
 
 const STATE = `select pg_backend_pid() as pid, current_user, current_setting('transaction_read_only') as read_only,
   (select json_object_agg(name, setting order by name) from pg_settings where name <> 'application_name') as settings,
@@ -88,6 +89,21 @@ describeWith("PgBouncer in transaction mode", ["pgbouncer", "openssl"], () => {
   test.each(["disable", "require"])("a cancel gets through with sslmode=%s", async (sslmode) => {
     await expectCancelToWork(openPipe(["--dsn-secret", `${dsn}?sslmode=${sslmode}`]), cluster.admin);
     expect(await state()).toEqual(untouched);
+  });
+
+  test("the pooler survives a cancel that the server is slow to hang up on", async () => {
+    const port = await impostor((client) =>
+      client.once("data", (first) => {
+        const server = createConnection(cluster.port, "127.0.0.1").on("error", () => {});
+        server.write(first);
+        if (first.readInt32BE(4) !== CANCEL_REQUEST) client.pipe(server).pipe(client);
+        else server.resume().on("close", () => setTimeout(() => client.end(), 150));
+      }),
+    );
+    const slowed = await startPgBouncer({ folder: cluster.folder, port }, { postgres: "pool_size=1" });
+    onTestFinished(() => slowed.stop());
+    const pipe = openPipe(["--dsn-secret", slowed.dsn("postgres")]);
+    for (let round = 0; round < 2; round++) await expectCancelToWork(pipe, cluster.admin);
   });
 
   test.each(["read", "write"])(

@@ -21,7 +21,8 @@ export async function startPgBouncer(cluster, pools, settings = "") {
   return { ...daemon, dsn: (name, user = "postgres") => `postgresql://${user}:pw@127.0.0.1:${port}/${name}` };
 }
 
-const [CANCEL_REQUEST, SSL_REQUEST] = [80877102, 80877103];
+export const CANCEL_REQUEST = 80877102;
+const SSL_REQUEST = 80877103;
 const KEY_HEADER = Buffer.from("K\0\0\0\x0c");
 
 /**
