@@ -8,6 +8,7 @@ const MAX_CONNECTIONS = 8;
 const PATIENCE_MS = { read: 50, write: 1000 };
 const SPARE_IDLE_MS = 30_000;
 const RETRY_MS = 2000;
+const LOGIN_MS = 2000;
 
 interface Turn {
   readonly writes: boolean;
@@ -87,11 +88,19 @@ export class SessionPool {
     const free = [this.first, ...this.#spares].find((queue) => !this.#running.has(queue));
     const ms = Math.max(free ? 0 : this.#retryAt, ...running.map(({ slowAt }) => slowAt)) - performance.now();
     if (ms > 0) this.#after(ms, () => this.#dispatch());
+    else if (!free && this.#mayBeLoggingIn) this.#after(PATIENCE_MS.read, () => this.#dispatch());
     else if (!free) this.#grow();
     else {
       next.start(free);
       if (this.#waiting.size > 0) this.#dispatch();
     }
+  }
+
+  /** A spare could then take the only place that the server has, and the first's request would fail. */
+  get #mayBeLoggingIn(): boolean {
+    const { slowAt = 0 } = this.#running.get(this.first) ?? {};
+    const isEarly = slowAt > 0 && performance.now() < slowAt + LOGIN_MS;
+    return isEarly && !this.first.sessions.some(({ hasConnected }) => hasConnected);
   }
 
   #next(isWriting: boolean): Turn | undefined {

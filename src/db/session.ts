@@ -47,6 +47,10 @@ export class Session implements Owner {
     return new Session(this.target, false, this.filter, this.callers);
   }
 
+  get hasConnected(): boolean {
+    return this.#connection !== undefined;
+  }
+
   get isLasting(): boolean {
     return !this.isOneShot || this.holdsState;
   }
