@@ -27,7 +27,7 @@ import {
   totalOf,
 } from "./counters.ts";
 import { KEEP_SNAPSHOT } from "./earlier.ts";
-import { type Found, type Look, type RowChange, type TableAccess, TableSearch } from "./search.ts";
+import { type Findings, type Found, type Look, type RowChange, type TableAccess, TableSearch } from "./search.ts";
 import { isCountable, mayHaveRunDdl, otherStorage, schemaChanges } from "./uncounted.ts";
 import { type Meanwhile, meanwhile } from "./versions.ts";
 
@@ -91,8 +91,8 @@ export class WriteObserver {
   readonly #tables = new Map<string, TableInfo>();
   /** By OID: the counts that aren't those of the writes. */
   readonly #foreign: Map<string, Counts>;
-  /** By OID: the places of the versions that the transaction is known to have made. */
-  readonly #made = new Map<string, Set<string>>();
+  /** By OID. */
+  readonly #findings = new Map<string, Findings>();
   #latest: readonly TableTally[] = [];
 
   constructor(
@@ -188,9 +188,9 @@ export class WriteObserver {
         table: { ...relationOf(table), root: name },
         abridged: abridgeable(table, counts, clues),
       };
-      const made = this.#made.get(access.oid) ?? new Set();
-      this.#made.set(access.oid, made);
-      return { name, counts, search: new TableSearch(storage, table.foreignKeys, counts, this.baseline, made) };
+      const findings = this.#findings.get(access.oid) ?? { made: new Set(), keptInserts: 0 };
+      this.#findings.set(access.oid, findings);
+      return { name, counts, search: new TableSearch(storage, table.foreignKeys, counts, this.baseline, findings) };
     });
   }
 

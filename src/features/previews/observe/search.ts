@@ -44,6 +44,14 @@ export interface Look {
   take(replies: readonly Reply[]): void;
 }
 
+/** What earlier searches of a table found out in this transaction. Each adds to it. */
+export interface Findings {
+  /** The places of the new versions. */
+  readonly made: Set<string>;
+  /** So many of the counted inserts are known not to have been rolled back. */
+  keptInserts: number;
+}
+
 const TAIL_BLOCKS = 64;
 const SCAN_BLOCKS = 8192;
 /** Other sessions add keys too. */
@@ -63,8 +71,7 @@ export class TableSearch {
     readonly foreignKeys: readonly ForeignKeyInfo[],
     readonly counts: Counts | undefined,
     readonly baseline: Baseline,
-    /** The places of the new versions that earlier searches found in this transaction. Its own are added. */
-    readonly made: Set<string>,
+    readonly earlier: Findings,
   ) {
     this.#scannedFrom = storage.blocks + 1;
   }
@@ -83,7 +90,7 @@ export class TableSearch {
     const { counts } = this;
     if (!counts) return false;
     // A version that we made and then ended was counted both ways, and is in neither snapshot.
-    const passing = this.#hasLooked ? [...this.made].filter((ctid) => !this.#new.has(ctid)).length : 0;
+    const passing = this.#hasLooked ? [...this.earlier.made].filter((ctid) => !this.#new.has(ctid)).length : 0;
     const { inserted, updated, deleted } = counts;
     return this.#new.size + passing === inserted + updated && this.#old.size + passing === updated + deleted;
   }
@@ -97,7 +104,7 @@ export class TableSearch {
     const { inserted = 0 } = this.counts ?? {};
     const highest = inserted > 0 ? withHighestKeys(this.storage, inserted + SPARE_KEYS) : [];
     const from = Math.max(this.storage.blocks - TAIL_BLOCKS, 0);
-    return this.#look([...at([...ctids, ...this.made]), ...highest, inBlocks(from)], from);
+    return this.#look([...at([...ctids, ...this.earlier.made]), ...highest, inBlocks(from)], from);
   }
 
   /** Looks at rows that share a key with one that was found or planned, or that a foreign key ties to one. */
@@ -174,7 +181,8 @@ export class TableSearch {
         if (ended.length > 0) keep(this.#old, replies.at(-1) as Reply);
         this.#scannedFrom = scannedFrom;
         this.#hasLooked = true;
-        for (const ctid of this.#new.keys()) this.made.add(ctid);
+        for (const ctid of this.#new.keys()) this.earlier.made.add(ctid);
+        if (counts && this.#addsUp) this.earlier.keptInserts = counts.inserted;
       },
     };
   }
@@ -205,7 +213,7 @@ export class TableSearch {
 
     const sawAll = this.#scannedFrom === 0 && !this.#isTooLarge && !storage.isSecured;
     // A version that another session committed after the baseline, and that we then ended, is in neither snapshot.
-    const mayHaveMissed = since.anyCommitted && !baseline.isIsolated && !(counts && rulesOutRace(counts, found, since));
+    const mayHaveMissed = since.anyCommitted && !baseline.isIsolated && !this.#rulesOutRace(found, since);
     if (sawAll && !mayHaveMissed) return { changes, isComplete: true };
 
     const isRaced = mayHaveMissed && !storage.isSecured && !this.#isTooLarge;
@@ -214,6 +222,16 @@ export class TableSearch {
     const seen = countsOf(certain);
     const unseen = counts && difference(counts, seen);
     return { changes: certain, isComplete: unseen !== undefined && totalOf(unseen) === 0, unseen, isRaced };
+  }
+
+  /** A missed version shows as a delete that wasn't found, or as an update that looks like an insert. */
+  #rulesOutRace(found: Counts, { anyAborted }: Meanwhile): boolean {
+    const { counts } = this;
+    if (!counts) return false;
+    const couldHide = counts.deleted > found.deleted || (counts.updated > found.updated && found.inserted > 0);
+    const balances = found.inserted - found.deleted === counts.inserted - counts.deleted;
+    // An insert that was rolled back would make up for it. The server doesn't say whose an aborted transaction was.
+    return !couldHide || (balances && !(anyAborted && counts.inserted > this.earlier.keptInserts));
   }
 }
 
@@ -231,11 +249,4 @@ function countsOf(changes: readonly RowChange[]): Counts {
     (operation) => changes.filter((change) => operationOf(change) === operation).length,
   );
   return { inserted, updated, deleted };
-}
-
-/** A missed version shows as a delete that wasn't found, or as an update that looks like an insert. */
-function rulesOutRace(counted: Counts, found: Counts, { anyAborted }: Meanwhile): boolean {
-  const balances = found.inserted - found.deleted === counted.inserted - counted.deleted;
-  const couldHide = counted.deleted > found.deleted || (counted.updated > found.updated && found.inserted > 0);
-  return !couldHide || (balances && !anyAborted);
 }
