@@ -5,12 +5,59 @@ import { RawJson } from "./raw-json.ts";
 
 export type Json = null | boolean | number | string | RawJson | readonly Json[] | { readonly [key: string]: Json };
 
+/** lossless-json builds a string by characters, at 40 bytes for each, so it is given no longer text than this. */
+const MAX_EXPLAINED_LENGTH = 100_000;
+
 /** Parses JSON and keeps each number as RawJson. Of two equal keys the last wins, as in PostgreSQL. */
 export function parseJson(text: string): Json {
-  return parse(text, null, {
-    parseNumber: (digits: string): RawJson => new RawJson(digits),
-    onDuplicateKey: ({ newValue }): unknown => newValue,
-  }) as Json;
+  const { indexed, numbers } = withIndexedNumbers(text);
+  let value: unknown;
+  try {
+    value = JSON.parse(indexed);
+  } catch (error) {
+    // The error must be about the caller's own text. Only lossless-json's always has a position.
+    if (text.length > MAX_EXPLAINED_LENGTH) JSON.parse(text);
+    else parse(text, null, { onDuplicateKey: () => undefined });
+    throw error;
+  }
+  return (numbers.length > 0 ? withExactNumbers(value, numbers) : value) as Json;
+}
+
+/** Puts an index in the place of each number, whose digits JSON.parse would round. */
+function withIndexedNumbers(text: string): { indexed: string; numbers: string[] } {
+  const token = /"|-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?/g;
+  const [parts, numbers]: [string[], string[]] = [[], []];
+  let copied = 0;
+  for (let found = token.exec(text); found; found = token.exec(text)) {
+    if (found[0] === '"') token.lastIndex = closingQuote(text, found.index) + 1;
+    else {
+      // The spaces keep a malformed number, such as 01, from becoming a valid index.
+      parts.push(`${text.slice(copied, found.index)} ${numbers.push(found[0]) - 1} `);
+      copied = token.lastIndex;
+    }
+  }
+  parts.push(text.slice(copied));
+  return { indexed: parts.join(""), numbers };
+}
+
+/** Changes `value` in place. A reviver would take several times as long. */
+function withExactNumbers(value: unknown, numbers: readonly string[]): unknown {
+  if (typeof value === "number") return new RawJson(numbers[value] as string);
+  if (typeof value !== "object" || value === null) return value;
+  const members = value as Record<string, unknown>;
+  for (const key of Array.isArray(value) ? value.keys() : Object.keys(value))
+    members[key] = withExactNumbers(members[key], numbers);
+  return value;
+}
+
+/** The end of the text, if the string is never closed. A pattern would run out of stack on many escapes. */
+function closingQuote(text: string, opening: number): number {
+  for (let quote = text.indexOf('"', opening + 1); quote >= 0; quote = text.indexOf('"', quote + 1)) {
+    let backslashes = 0;
+    while (text[quote - 1 - backslashes] === "\\") backslashes++;
+    if (backslashes % 2 === 0) return quote;
+  }
+  return text.length;
 }
 
 /** Refuses input that is too deep to parse. `what` names it in the error. */
@@ -27,11 +74,10 @@ export function checkNesting(text: string, what: string): void {
 
 /** Calls `visit` for each bracket and comma outside a string, with the depth that follows it. */
 function walk(text: string, visit: (index: number, depth: number) => void): void {
-  let [depth, inString] = [0, false];
+  let depth = 0;
   for (let index = 0; index < text.length; index++) {
     const character = text[index];
-    if (character === '"') inString = !inString;
-    else if (inString) index += Number(character === "\\");
+    if (character === '"') index = closingQuote(text, index);
     else if (character === "[" || character === "{") visit(index, ++depth);
     else if (character === "]" || character === "}") visit(index, --depth);
     else if (character === ",") visit(index, depth);

@@ -38,16 +38,17 @@ export function visibleLines(text: string): string[] {
 }
 
 function wrapped(line: string, width: number): { text: string; continues: boolean }[] {
-  const lines = [""];
-  let used = 0;
+  // Pieces are cut from the line: one that grew by characters would take 40 bytes for each.
+  const starts = [0];
+  let [used, offset] = [0, 0];
   for (const character of line) {
     const size = stringWidth(character);
     if (used + size > width) {
-      lines.push("");
+      starts.push(offset);
       used = 0;
     }
-    lines[lines.length - 1] += character;
+    offset += character.length;
     used += size;
   }
-  return lines.map((text, index) => ({ text, continues: index > 0 }));
+  return starts.map((start, index) => ({ text: line.slice(start, starts[index + 1]), continues: index > 0 }));
 }
