@@ -16,7 +16,7 @@ const CONTAINED = 4;
 const UNJOINED = 4.5;
 
 const plain = (name: string): string => name.toLowerCase().replace(/[_\s]/g, "");
-const lastWord = (name: string): string => plain(name.split(/_|(?<=[a-z])(?=[A-Z])/).at(-1) ?? "");
+const wordsOf = (name: string): string[] => name.split(/[_-]|(?<=[a-z])(?=[A-Z])/).map(plain);
 const singular = (name: string): string => name.replace(/ies$/, "y").replace(/(?<=s|x|ch|sh)es$|(?<!s)s$/, "");
 
 /** The candidates that are close to a name, the closest first. */
@@ -32,6 +32,24 @@ export function nearest(name: string, candidates: readonly Candidate[], schema?:
   return [...new Set(close.map(({ text }) => text))].slice(0, MOST_SUGGESTIONS);
 }
 
+/**
+ * The one of some names that was meant, if any was. Their words are set apart, as a column's may not be, so `file` is no
+ * part of `profile`.
+ */
+export function meantAmong(written: string, names: readonly string[]): string | undefined {
+  const [wanted, words] = [plain(written), wordsOf(written).map(singular)];
+  const isRelated = (name: string): boolean => {
+    const real = plain(name);
+    if (Math.abs(real.length - wanted.length) < 2 || real.startsWith(wanted)) return true;
+    const isPart = real.includes(wanted) || wanted.includes(real);
+    return !isPart || wordsOf(name).some((word) => words.includes(singular(word)));
+  };
+  return nearest(
+    written,
+    names.filter(isRelated).map((text) => ({ name: text, text, is_near: true })),
+  )[0];
+}
+
 function detourTo(candidate: Candidate, namedSchema?: string): number {
   if (namedSchema !== undefined) return candidate.schema === namedSchema ? 0 : 0.75;
   return candidate.is_near ? 0 : 0.25;
@@ -41,14 +59,21 @@ function distanceOf(written: string, candidate: string): number | undefined {
   const [wanted, real] = [plain(written), plain(candidate)];
   if (wanted === real) return 0;
   if (singular(wanted) === singular(real)) return 0.5;
-  const allowed = Math.min(Math.floor(Math.max(wanted.length, real.length) / 3), 3);
+  const allowed = slipsAllowed(wanted, real);
   const gap = Math.abs(wanted.length - real.length);
   const edits = gap > allowed ? gap : editsBetween(wanted, real);
   if (edits <= allowed) return edits;
   const [short, long] = wanted.length < real.length ? [wanted, real] : [real, wanted];
   if (short.length > 2 && long.startsWith(short)) return ABBREVIATED + gap / 100;
-  const isPart = short.length > 3 ? long.includes(short) : lastWord(long === real ? candidate : written) === short;
+  const isPart =
+    short.length > 3 ? long.includes(short) : wordsOf(long === real ? candidate : written).at(-1) === short;
   return isPart ? CONTAINED + gap / 100 : undefined;
+}
+
+/** One edit turns a name of two letters into many others, and two turn `section` into `action`. */
+function slipsAllowed(a: string, b: string): number {
+  if (Math.min(a.length, b.length) < 3) return 0;
+  return Math.min(Math.floor(Math.max(a.length, b.length) / 3), a[0] === b[0] ? 3 : 1);
 }
 
 /** Insertions, deletions, replacements and swaps of neighbours. */

@@ -113,6 +113,18 @@ test("an unknown argument is dropped only where the call means the same without 
   expect((await mcp.call("apply", { proposal, wait_for_previous: false })).code).toBe("receipt");
 });
 
+test("an argument is suggested only for a name that is like it", async () => {
+  const mcp = await openOwner();
+  const inspect = (name) => mcp.call("inspect", { action: "schemas", [name]: "5" });
+  expect((await inspect("top")).hint).toMatch(/^It takes /);
+  for (const name of ["too", "section", "option", "keyword", "username"])
+    expect(JSON.stringify(await inspect(name)), name).not.toContain("Did you mean");
+  expect((await mcp.query("select 1", { description: "a test" })).ignored_arguments).toEqual(["description"]);
+  expect((await mcp.query("select 1", { file: "a.sql" })).hint).toMatch(/^It takes /);
+  for (const [name, meant] of Object.entries({ form: "from", table_name: "name", keys: "key", part: "partitions" }))
+    expect((await inspect(name)).hint).toBe(`Did you mean ${meant}?`);
+});
+
 const request = (id, method, params) => JSON.stringify({ jsonrpc: "2.0", method, params, id });
 const SELECT = { name: "query", arguments: { sql: "select 1" } };
 

@@ -3,7 +3,7 @@
 import type { Action } from "../../actions/action.ts";
 import type { Actions } from "../../actions/file.ts";
 import { loadActions } from "../../actions/load.ts";
-import { nearest } from "../../catalog/nearest.ts";
+import { meantAmong } from "../../catalog/nearest.ts";
 import type { Destination } from "../../connect/target.ts";
 import { Failure } from "../../protocol/errors.ts";
 import { advice, flag } from "../../protocol/hint.ts";
@@ -20,10 +20,7 @@ export async function actionNamed(name: string, destination: Destination): Promi
   const action = actions.get(name);
   if (action) return action;
   const [names, shown] = [[...actions.keys()], name.slice(0, 60)];
-  const [meant] = nearest(
-    shown,
-    names.map((text) => ({ name: text, text, is_near: true })),
-  );
+  const meant = meantAmong(shown, names);
   throw new Failure("invalid_request", `there is no action ${JSON.stringify(shown)}`, {
     hint: meant ? `Did you mean ${meant}?` : `There are: ${names.join(", ") || "none"}.`,
   });

@@ -1,6 +1,6 @@
 // From arguments as models and their clients send them, to those that a tool declares.
 
-import { nearest } from "../../catalog/nearest.ts";
+import { meantAmong } from "../../catalog/nearest.ts";
 import { isOn } from "../../core/command.ts";
 import { OPTION_INPUTS } from "../../core/options.ts";
 import { COMMANDS } from "../../features/commands.ts";
@@ -20,7 +20,7 @@ const OUT_OF_REACH = [
   ...FLAG_NAMES,
   ...Object.keys(OPTION_INPUTS),
   ...COMMANDS.filter((command) => isOn("mcp", command)).flatMap(({ inputs = {} }) => Object.keys(inputs)),
-  ...["options", "database", "table", "session", "limit", "offset"],
+  ...["options", "database", "table", "file", "session", "limit", "top", "offset"],
   ...["parameters", "arguments", "args", "values", "bindings"],
 ];
 
@@ -58,10 +58,7 @@ export class ArgumentReader {
   /** Throws where a call without the argument may not be the call that was meant. False if it was empty anyway. */
   #isIgnored(name: string, value: unknown, tool: Tool): boolean {
     const own = Object.keys(tool.input.shape);
-    const [meant] = nearest(
-      name,
-      [...own, "profile"].map((text) => ({ name: text, text, is_near: true })),
-    );
+    const meant = meantAmong(name, [...own, "profile"]);
     if (!meant && isEmpty(value)) return false;
     if (!meant && tool.annotations.readOnlyHint && !this.#meaningful.has(plain(name))) return true;
     throw new Failure("invalid_request", `${tool.name} has no argument ${JSON.stringify(name.slice(0, 40))}`, {
