@@ -17,7 +17,7 @@ export async function prepareChecker(survey: Survey, context: Context, known?: I
 }
 
 async function checkerFor(
-  { names, lastGiven, isMigration, inTransaction }: Survey,
+  { names, followedKeys, lastGiven, isMigration, inTransaction }: Survey,
   context: Context,
   known?: Inventory,
 ): Promise<Checker> {
@@ -25,7 +25,7 @@ async function checkerFor(
   const runner = new ReadOnlyRunner(context.session, context.guard);
   const inventory = known ?? (await loadInventory(names, context));
   if (!isMigration) return new Checker(runner, parser, inventory);
-  const model = await loadSchemaModel(names, inventory, parser, context);
+  const model = await loadSchemaModel(names, followedKeys, inventory, parser, context);
   const outlook = { lastGiven, inTransaction, lockTimeoutMs: context.chosen.lock_timeout_ms };
   return new Checker(runner, parser, inventory, new Forecaster(model, runner, parser, outlook));
 }

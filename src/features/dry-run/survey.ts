@@ -6,6 +6,7 @@ import { transactionsOf } from "../../sql/files/script.ts";
 import { piecesIn, type ScriptStatement } from "../../sql/files/statements.ts";
 import { as } from "../../sql/parser.ts";
 import { namesToLookUp } from "./code.ts";
+import type { FollowedKeys } from "./impact/load.ts";
 import { tablesEmptiedBy } from "./impact/row-removal.ts";
 import { isAboutRows, isIncidental } from "./impact/rules.ts";
 import { commandsOf, creationOf } from "./subjects.ts";
@@ -15,6 +16,7 @@ type Text = Pick<SqlFile, "text">;
 /** What must be known of all the statements before the first is checked. It keeps no trees, which might not fit in memory. */
 export class Survey {
   readonly names = new Set<string>();
+  readonly followedKeys: FollowedKeys = { all: false, cascading: false };
   /** For each name, the last statement that gives it to something. A column's is `table.column`. */
   readonly lastGiven = new Map<string, number>();
   /** Why a run would not take a file. */
@@ -39,8 +41,8 @@ export class Survey {
     for (const name of namesToLookUp(statement)) this.names.add(name);
     for (const name of namesGivenBy(statement)) if (name) this.lastGiven.set(name, this.#order);
     const deletesAll = tablesEmptiedBy(statement).length > 0;
-    // The catalog is read along cascading keys only for this name, which a DELETE inside WITH doesn't bring.
-    if (deletesAll) this.names.add("DeleteStmt");
+    this.followedKeys.cascading ||= deletesAll;
+    this.followedKeys.all ||= as("TruncateStmt", statement)?.behavior === "DROP_CASCADE";
     this.isMigration ||= deletesAll || !(isAboutRows(statement) || isIncidental(statement));
     return this;
   }

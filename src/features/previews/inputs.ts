@@ -1,5 +1,6 @@
 import { type Inputs, SQL_INPUTS, type ValuesOf } from "../../core/inputs.ts";
 import { WAITING } from "../../core/wait-inputs.ts";
+import type { Asked } from "../../proposals/admission.ts";
 import { DEFAULT_TTL_MS, MAX_TTL_MS } from "../../protocol/limits.ts";
 import { INPUT_FILES } from "../import/inputs.ts";
 
@@ -87,5 +88,7 @@ export const UNDO_INPUTS = {
 
 export type PreviewInputs = ValuesOf<typeof PREVIEW_INPUTS>;
 export type ApplyInputs = ValuesOf<typeof APPLY_INPUTS>;
+/** What the apply of one proposal is given, once a replacement has been looked for. */
+export type ResolvedApplyInputs = ApplyInputs & Pick<Asked, "inPlaceOf">;
 export type ApproveInputs = ValuesOf<typeof APPROVE_INPUTS>;
 export type UndoInputs = ValuesOf<typeof UNDO_INPUTS>;

@@ -88,9 +88,18 @@ interface SchemaRow {
 const relationKey = (id: string | null, column = 0): string => `1259:${id}:${column}`;
 const typeKey = (id: string): string => `1247:${id}:0`;
 
+/** The foreign keys along which the statements may remove rows, so that the tables behind them must be read too. */
+export interface FollowedKeys {
+  /** As by TRUNCATE … CASCADE. */
+  all: boolean;
+  /** Those with ON DELETE CASCADE. */
+  cascading: boolean;
+}
+
 /** One round trip. */
 export async function loadSchemaModel(
   names: ReadonlySet<string>,
+  keys: FollowedKeys,
   path: SearchPath,
   parser: Parser,
   reader: RuledReader,
@@ -98,7 +107,11 @@ export async function loadSchemaModel(
   const { value } = await readAvailable(reader, [
     { sql: "SHOW TimeZone", unscreened: true },
     { sql: "SET LOCAL jit = off", unscreened: true },
-    lenientCatalogQuery(await concealing(schemaSql, reader), [JSON.stringify([...names])]),
+    lenientCatalogQuery(await concealing(schemaSql, reader), [
+      JSON.stringify([...names]),
+      String(keys.all),
+      String(keys.cascading),
+    ]),
   ]);
   const { objects, dependencies, server } = rowsOf<SchemaRow>(value[2])[0] as SchemaRow;
   const timeZone = rowsOf<{ TimeZone: string }>(value[0])[0]?.TimeZone ?? "";

@@ -1,4 +1,5 @@
 -- The objects that bear the names in $1, whatever depends on them, and the tables that a change to those may lock.
+-- With $2 it follows every foreign key, and with $3 those that cascade deletes.
 -- Each object has a key of its catalog and its id, and a column of its number too. Nothing here waits for a table's lock.
 with recursive
 named(name) as (select json_array_elements_text($1)::name collate "C"),
@@ -23,8 +24,7 @@ reached(class, id) as (
     union all
     -- Removing rows may cascade to a foreign key's table, and on from there.
     select 'pg_class'::regclass::oid, conrelid from pg_constraint
-    where class = 'pg_constraint'::regclass and oid = id and contype = 'f'
-      and ('TruncateStmt' in (table named) and 'DROP_CASCADE' in (table named) or confdeltype = 'c' and 'DeleteStmt' in (table named))
+    where class = 'pg_constraint'::regclass and oid = id and contype = 'f' and ($2::bool or confdeltype = 'c' and $3::bool)
   ) next
 ),
 near(id) as (

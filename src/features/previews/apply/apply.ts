@@ -1,6 +1,6 @@
 import type { Context } from "../../../core/context.ts";
 import type { Store } from "../../../core/store.ts";
-import { type Asked, admit } from "../../../proposals/admission.ts";
+import { admit } from "../../../proposals/admission.ts";
 import { type Held, type Oversight, reasonToHold } from "../../../proposals/clearance.ts";
 import { commitOnce, type TakeClaim } from "../../../proposals/commit.ts";
 import { withoutRows } from "../../../proposals/erase.ts";
@@ -12,7 +12,7 @@ import { targetOf } from "../../../proposals/target.ts";
 import type { Effect } from "../../../protocol/effect.ts";
 import { loadedPlan, storedChange } from "../changes/stored-rows.ts";
 import type { WritePlan } from "../changes/write-plan.ts";
-import type { ApplyInputs } from "../inputs.ts";
+import type { ResolvedApplyInputs } from "../inputs.ts";
 import { readingOf } from "../predict/assess.ts";
 import { cascadesOutOfSight, looksAsShown } from "../privacy/hidden-rows.ts";
 import { unsupported } from "../refusals.ts";
@@ -41,7 +41,7 @@ class NotKept extends Error {
 export async function applyRows(
   store: Store,
   proposal: ProposalRecord,
-  inputs: ApplyInputs & Pick<Asked, "inPlaceOf">,
+  inputs: ResolvedApplyInputs,
   context: Context,
 ): Promise<ReceiptFrame> {
   const { session, guard, destination, caller } = context;

@@ -17,14 +17,14 @@ import { isId, newId } from "../../../proposals/store/records.ts";
 import { otherBinding, targetOf } from "../../../proposals/target.ts";
 import { asKnownError, Failure } from "../../../protocol/errors.ts";
 import { END_TRANSACTION_FIRST } from "../../../protocol/hint.ts";
-import type { ApplyInputs } from "../inputs.ts";
+import type { ApplyInputs, ResolvedApplyInputs } from "../inputs.ts";
 import { applyRows } from "./apply.ts";
 import { fateByRows } from "./fate-by-rows.ts";
 
 async function applyAny(
   store: Store,
   proposal: AnyProposal,
-  inputs: ApplyInputs & Pick<Asked, "inPlaceOf">,
+  inputs: ResolvedApplyInputs,
   context: Context,
 ): Promise<ReceiptFrame> {
   if ((context.privacy || proposal.veil) && !context.veil) {

@@ -2,7 +2,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Context } from "../../../core/context.ts";
 import type { Store } from "../../../core/store.ts";
-import { type Admission, type Asked, admit } from "../../../proposals/admission.ts";
+import { type Admission, admit } from "../../../proposals/admission.ts";
 import { commitOnce } from "../../../proposals/commit.ts";
 import { withoutRows } from "../../../proposals/erase.ts";
 import type { ReceiptFrame, WriteTarget } from "../../../proposals/frames.ts";
@@ -18,7 +18,7 @@ import { listedKeys } from "../apply/record.ts";
 import { MAX_RECEIPT_KEYS } from "../apply/returning.ts";
 import { type Outcome, runPlan } from "../apply/run.ts";
 import { storedChange } from "../changes/stored-rows.ts";
-import type { ApplyInputs } from "../inputs.ts";
+import type { ApplyInputs, ResolvedApplyInputs } from "../inputs.ts";
 import { sameDatabase } from "../same-database.ts";
 import { alongside } from "./alongside.ts";
 import { type Batch, readBatch } from "./batch-writer.ts";
@@ -31,7 +31,7 @@ import { RunningReceipt } from "./running-receipt.ts";
 export async function applyInBatches(
   store: Store,
   proposal: BatchedProposal,
-  inputs: ApplyInputs & Pick<Asked, "inPlaceOf">,
+  inputs: ResolvedApplyInputs,
   context: Context,
 ): Promise<ReceiptFrame> {
   const admission = await admit(store, proposal, context, { ...inputs, fateByRows }).catch(async (error) => {

@@ -1,6 +1,6 @@
 // What keeps a statement from being split: anything by which one batch could change the outcome of another.
 import { rowsOf, type Statement, type TransactionScope } from "../../../db/statement.ts";
-import { Failure, SqlError } from "../../../protocol/errors.ts";
+import { Failure, type FailureFields, SqlError } from "../../../protocol/errors.ts";
 import { advice, flag } from "../../../protocol/hint.ts";
 import { as, nodesOf } from "../../../sql/parser.ts";
 import { ident } from "../../../sql/quote.ts";
@@ -16,14 +16,21 @@ import { readsOthers } from "../recheck/reads.ts";
 import type { Catalog } from "../tables/catalog.ts";
 import { type Index, type MemberTable, overlaps } from "../tables/table.ts";
 
-const REWORD = advice`Nothing was written. Reword it, or preview it without ${flag("in_batches")}.`;
+/** The batches are at fault, rather than the reading that any preview does. Its kind is no part of the frame. */
+class Unsplittable extends Failure {
+  override with(fields: FailureFields): Unsplittable {
+    return new Unsplittable(this.code, this.message, { ...this.fields, ...fields });
+  }
+}
 
 export const cannotSplit = (reason: string): Failure =>
-  new Failure("unsupported_statement", `the statement can't be split into batches: ${reason}`, { hint: REWORD });
+  new Unsplittable("unsupported_statement", `the statement can't be split into batches: ${reason}`, {
+    hint: advice`Nothing was written. Reword it, or preview it without ${flag("in_batches")}.`,
+  });
 
 /** For a caller who may rehearse: without batches, a run would stand in for the reading that was refused. */
 export function blamingBatches(error: unknown): unknown {
-  if (!(error instanceof Failure && error.code === "unsupported_statement") || error.fields.hint === REWORD)
+  if (!(error instanceof Failure && error.code === "unsupported_statement") || error instanceof Unsplittable)
     return error;
   return error.with({
     hint: advice`Nothing was written. Batches are worked out by reading, even in a rehearsal. To preview it from a run, leave out ${flag("in_batches")}.`,

@@ -201,10 +201,10 @@ function childrenOf(
   return { edge, derivation, statement: { ...select, ...bindings.statement(select.sql) } };
 }
 
-/** Looks for rows that the statement itself has just pointed at the keys being given up. The database shows none. */
+/** Looks for rows that `deltas` have just pointed at the keys being given up. The database shows none. */
 export function movedOnto({ parents, key }: Edge, deltas: readonly TableDelta[]): Statement[] {
   return deltas.flatMap((delta) => {
-    if (delta.cascade || delta.operation === "delete") return [];
+    if (delta.operation === "delete") return [];
     const differs = differsIn(delta, key.child.columns);
     const rows = delta.rows.filter((row) => key.child.leaves.includes(row.into as string) && differs(row));
     if (rows.length === 0) return [];
