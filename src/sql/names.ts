@@ -1,12 +1,14 @@
 import { unquotedIdent } from "./quote.ts";
 
 export interface NameReading {
+  readonly database?: string;
   readonly schema?: string;
   readonly name: string;
 }
 
 const QUOTED = `"(?:[^"]|"")+"`;
-const GIVEN_NAME = new RegExp(`^(?:(${QUOTED}|[^".]+)\\.)?(${QUOTED}|[^".]+)$`);
+const PART = `(${QUOTED}|[^".]+)`;
+const GIVEN_NAME = new RegExp(`^(?:(?:${PART}\\.)?${PART}\\.)?${PART}$`);
 const IDENTIFIER = `${QUOTED}|[a-z_\\x80-\\uffff][\\w$\\x80-\\uffff]*`;
 const DOTTED_NAME = new RegExp(`^(?:${IDENTIFIER})(?:\\s*\\.\\s*(?:${IDENTIFIER})){0,3}`, "i");
 
@@ -15,12 +17,16 @@ const folded = (part: string): string =>
   part[0] === '"' ? unquoted(part) : part.trim().replace(/[A-Z]/g, (letter) => letter.toLowerCase());
 
 /**
- * What `[SCHEMA.]NAME` may mean, the likeliest first: as it is spelled, then as SQL would fold it, and last with its
- * dots and quotes taken as part of a name. So both a name from a listing and one from a query find their table.
+ * What `[[DATABASE.]SCHEMA.]NAME` may mean, the likeliest first: as it is spelled, then as SQL would fold it, and last
+ * with its dots and quotes taken as part of a name. So both a name from a listing and one from a query find their table.
  */
 export function readingsOf(text: string): [NameReading, ...NameReading[]] {
-  const [, schema, name = text] = GIVEN_NAME.exec(text) ?? [];
-  const read = (as: (part: string) => string): NameReading => ({ schema: schema && as(schema), name: as(name) });
+  const [, database, schema, name = text] = GIVEN_NAME.exec(text) ?? [];
+  const read = (as: (part: string) => string): NameReading => ({
+    database: database && as(database),
+    schema: schema && as(schema),
+    name: as(name),
+  });
   const dots = [...text.matchAll(/\./g)];
   return [
     read(unquoted),

@@ -9,6 +9,7 @@ import { FolderStore } from "../../src/proposals/store/folder.ts";
 import { usePreviews } from "../previews/oracle.ts";
 import { policyOf } from "../previews/oversight.ts";
 import { afpsql, home, tempFile } from "../support/afpsql.ts";
+import { startProxy } from "../support/proxy.ts";
 import { entriesOf, eventsOf, SHOP, STATE } from "./support.ts";
 
 const shop = usePreviews();
@@ -40,6 +41,40 @@ describe("history", () => {
       expect((await afpsql(args)).frame.hint).toBe(
         `No entry of the history names a table ${table}. Check its spelling and case.`,
       );
+    }
+  });
+
+  test("names a partition's root, and doubts the spelling of no table that exists", async () => {
+    await shop.db.rows(`create table events (id int primary key) partition by range (id);
+      create table recent partition of events default partition by range (id);
+      create table y2025 partition of recent default`);
+    await shop.preview("insert into y2025 values (1)");
+    const hintOf = async (table, ...flags) =>
+      (await afpsql(["history", "--table", table, "--dsn-secret", shop.db.dsn, ...flags])).frame.hint;
+    for (const table of ["y2025", "public.recent"]) expect(await hintOf(table)).toContain("Search for public.events.");
+    expect(await hintOf("orders")).toBe("orders exists, but no entry of the history names it.");
+    await shop.preview("update orders set status = 'paid' where id = 101");
+    for (const hidden of ["events", "y2025"])
+      expect(await hintOf("y2025", "--hide-table", hidden)).toMatch(/^No entry .* Check its spelling/);
+  });
+
+  test("connects for an unknown table only where it has entries, and does without an answer", async () => {
+    const proxy = await startProxy(shop.db.dsn);
+    const run = async (...args) => (await afpsql([...args, "--dsn-secret", proxy.dsn])).frame;
+    await shop.preview("update orders set status = 'paid' where id = 101");
+    expect((await run("history", "--table", "customer")).hint).toMatch(/^No entry/);
+    await run("preview", "--sql", "update orders set status = 'paid' where id = 101");
+    expect((await run("history", "--table", "customer")).hint).toMatch(/^customer exists/);
+    await proxy.close();
+    expect((await run("history", "--table", "customer")).hint).toMatch(/^No entry/);
+  });
+
+  test("takes a database's name before the schema's", async () => {
+    const { proposal } = await shop.preview("update orders set status = 'paid' where id = 101");
+    await shop.apply({ proposal });
+    for (const key of [undefined, { id: 101 }]) {
+      expect(await proposalsOf({ table: `${shop.db.name}.public.orders`, key })).toEqual([proposal]);
+      expect(await proposalsOf({ table: "other.public.orders", key })).toEqual([]);
     }
   });
 

@@ -38,6 +38,18 @@ test.each(["Twin", "public.Twin"])("%s could mean two tables, so neither is writ
   expect(await db.rows('table twin union all table "Twin"')).toEqual([]);
 });
 
+test("the current database's name may come first, and no other", async () => {
+  for (const table of [`${db.name}.public.plain`, `"${db.name}".PUBLIC."plain"`]) {
+    expect(await load(table, ROW)).toMatchObject({ table: "plain", row_count: 1 });
+    const { frame } = await afpsql(["inspect", "table", table, "--dsn-secret", db.dsn]);
+    expect(frame.relation).toMatchObject({ schema: "public", name: "plain" });
+  }
+  expect(await load("other.public.plain", ROW)).toMatchObject({
+    message: 'relation "other.public.plain" does not exist',
+    suggestions: expect.arrayContaining(["plain"]),
+  });
+});
+
 test("a name that fits no table gets suggestions", async () => {
   expect(await load("customer", ROW)).toMatchObject({ sqlstate: "42P01", suggestions: ['"Customer"'] });
 });

@@ -13,6 +13,8 @@ const gate = useGate(`${SHOP}
   create table big (id int primary key, n int, email text);
   insert into big select n, n, 'person' || n || '@example.com' from generate_series(1, 1250) n;
   create table watched (id int primary key, v int);
+  create table events (id int primary key) partition by range (id);
+  create table y2025 partition of events default;
   create table log (line text);
   insert into watched values (1, 1);
   create function note() returns trigger language plpgsql as 'begin insert into log values (''v is '' || new.v); return new; end';
@@ -179,6 +181,14 @@ test("the store's history can be searched while its database is down", async () 
   expect(await cy.html("/history")).toMatch(new RegExp(`production could not be read.*${id}`, "s"));
 });
 
+test("a search for a table that no change names says what to search for", async () => {
+  await server.call(agent.token, "preview", { sql: "insert into y2025 values (1)" }, { profile: "production" });
+  expect(await ada.text("/history?table=evnets")).toContain("Did you mean public.events?");
+  expect(await ada.text("/history?table=y2025")).toContain("Search for public.events.");
+  expect(await ada.html("/history?table=%3Cb%3E")).toContain("names a table &lt;b&gt;");
+  expect(await ada.text("/history?table=events&until=1h")).toContain("No change was found.");
+});
+
 test("the history pages back to its first change", async () => {
   const made = [];
   for (let n = 0; n < 53; n++) {
@@ -205,6 +215,7 @@ test("the gate's proposals are in the same queue and history", async () => {
   expect(await bot.commit(proposal)).toMatchObject({ outcome: "kept" });
   expect(await ada.text(path)).toMatch(new RegExp(`Can be undone.*Applied\\..*run afpsql gate undo ${proposal}`));
   expect(await ada.text("/history?table=big")).toMatch(new RegExp(`gate proposal ${proposal}.*?Applied`));
+  expect(await ada.text("/history?table=big&until=1h")).toContain("No change was found.");
   await gate.owner.query("update agent_gate_internal.row_values set kept_rows = null");
   expect(await ada.text(path)).toMatch(/Can't be undone.*no longer kept/);
   expect(await ada.text(path)).not.toContain("gate undo");

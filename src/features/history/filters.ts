@@ -31,14 +31,19 @@ export async function isOnOffer(context: Context, origin: ChangeOrigin): Promise
   return isOwnChange(await context.store(), origin, destination);
 }
 
-/** A request that was refused has its tables as its SQL named them, perhaps without a schema. */
-export function tableTest(given: string | undefined): (table: string) => boolean {
+/**
+ * A request that was refused has its tables as its SQL named them, perhaps without a schema. Without a `target`, a
+ * table of any database passes.
+ */
+export function tableTest(given: string | undefined): (table: string, target?: WriteTarget) => boolean {
   if (given === undefined) return () => true;
   const readings = readingsOf(given);
-  return (table) =>
-    readings.some(
-      ({ schema, name }) => table === name || (schema ? table === `${schema}.${name}` : table.endsWith(`.${name}`)),
-    );
+  return (table, target) =>
+    readings.some(({ database, schema, name }) => {
+      if (database && target && database !== target.database) return false;
+      if (!schema) return table === name || table.endsWith(`.${name}`);
+      return table === `${schema}.${name}` || (table === name && !name.includes("."));
+    });
 }
 
 const ISO_TIME = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?)(?:Z|([+-]\d\d):?(\d\d)?)?)?$/;

@@ -14,7 +14,8 @@ import { HISTORY_COLUMNS } from "./columns.ts";
 import { isOnOffer, momentOf, tableTest, visibleTo, wantedKey } from "./filters.ts";
 import type { HistoryInputs } from "./inputs.ts";
 import { resultOf } from "./rows.ts";
-import { unknownTableHint } from "./unknown-table.ts";
+import { unknownTable } from "./unknown-table.ts";
+import { unknownTableHint } from "./unknown-table-hint.ts";
 import { isFoundBy, isOfHiddenTable, refuseRealKey, shownTables, veiledEntry } from "./veiled.ts";
 
 const WHEN_CUT = sentences(
@@ -31,7 +32,11 @@ export async function searchHistory(inputs: HistoryInputs, context: Context): Pr
   const maxLength = stream_rows ? Infinity : brief ? BRIEF_LENGTH : inline_max_bytes / 8;
   const frame = await resultOf(HISTORY_COLUMNS, await findEntries(inputs, context, maxLength), context, WHEN_CUT);
   if (inputs.table === undefined || frame.trace?.row_count !== 0 || frame.hint) return frame;
-  return { ...frame, hint: await unknownTableHint(inputs.table, (filter) => findEntries(filter, context)) };
+  async function* entries(filter: HistoryInputs): AsyncGenerator<HistoryRow> {
+    yield* await findEntries(filter, context);
+  }
+  const unknown = await unknownTable(inputs.table, entries, context);
+  return { ...frame, hint: unknown && unknownTableHint(inputs.table, [unknown]) };
 }
 
 /** Those that the caller may see, as `historyRows` gives them. */
@@ -66,7 +71,13 @@ export async function findEntries(
     isVisible(target) &&
     mayReach(context.caller, requester) &&
     !isOfHiddenTable(veil, tables) &&
-    (matches ? isFoundBy(matches.get(proposal), tables, masked) : !names || shownTables(veil, tables).some(isTable));
+    (matches
+      ? isFoundBy(
+          matches.get(proposal)?.filter((match) => isTable(match.table, target)),
+          tables,
+          masked,
+        )
+      : !names || shownTables(veil, tables).some((each) => isTable(each, target)));
   const rows = historyRows(store, scan, isWanted, maxLength, veil);
   return context.destination.actions?.isOnly ? listedAmong(rows, context) : rows;
 }

@@ -7,6 +7,7 @@ import {
   GATE_UNDOING,
   MADE_AT_GATE,
   SEARCHING,
+  TABLE_INPUTS,
   UNDO_PROPOSING,
   WINDOW_INPUTS,
 } from "./inputs.ts";
@@ -36,6 +37,10 @@ export const REVIEW = {
   gateHistory: defineCommand(
     { ...forApprovers("gate_history", "find past changes in the gate"), inputs: SEARCHING },
     async () => (await executors()).findGateChanges,
+  ),
+  unknownTable: defineCommand(
+    { ...forApprovers("unknown_table", "tell what is known of a table that no change names"), inputs: TABLE_INPUTS },
+    async () => (await executors()).explainTable,
   ),
   target: defineCommand(
     { ...forApprovers("target", "tell where a change in the store is written"), inputs: CHANGE_INPUTS, local: true },

@@ -3,6 +3,9 @@ import { SERIAL } from "../../core/inputs.ts";
 import type { WriteTarget } from "../../proposals/frames.ts";
 import { indexedUnder, readEntries } from "../../proposals/history/entries.ts";
 import { Failure } from "../../protocol/errors.ts";
+import { findEntries } from "../history/history.ts";
+import { unknownTable } from "../history/unknown-table.ts";
+import type { UnknownTable } from "../history/unknown-table-hint.ts";
 import { apply } from "../previews/apply/request.ts";
 import { queueOf } from "../previews/approve.ts";
 import { proposeUndo } from "../previews/propose.ts";
@@ -21,6 +24,7 @@ import type {
   DecideInputs,
   HeldUndoInputs,
   SearchInputs,
+  TableInputs,
   WindowInputs,
 } from "./inputs.ts";
 import { pastInStore } from "./past.ts";
@@ -53,6 +57,17 @@ export async function findStoredChanges(search: SearchInputs, context: Context):
 
 export async function findGateChanges(search: SearchInputs, context: Context): Reply<PastChange[]> {
   return reviewFrame((await (await GateChanges.open(context))?.past(search)) ?? []);
+}
+
+/** Undefined if the store or the gate has a change to the table. */
+export async function explainTable({ table }: TableInputs, context: Context): Reply<UnknownTable | undefined> {
+  // The search itself has reported a database that can't be reached.
+  const gate = await GateChanges.open(context).catch(() => undefined);
+  async function* changes(filter: Partial<TableInputs>): AsyncGenerator<Pick<PastChange, "tables" | "target">> {
+    yield* await findEntries(filter, context);
+    if (gate) yield* gate.found(filter);
+  }
+  return reviewFrame(await unknownTable(table, changes, context));
 }
 
 export async function findTarget({ id }: ChangeInputs, context: LocalContext): Reply<WriteTarget | undefined> {

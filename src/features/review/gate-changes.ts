@@ -117,7 +117,7 @@ export class GateChanges implements ReviewSource {
   }
 
   async past(search: SearchInputs): Promise<PastChange[]> {
-    if (search.key === undefined) return firstOfPast(this.#found(search), search);
+    if (search.key === undefined) return firstOfPast(this.found(search), search);
     throw new Failure("invalid_request", "its gate has no index of row keys, so search its changes by table or text");
   }
 
@@ -131,7 +131,8 @@ export class GateChanges implements ReviewSource {
     return { rows: detail.rows, start, total, table };
   }
 
-  async *#found(search: SearchInputs): AsyncGenerator<PastChange> {
+  /** The latest first. */
+  async *found(search: Omit<SearchInputs, "count">): AsyncGenerator<PastChange> {
     const [since, until] = (["since", "until"] as const).map(
       (name) => search[name] && momentOf(name, search[name]).toJSON(),
     );
@@ -147,7 +148,7 @@ export class GateChanges implements ReviewSource {
       for (const change of changes.filter(({ effect }) => effect)) {
         const { proposal, agent, intent, sql, decided_by, reason, undoes } = change;
         const [facts, at] = [factsOf(change.effect), isoTime(change.at)];
-        if (search.table && !facts.tables.some(isTable)) continue;
+        if (search.table && !facts.tables.some((table) => isTable(table, target))) continue;
         const requester = (await gateRequester(await this.context.store(), change))?.name ?? agent;
         if (!hasText(String(proposal), agent, requester, intent, sql, decided_by, reason)) continue;
         const latest = { at, event: statusIn(change), reason: reason ?? undefined };

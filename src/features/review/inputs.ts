@@ -40,6 +40,8 @@ export const SEARCHING = {
   count: { kind: "count", required: true, help: "how many, and more only if they are of the same moment" },
 } as const satisfies Inputs;
 
+export const TABLE_INPUTS = { table: { ...HISTORY_INPUTS.table, required: true } } as const satisfies Inputs;
+
 export type ChangeInputs = ValuesOf<typeof CHANGE_INPUTS>;
 export type WindowInputs = ValuesOf<typeof WINDOW_INPUTS>;
 export type DecideInputs = ValuesOf<typeof DECIDING>;
@@ -48,3 +50,4 @@ export type HeldUndoInputs = ValuesOf<typeof UNDO_PROPOSING>;
 export type GateUndoingInputs = ValuesOf<typeof GATE_UNDOING>;
 export type MadeAtGateInputs = ValuesOf<typeof MADE_AT_GATE>;
 export type SearchInputs = ValuesOf<typeof SEARCHING>;
+export type TableInputs = ValuesOf<typeof TABLE_INPUTS>;

@@ -10,11 +10,12 @@ select
   (select kind from relation where oid = r.oid),
   r.comment
 from asked
-cross join rows from (jsonb_to_recordset(asked.rest -> 'readings') as (schema name, name name)) with ordinality reading
+cross join rows from (jsonb_to_recordset(asked.rest -> 'readings') as (database name, schema name, name name)) with ordinality reading
 join class r on r.relname = reading.name
   and case
     when reading.schema is null then pg_table_is_visible(r.oid)
     when reading.schema = 'pg_temp' then r.relnamespace = pg_my_temp_schema()
     else r.schema = reading.schema
   end
+where reading.database is null or reading.database = current_database()
 order by r.relkind not in ('r', 'p', 'f', 'v', 'm'), reading.ordinality

@@ -1,6 +1,7 @@
 // The queue and the history. Each gathers from every profile, and one that fails hides nothing of the others.
 import type { Hono } from "hono";
 import type { Principal } from "../../../core/principal.ts";
+import { unknownTableHint } from "../../../features/history/unknown-table-hint.ts";
 import { REVIEW } from "../../../features/review/commands.ts";
 import type { WaitingChange } from "../../../features/review/frames.ts";
 import { GATE_TIMEOUT_MS } from "../limits.ts";
@@ -49,6 +50,22 @@ async function fromEach<Change extends Listed>(
     return !seen.has(key) && seen.add(key);
   });
   return { changes: changes as (Change & ChangeAddress)[], problems: [...problems] };
+}
+
+/** Undefined if any profile has a change to the table. One that fails is among the search's problems already. */
+async function tableHint(
+  service: Service,
+  principal: Principal,
+  table: string,
+  signal: AbortSignal,
+): Promise<string | undefined> {
+  const answers = await Promise.allSettled(
+    service
+      .profilesOf(principal)
+      .map(({ name }) => runFor(service, principal, REVIEW.unknownTable, { profile: name, inputs: { table }, signal })),
+  );
+  const found = answers.flatMap((answer) => (answer.status === "fulfilled" ? [answer.value] : []));
+  return found.length > 0 && found.every((each) => !!each) ? unknownTableHint(table, found) : undefined;
 }
 
 export function addLists(app: Hono<PageEnv>, service: Service): void {
@@ -102,7 +119,11 @@ export function addLists(app: Hono<PageEnv>, service: Service): void {
     // A page ends between two moments, since the next begins by its time.
     const last = sorted[CHANGES_PER_PAGE - 1]?.at ?? "";
     const older = sorted.length > CHANGES_PER_PAGE ? withQuery("/history", { ...search, before: last }) : undefined;
-    return respond(c, historyPage({ changes: sorted.filter(({ at }) => at >= last), problems }, search, older));
+    const hint =
+      search.table && changes.length === 0
+        ? await tableHint(service, principal, search.table, c.req.raw.signal)
+        : undefined;
+    return respond(c, historyPage({ changes: sorted.filter(({ at }) => at >= last), problems, hint }, search, older));
   });
 }
 

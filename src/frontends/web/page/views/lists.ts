@@ -13,6 +13,8 @@ export interface Listing<Change> {
   readonly changes: readonly (Change & ChangeAddress)[];
   /** Why some may be missing. */
   readonly problems: readonly string[];
+  /** Why there are none. */
+  readonly hint?: string;
 }
 
 export interface HistorySearch {
@@ -53,7 +55,7 @@ function entry(change: Listed, title: Markup, about: Markup[], standing: Markup)
   </li>`;
 }
 
-const entries = (items: readonly Markup[], whenEmpty: string): Markup =>
+const entries = (items: readonly Markup[], whenEmpty: Markup): Markup =>
   items.length > 0
     ? html`<ol id="entries" class="entries panel">${items}</ol>`
     : html`<p id="empty" class="panel empty">${whenEmpty}</p>`;
@@ -84,7 +86,11 @@ export function queuePage({ changes, problems }: Listing<WaitingChange>): Page {
   };
 }
 
-export function historyPage({ changes, problems }: Listing<PastChange>, search: HistorySearch, older?: string): Page {
+export function historyPage(
+  { changes, problems, hint }: Listing<PastChange>,
+  search: HistorySearch,
+  older?: string,
+): Page {
   const past = (change: PastChange & ChangeAddress): Markup => {
     const { id, operation, tables, rowCount, isUndo, requester, latest } = change;
     const title = [
@@ -109,7 +115,7 @@ export function historyPage({ changes, problems }: Listing<PastChange>, search: 
         <button>Search</button>
       </form>
       ${problemNotes(problems)}
-      ${entries(changes.map(past), "No change was found.")}
+      ${entries(changes.map(past), hint ? visible(hint) : "No change was found.")}
       ${older && html`<p><a class="button" href="${older}">Older changes</a></p>`}
     </div>`,
   };
