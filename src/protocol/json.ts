@@ -5,44 +5,65 @@ import { RawJson } from "./raw-json.ts";
 
 export type Json = null | boolean | number | string | RawJson | readonly Json[] | { readonly [key: string]: Json };
 
-/** lossless-json builds a string by characters, at 40 bytes for each, so it is given no longer text than this. */
-const MAX_EXPLAINED_LENGTH = 100_000;
+/** V8 keeps a string this long that grew by characters, as lossless-json's do, as a chain of 32 bytes for each. */
+const CHAINED_LENGTH = 13;
+const MAX_CHAINED_CHARACTERS = 100_000;
 
 /** Parses JSON and keeps each number as RawJson. Of two equal keys the last wins, as in PostgreSQL. */
 export function parseJson(text: string): Json {
-  const { indexed, numbers } = withIndexedNumbers(text);
-  let value: unknown;
-  try {
-    value = JSON.parse(indexed);
-  } catch (error) {
-    // The error must be about the caller's own text. Only lossless-json's always has a position.
-    if (text.length > MAX_EXPLAINED_LENGTH) JSON.parse(text);
-    else parse(text, null, { onDuplicateKey: () => undefined });
-    throw error;
-  }
-  return (numbers.length > 0 ? withExactNumbers(value, numbers) : value) as Json;
+  // lossless-json is the faster with numbers, and each of its errors has a position.
+  if (hasMuchInStrings(text)) return parsedNatively(text);
+  return parse(text, null, {
+    parseNumber: (digits: string): RawJson => new RawJson(digits),
+    onDuplicateKey: ({ newValue }): unknown => newValue,
+  }) as Json;
 }
 
-/** Puts an index in the place of each number, whose digits JSON.parse would round. */
+function hasMuchInStrings(text: string): boolean {
+  if (text.length <= MAX_CHAINED_CHARACTERS) return false;
+  let characters = 0;
+  for (let start = text.indexOf('"'); start >= 0 && characters <= MAX_CHAINED_CHARACTERS; ) {
+    const end = closingQuote(text, start);
+    if (end - start > CHAINED_LENGTH) characters += end - start;
+    start = text.indexOf('"', end + 1);
+  }
+  return characters > MAX_CHAINED_CHARACTERS;
+}
+
+function parsedNatively(text: string): Json {
+  const { indexed, numbers } = withIndexedNumbers(text);
+  try {
+    return withExactNumbers(JSON.parse(indexed), numbers) as Json;
+  } catch (error) {
+    // A syntax error must be about the caller's own text.
+    JSON.parse(text);
+    throw error;
+  }
+}
+
+/** Moves each number but the small natural ones, which a double holds exactly, to `numbers`. -1, -2… take their places. */
 function withIndexedNumbers(text: string): { indexed: string; numbers: string[] } {
   const token = /"|-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?/g;
-  const [parts, numbers]: [string[], string[]] = [[], []];
-  let copied = 0;
+  const numbers: string[] = [];
+  let parts: string[] = [];
+  let [indexed, copied] = ["", 0];
   for (let found = token.exec(text); found; found = token.exec(text)) {
-    if (found[0] === '"') token.lastIndex = closingQuote(text, found.index) + 1;
-    else {
-      // The spaces keep a malformed number, such as 01, from becoming a valid index.
-      parts.push(`${text.slice(copied, found.index)} ${numbers.push(found[0]) - 1} `);
+    const digits = found[0];
+    if (digits === '"') token.lastIndex = closingQuote(text, found.index) + 1;
+    else if (!/^\d{1,15}$/.test(digits)) {
+      // The spaces keep a malformed number, such as 1.0.5, from becoming a valid one.
+      parts.push(text.slice(copied, found.index), ` -${numbers.push(digits)} `);
       copied = token.lastIndex;
+      // Small parts take several times the size of their text.
+      if (parts.length > 1000) [indexed, parts] = [indexed + parts.join(""), []];
     }
   }
-  parts.push(text.slice(copied));
-  return { indexed: parts.join(""), numbers };
+  return { indexed: indexed + parts.join("") + text.slice(copied), numbers };
 }
 
 /** Changes `value` in place. A reviver would take several times as long. */
 function withExactNumbers(value: unknown, numbers: readonly string[]): unknown {
-  if (typeof value === "number") return new RawJson(numbers[value] as string);
+  if (typeof value === "number") return new RawJson(value < 0 ? (numbers[-value - 1] as string) : String(value));
   if (typeof value !== "object" || value === null) return value;
   const members = value as Record<string, unknown>;
   for (const key of Array.isArray(value) ? value.keys() : Object.keys(value))

@@ -1,8 +1,6 @@
 import fc from "fast-check";
-import { parse } from "lossless-json";
 import { expect, test } from "vitest";
 import { encodeJson, parseJson } from "../../src/protocol/json.ts";
-import { RawJson } from "../../src/protocol/raw-json.ts";
 import { afpsql } from "../support/afpsql.ts";
 import { useDatabase } from "../support/database.ts";
 
@@ -10,16 +8,19 @@ const db = useDatabase(`
   create table big (id int primary key, body text, amount numeric);
   insert into big select n, repeat(md5(n::text), 600), 12345678901234567890.10 from generate_series(1, 500) n`);
 
+/** Beside a long string, a value is parsed in another way. */
+const PADDING = JSON.stringify("x".repeat(101_000));
+const parsePadded = (text) => parseJson(`[${PADDING},${text}]`).slice(1);
+
 const outcomeOf = (read) => {
   try {
     return encodeJson(read());
   } catch (error) {
-    return error.message;
+    return error.name;
   }
 };
 
-test("values and errors are those of a parser that reads each character", () => {
-  const options = { parseNumber: (digits) => new RawJson(digits), onDuplicateKey: ({ newValue }) => newValue };
+test("a long string beside a text changes neither its value nor whether it is valid", () => {
   const piece = fc.constantFrom(
     ...'"\\[]{}:,-+.eE 0019',
     '\\"',
@@ -36,7 +37,7 @@ test("values and errors are those of a parser that reads each character", () => 
   const soup = fc.array(piece).map((pieces) => `[${pieces.join("")}]`);
   fc.assert(
     fc.property(fc.oneof(spliced, soup), (text) => {
-      expect(outcomeOf(() => parseJson(text))).toBe(outcomeOf(() => parse(text, null, options)));
+      expect(outcomeOf(() => parsePadded(text))).toBe(outcomeOf(() => parseJson(`[0,${text}]`).slice(1)));
     }),
     { seed: 1, numRuns: 5000 },
   );
@@ -46,7 +47,12 @@ test.each([
   ['{"b":1.10,"2":-0,"1":1E+400,"b":9007199254740993}', '{"1":1E+400,"2":-0,"b":9007199254740993}'],
   ['{"__proto__":{"a":1.0},"t":"\\\\","u":"\\"7"}', '{"__proto__":{"a":1.0},"t":"\\\\","u":"\\"7"}'],
 ])("%s keeps its digits", (text, expected) => {
-  expect(encodeJson(parseJson(text))).toBe(expected);
+  expect(encodeJson(parsePadded(text)[0])).toBe(expected);
+});
+
+test("thousands of numbers each keep their own digits", () => {
+  const text = `[${Array.from({ length: 3000 }, (_, n) => [n, -n - 1, `${n}.10`]).join()}]`;
+  expect(encodeJson(parsePadded(text)[0])).toBe(text);
 });
 
 test("a long text may have millions of escapes, but no malformed number", () => {

@@ -38,7 +38,7 @@ export function visibleLines(text: string): string[] {
 }
 
 function wrapped(line: string, width: number): { text: string; continues: boolean }[] {
-  // Pieces are cut from the line: one that grew by characters would take 40 bytes for each.
+  // Pieces are cut from the line: one that grew by characters would take 32 bytes for each.
   const starts = [0];
   let [used, offset] = [0, 0];
   for (const character of line) {
