@@ -57,7 +57,8 @@ test("outside a transaction, the error says that the write was committed", async
   const large = await errorOf(query(TOO_LARGE, [], WRITE));
   expect(large.frame.committed).toBe(true);
   expect(large.hint).not.toContain("stream");
-  await db.rows("truncate t");
+  const script = "delete from t; select repeat('x', 70000000)";
+  expect((await errorOf(query({ script }, [], WRITE))).hint).toContain("The write was committed");
   expect((await errorOf(query(TOO_DEEP, [], WRITE))).frame.committed).toBe(true);
   expect(await kept()).toEqual([101]);
 });

@@ -33,7 +33,7 @@ export function callOutcome<T>(earlier: readonly Frame[], last: Frame, terms: Ca
     }
     // Rows that were cut at a limit that nobody chose are an error.
     const cut = terms.options.inline_max_bytes === undefined && frames.find(isCutAtBuiltInLimit);
-    if (cut) throw tooLarge(cut, terms);
+    if (cut) throw tooLarge(cut, frames, terms);
     const { code, trace, ...fields } = last;
     return plain<T>(earlier.length > 0 ? { ...fields, earlier } : fields);
   } catch (error) {
@@ -50,8 +50,9 @@ const hasCommitted = ({ code }: Frame, { command, options, isInTransaction }: Ca
 const isCutAtBuiltInLimit = (frame: Frame): frame is ResultFrame =>
   frame.code === "result" && frame.truncated_at_bytes === MAX_RESULT_BYTES;
 
-function tooLarge(frame: ResultFrame, terms: CallTerms): Failure {
-  const isWrite = frame.rows_affected !== undefined;
+function tooLarge(frame: ResultFrame, frames: readonly Frame[], terms: CallTerms): Failure {
+  // The write may be another statement of the same script.
+  const isWrite = frames.some((each) => each.code === "result" && each.rows_affected !== undefined);
   // A select may write too, in a WITH clause or a function.
   const mayHaveWritten = terms.isInTransaction || hasCommitted(frame, terms);
   const hint = sentences(
