@@ -134,6 +134,18 @@ describe("TRUNCATE", () => {
   });
 });
 
+test.each([
+  "truncate only xp cascade",
+  "alter type addr alter attribute city type varchar",
+  "alter table a_plain alter a type text",
+  "alter table typed drop zip",
+  "alter table typed add x int",
+  "alter table typed alter n type bigint",
+])("fails as a run does: %s", async (sql) => {
+  const [[foretold], [real]] = [await dryRun(sql), await rehearse(sql)];
+  expect([foretold.code, foretold.sqlstate]).toEqual(["sql_error", real.sqlstate]);
+});
+
 describe("DELETE", () => {
   test.each([
     "delete from customers",

@@ -2,6 +2,7 @@
 import type { AlterTableCmd, Node } from "libpg-query";
 import { as } from "../../../sql/parser.ts";
 import { setType } from "./columns.ts";
+import { refuseStoredRowType } from "./composites.ts";
 import { type CommandScope, refuseMismatch } from "./constraints.ts";
 import {
   type CastContext,
@@ -39,6 +40,7 @@ export function alterColumnType(
   forecast.model.blankColumns.delete(column);
   const rewrites = judgeConversion(column, definition.raw_default, target, forecast);
   refuseDependents(column, target, forecast);
+  if (rewrites || table.form !== "r") refuseStoredRowType(table, forecast);
   if (column.isIdentity) forecast.lock(column.sequences, "ShareRowExclusiveLock");
   for (const each of tables.flatMap((member) => member.column(name) ?? [])) {
     const before = { declared: each.declared, collation: each.collation };

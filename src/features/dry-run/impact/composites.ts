@@ -1,5 +1,5 @@
 // Composite types, and the row types of tables: where their values are stored.
-import type { AlterTableCmd } from "libpg-query";
+import type { AlterTableCmd, AlterTableType } from "libpg-query";
 import type { Forecast } from "./forecast.ts";
 import { DataType, only, SchemaColumn, type SchemaObject, SchemaRelation } from "./objects.ts";
 
@@ -38,13 +38,35 @@ export function loseAttribute(attribute: SchemaColumn, doomed: ReadonlySet<Schem
   }
 }
 
+/** PostgreSQL converts no value of a row type that a table stores. See find_composite_type_dependencies. */
+export function refuseStoredRowType(relation: SchemaRelation, forecast: Forecast): void {
+  const column = [...columnsHolding(relation)].find(({ table }) => /[rpm]/.test(table.form));
+  if (!column) return;
+  const user = `column "${column.table.name}.${column.name}"`;
+  const message =
+    relation.form === "c"
+      ? `cannot alter type "${relation.name}" because ${user} uses it`
+      : `cannot alter table "${relation.name}" because ${user} uses its row type`;
+  forecast.fail([relation, column], "0A000", message);
+}
+
+/** The commands that reach a typed table through its type, and how each is refused on the table itself. */
+const OF_THE_TYPE_ONLY: Partial<Record<AlterTableType, string>> = {
+  AT_AddColumn: "cannot add column to typed table",
+  AT_DropColumn: "cannot drop column from typed table",
+  AT_AlterColumnType: "cannot alter column type of typed table",
+};
+
 /** The tables made `OF` a composite type, to which a command on it applies too. See find_typed_table_dependencies. */
 export function typedTablesFor(
   { subtype, behavior }: AlterTableCmd,
   composite: SchemaRelation,
   forecast: Forecast,
 ): SchemaRelation[] {
-  if (composite.form !== "c" || !/^AT_(AddColumn|DropColumn|AlterColumnType)$/.test(subtype ?? "")) return [];
+  const refusal = subtype && OF_THE_TYPE_ONLY[subtype];
+  if (refusal && composite.ofType)
+    forecast.fail([composite], "42809", refusal, { hint: "Alter its type, with CASCADE." });
+  if (composite.form !== "c" || !refusal) return [];
   const type = rowTypeOf(composite);
   const tables = only(SchemaRelation, type?.dependents.keys() ?? []).filter(({ ofType }) => ofType === type);
   if (behavior === "DROP_CASCADE" || !tables[0]) return tables;

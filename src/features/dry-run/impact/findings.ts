@@ -40,8 +40,9 @@ function sizeOf(tables: readonly SchemaRelation[]): string {
   const space =
     bytes >= 2 ** 20 ? `${Math.round(bytes / 2 ** 20).toLocaleString("en")} MB` : `${Math.round(bytes / 1024)} kB`;
   return (
-    [rows > 0 && `about ${rows.toLocaleString("en")} rows`, bytes > 0 && space].filter(Boolean).join(", ") ||
-    "size unknown"
+    [rows > 0 && `about ${rows.toLocaleString("en")} ${rows === 1 ? "row" : "rows"}`, bytes > 0 && space]
+      .filter(Boolean)
+      .join(", ") || "size unknown"
   );
 }
 

@@ -16,6 +16,11 @@ function tablesMeantBy(name: RangeVar | undefined, model: SchemaModel): SchemaRe
 export function truncate({ relations = [], behavior, restart_seqs }: TruncateStmt, forecast: Forecast): void {
   const { model } = forecast;
   const named = relations.flatMap((node) => tablesMeantBy(as("RangeVar", node), model));
+  for (const name of relations.map((node) => as("RangeVar", node))) {
+    const table = model.relation(name);
+    if (table?.isPartitioned && !name?.inh)
+      forecast.fail([table], "42809", "cannot truncate only a partitioned table", { hint: "Leave out ONLY." });
+  }
   const { tables, keys } = cascadeFrom(named, () => behavior === "DROP_CASCADE");
   for (const key of keys.filter(({ table }) => !tables.has(table))) {
     const target = key.target as SchemaRelation;

@@ -74,6 +74,7 @@ used(id) as (
   union select id from reached where class = 'pg_type'::regclass
   union select contypid from reached join pg_constraint on oid = id where class = 'pg_constraint'::regclass
   union select atttypid from attribute
+  union select reloftype from relation
   union select unnest(proargtypes) from routine where oid >= 16384
   union select unnest(array['int2', 'int4', 'int8']::regtype[])::oid
   union select unnest(array[typbasetype, typelem]) from used join pg_type on oid = id
