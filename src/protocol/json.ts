@@ -5,12 +5,80 @@ import { RawJson } from "./raw-json.ts";
 
 export type Json = null | boolean | number | string | RawJson | readonly Json[] | { readonly [key: string]: Json };
 
+/** V8 keeps a string this long that grew by characters, as lossless-json's do, as a chain of 32 bytes for each. */
+const CHAINED_LENGTH = 13;
+const MAX_CHAINED_CHARACTERS = 100_000;
+
 /** Parses JSON and keeps each number as RawJson. Of two equal keys the last wins, as in PostgreSQL. */
 export function parseJson(text: string): Json {
+  // lossless-json is the faster with numbers, and each of its errors has a position.
+  if (hasMuchInStrings(text)) return parsedNatively(text);
   return parse(text, null, {
     parseNumber: (digits: string): RawJson => new RawJson(digits),
     onDuplicateKey: ({ newValue }): unknown => newValue,
   }) as Json;
+}
+
+function hasMuchInStrings(text: string): boolean {
+  if (text.length <= MAX_CHAINED_CHARACTERS) return false;
+  let characters = 0;
+  for (let start = text.indexOf('"'); start >= 0 && characters <= MAX_CHAINED_CHARACTERS; ) {
+    const end = closingQuote(text, start);
+    if (end - start > CHAINED_LENGTH) characters += end - start;
+    start = text.indexOf('"', end + 1);
+  }
+  return characters > MAX_CHAINED_CHARACTERS;
+}
+
+function parsedNatively(text: string): Json {
+  const { indexed, numbers } = withIndexedNumbers(text);
+  try {
+    return withExactNumbers(JSON.parse(indexed), numbers) as Json;
+  } catch (error) {
+    // A syntax error must be about the caller's own text.
+    JSON.parse(text);
+    throw error;
+  }
+}
+
+/** Moves each number but the small natural ones, which a double holds exactly, to `numbers`. -1, -2… take their places. */
+function withIndexedNumbers(text: string): { indexed: string; numbers: string[] } {
+  const token = /"|-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?/g;
+  const numbers: string[] = [];
+  let parts: string[] = [];
+  let [indexed, copied] = ["", 0];
+  for (let found = token.exec(text); found; found = token.exec(text)) {
+    const digits = found[0];
+    if (digits === '"') token.lastIndex = closingQuote(text, found.index) + 1;
+    else if (!/^\d{1,15}$/.test(digits)) {
+      // The spaces keep a malformed number, such as 1.0.5, from becoming a valid one.
+      parts.push(text.slice(copied, found.index), ` -${numbers.push(digits)} `);
+      copied = token.lastIndex;
+      // Small parts take several times the size of their text.
+      if (parts.length > 1000) [indexed, parts] = [indexed + parts.join(""), []];
+    }
+  }
+  return { indexed: indexed + parts.join("") + text.slice(copied), numbers };
+}
+
+/** Changes `value` in place. A reviver would take several times as long. */
+function withExactNumbers(value: unknown, numbers: readonly string[]): unknown {
+  if (typeof value === "number") return new RawJson(value < 0 ? (numbers[-value - 1] as string) : String(value));
+  if (typeof value !== "object" || value === null) return value;
+  const members = value as Record<string, unknown>;
+  for (const key of Array.isArray(value) ? value.keys() : Object.keys(value))
+    members[key] = withExactNumbers(members[key], numbers);
+  return value;
+}
+
+/** The end of the text, if the string is never closed. A pattern would run out of stack on many escapes. */
+function closingQuote(text: string, opening: number): number {
+  for (let quote = text.indexOf('"', opening + 1); quote >= 0; quote = text.indexOf('"', quote + 1)) {
+    let backslashes = 0;
+    while (text[quote - 1 - backslashes] === "\\") backslashes++;
+    if (backslashes % 2 === 0) return quote;
+  }
+  return text.length;
 }
 
 /** Refuses input that is too deep to parse. `what` names it in the error. */
@@ -27,11 +95,10 @@ export function checkNesting(text: string, what: string): void {
 
 /** Calls `visit` for each bracket and comma outside a string, with the depth that follows it. */
 function walk(text: string, visit: (index: number, depth: number) => void): void {
-  let [depth, inString] = [0, false];
+  let depth = 0;
   for (let index = 0; index < text.length; index++) {
     const character = text[index];
-    if (character === '"') inString = !inString;
-    else if (inString) index += Number(character === "\\");
+    if (character === '"') index = closingQuote(text, index);
     else if (character === "[" || character === "{") visit(index, ++depth);
     else if (character === "]" || character === "}") visit(index, --depth);
     else if (character === ",") visit(index, depth);
