@@ -1,36 +1,14 @@
-import { parse } from "lossless-json";
 import { Failure } from "./errors.ts";
 import { MAX_NESTING } from "./limits.ts";
 import { RawJson } from "./raw-json.ts";
 
 export type Json = null | boolean | number | string | RawJson | readonly Json[] | { readonly [key: string]: Json };
 
-/** V8 keeps a string this long that grew by characters, as lossless-json's do, as a chain of 32 bytes for each. */
-const CHAINED_LENGTH = 13;
-const MAX_CHAINED_CHARACTERS = 100_000;
-
-/** Parses JSON and keeps each number as RawJson. Of two equal keys the last wins, as in PostgreSQL. */
+/**
+ * Parses JSON and keeps each number as RawJson. Of two equal keys the last wins, as in PostgreSQL. On Node 20, JSON.parse
+ * doesn't give a number's text, and lossless-json's strings take 32 bytes a character.
+ */
 export function parseJson(text: string): Json {
-  // lossless-json is the faster with numbers, and each of its errors has a position.
-  if (hasMuchInStrings(text)) return parsedNatively(text);
-  return parse(text, null, {
-    parseNumber: (digits: string): RawJson => new RawJson(digits),
-    onDuplicateKey: ({ newValue }): unknown => newValue,
-  }) as Json;
-}
-
-function hasMuchInStrings(text: string): boolean {
-  if (text.length <= MAX_CHAINED_CHARACTERS) return false;
-  let characters = 0;
-  for (let start = text.indexOf('"'); start >= 0 && characters <= MAX_CHAINED_CHARACTERS; ) {
-    const end = closingQuote(text, start);
-    if (end - start > CHAINED_LENGTH) characters += end - start;
-    start = text.indexOf('"', end + 1);
-  }
-  return characters > MAX_CHAINED_CHARACTERS;
-}
-
-function parsedNatively(text: string): Json {
   const { indexed, numbers } = withIndexedNumbers(text);
   try {
     return withExactNumbers(JSON.parse(indexed), numbers) as Json;

@@ -8,19 +8,15 @@ const db = useDatabase(`
   create table big (id int primary key, body text, amount numeric);
   insert into big select n, repeat(md5(n::text), 600), 12345678901234567890.10 from generate_series(1, 500) n`);
 
-/** Beside a long string, a value is parsed in another way. */
-const PADDING = JSON.stringify("x".repeat(101_000));
-const parsePadded = (text) => parseJson(`[${PADDING},${text}]`).slice(1);
-
 const outcomeOf = (read) => {
   try {
-    return encodeJson(read());
+    return read();
   } catch (error) {
     return error.name;
   }
 };
 
-test("a long string beside a text changes neither its value nor whether it is valid", () => {
+test("a text is valid, and has a value, just as for JSON.parse", () => {
   const piece = fc.constantFrom(
     ...'"\\[]{}:,-+.eE 0019',
     '\\"',
@@ -37,7 +33,7 @@ test("a long string beside a text changes neither its value nor whether it is va
   const soup = fc.array(piece).map((pieces) => `[${pieces.join("")}]`);
   fc.assert(
     fc.property(fc.oneof(spliced, soup), (text) => {
-      expect(outcomeOf(() => parsePadded(text))).toBe(outcomeOf(() => parseJson(`[0,${text}]`).slice(1)));
+      expect(outcomeOf(() => JSON.parse(encodeJson(parseJson(text))))).toEqual(outcomeOf(() => JSON.parse(text)));
     }),
     { seed: 1, numRuns: 5000 },
   );
@@ -47,12 +43,12 @@ test.each([
   ['{"b":1.10,"2":-0,"1":1E+400,"b":9007199254740993}', '{"1":1E+400,"2":-0,"b":9007199254740993}'],
   ['{"__proto__":{"a":1.0},"t":"\\\\","u":"\\"7"}', '{"__proto__":{"a":1.0},"t":"\\\\","u":"\\"7"}'],
 ])("%s keeps its digits", (text, expected) => {
-  expect(encodeJson(parsePadded(text)[0])).toBe(expected);
+  expect(encodeJson(parseJson(text))).toBe(expected);
 });
 
 test("thousands of numbers each keep their own digits", () => {
   const text = `[${Array.from({ length: 3000 }, (_, n) => [n, -n - 1, `${n}.10`]).join()}]`;
-  expect(encodeJson(parsePadded(text)[0])).toBe(text);
+  expect(encodeJson(parseJson(text))).toBe(text);
 });
 
 test("a long text may have millions of escapes, but no malformed number", () => {

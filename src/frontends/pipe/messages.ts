@@ -55,7 +55,7 @@ export function parseLine(line: string): Fields {
     value = parseJson(line);
   } catch (error) {
     // The parser's own message quotes the input, which may hold a secret.
-    const where = /at position \d+$/.exec((error as Error).message)?.[0] ?? "";
+    const where = /at position \d+/.exec((error as Error).message)?.[0] ?? "";
     throw new Failure("invalid_request", `the line is not valid JSON ${where}`.trim(), {
       hint: "Send one JSON object a line.",
     });
