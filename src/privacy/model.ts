@@ -9,26 +9,12 @@ import type { RelationFacts, SeenColumn, SeenRelations } from "./facts.ts";
 import { familyOfType } from "./pseudonym.ts";
 import type { ColumnPrivacy, Hazard, RelationPrivacy } from "./relation.ts";
 import { type Lineage, lineageOf } from "./rewrite/lineage.ts";
-import { GAP, type OutputList } from "./rewrite/taint.ts";
+import { GAP, known, type Output, type OutputList } from "./rewrite/taint.ts";
 import type { Level } from "./rules.ts";
 import { isCatalog, isWithheldCatalogColumn, whyUnreadable } from "./system.ts";
+import { ADDED, CLEAR, computed, strictest, type Treatment } from "./treatment.ts";
 
-type Treatment = Pick<ColumnPrivacy, "level" | "salt">;
-
-const CLEAR: Treatment = { level: "clear" };
-/** Where several hold for a column, the first of these stands. */
-const PRECEDENCE: readonly Level[] = ["hidden", "lookup", "masked", "withheld", "clear"];
-/** A caller who could mask a column of known values would otherwise learn their pseudonyms in every other. */
-const ADDED = "added";
 const UNFOLLOWABLE: Lineage = { refusal: "has a definition that can't be followed", hazards: new Set() };
-
-function strictest(treatments: readonly Treatment[]): Treatment {
-  const rank = ({ level, salt }: Treatment): number => 2 * PRECEDENCE.indexOf(level) + Number(salt === ADDED);
-  const best = treatments.reduce((best, each) => (rank(each) < rank(best) ? each : best), CLEAR);
-  // A rule can mask what would be withheld. That may be a part of a value, or a clear one, so its pseudonyms stay apart.
-  const isComputed = /masked|lookup/.test(best.level) && treatments.some(({ level }) => level === "withheld");
-  return isComputed ? { ...best, salt: best.salt ?? "computed" } : best;
-}
 
 export function changedSinceSnapshot(): Failure {
   return new Failure("state_changed", "a table or view that the statement reads has changed since its snapshot", {
@@ -81,11 +67,11 @@ export class PrivacyModel {
     const cycles = this.#cycles;
     this.#pending.add(id);
     try {
-      const known = this.#known.get(id) ?? this.tracing(work);
+      const answer = this.#known.get(id) ?? this.tracing(work);
       // An answer from inside a cycle lacks what the rest of the cycle adds.
-      if (cycles === this.#cycles || this.#pending.size === 1) this.#known.set(id, known);
-      for (const oid of known.restsOn) this.#restsOn.add(oid);
-      return known.value as T;
+      if (cycles === this.#cycles || this.#pending.size === 1) this.#known.set(id, answer);
+      for (const oid of answer.restsOn) this.#restsOn.add(oid);
+      return answer.value as T;
     } finally {
       this.#pending.delete(id);
     }
@@ -133,14 +119,15 @@ export class PrivacyModel {
     return column ? this.#treatment(facts, column.name) : CLEAR;
   }
 
-  #generated(facts: RelationFacts, { name, generated }: SeenColumn): Treatment {
+  #generated(facts: RelationFacts, { name, number: own, generated }: SeenColumn): Treatment {
     if (!generated?.from.some((number) => this.#numbered(facts, number).level !== "clear")) return CLEAR;
     const sources = facts.columns.filter(({ number }) => generated.from.includes(number));
     const self = this.#described(
       facts,
       sources.map((column) => columnOf(column, this.#treatment(facts, column.name))),
     );
-    return computed(this.lineage(`select ${generated.sql} from t`, () => self).outputs?.[0], name);
+    const output = this.lineage(`select ${generated.sql} from t`, () => self).outputs?.[0];
+    return computed(output, [facts.schema, facts.name, name], facts.primaryKey.join() === `${own}`);
   }
 
   #described(
@@ -149,7 +136,7 @@ export class PrivacyModel {
     more: Partial<RelationPrivacy> = {},
   ): RelationPrivacy {
     const { oid, schema, name, kind } = facts;
-    const { isHidden = false, refusal, hazards = new Set<Hazard>(), rowFilter } = more;
+    const { isHidden = false, refusal, hazards = new Set<Hazard>(), rowFilter, isDetermined } = more;
     const isPrivate =
       isHidden ||
       Boolean(refusal ?? rowFilter) ||
@@ -158,7 +145,7 @@ export class PrivacyModel {
     const primaryKey = columns.filter(({ number }) => facts.primaryKey.includes(number));
     const isKeyUnique = primaryKey.length > 0 && (kind === "p" || facts.children.length === 0);
     const described = { oid, schema, name, kind, columns, primaryKey, isKeyUnique };
-    return { ...described, isHidden, refusal, isPrivate, hazards, rowFilter };
+    return { ...described, isHidden, refusal, isPrivate, hazards, rowFilter, isDetermined };
   }
 
   #refused(facts: RelationFacts, refusal: string): RelationPrivacy {
@@ -181,7 +168,7 @@ export class PrivacyModel {
     const isHidden = (each: RelationFacts): boolean => rules.hidesTable(each.schema, each.name);
     const view = facts.definition === null ? undefined : this.lineage(facts.definition, this.#readBy(facts));
     const columns = facts.columns.map((column, at) => {
-      const inherited = view ? computed(view.outputs?.[at], column.name) : CLEAR;
+      const inherited = view ? computed(view.outputs?.[at], [schema, name, column.name]) : CLEAR;
       return columnOf(column, strictest([inherited, this.#treatment(facts, column.name)]));
     });
     const levelOf = (of: RelationFacts, number: number): Level =>
@@ -232,6 +219,7 @@ export class PrivacyModel {
         view?.readsHidden,
       refusal,
       hazards,
+      isDetermined: view?.outputs && dependenciesOf(view.outputs, columns),
     });
   }
 
@@ -272,22 +260,19 @@ export class PrivacyModel {
   }
 }
 
-/** For a column that holds what an expression gives. */
-function computed(output: OutputList[number] | undefined, name: string): Treatment {
-  if (!output || output === GAP) return { level: "withheld" };
-  const { taint } = output;
-  if (!taint) return CLEAR;
-  if (taint.form === "secret") return { level: taint.isHidden ? "hidden" : "withheld" };
-  if (taint.form === "value") return { level: taint.lookup ? "lookup" : "masked", salt: taint.salt };
-  return { level: "masked", salt: `computed ${name}` };
+function dependenciesOf(outputs: OutputList, columns: readonly ColumnPrivacy[]): RelationPrivacy["isDetermined"] {
+  const outputsOf = (some: readonly ColumnPrivacy[]): Output[] =>
+    known(some.flatMap((column) => outputs[columns.indexOf(column)] ?? []));
+  if (outputs.includes(GAP)) return undefined;
+  return (column, keys) => outputsOf([column])[0]?.isDeterminedBy?.(outputsOf(keys)) === true;
 }
 
 function columnOf(
   { name, number, type, typeSchema, isExact, generated }: SeenColumn,
-  { level, salt }: Treatment,
+  { level, salt, isBlank }: Treatment,
 ): ColumnPrivacy {
   const isBuiltIn = typeSchema === "pg_catalog" || type === "citext" || type === "enum";
-  const family = isExact && isBuiltIn ? familyOfType(type) : "opaque";
+  const family = isBlank ? "blank" : isExact && isBuiltIn ? familyOfType(type) : "opaque";
   return {
     name,
     number,

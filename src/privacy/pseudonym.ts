@@ -7,11 +7,13 @@ export const KEY_SETTING = "afpsql.pseudonym_key";
 
 /** Tells a pseudonym from a real uuid, which would otherwise quietly match nothing. */
 const PREFIX = "afafafaf";
+const BLANK = `${PREFIX}-0000-0000-0000-000000000000`;
 const PSEUDONYM = new RegExp(`${PREFIX}(-[\\da-f]{4}){3}-[\\da-f]{12}`, "gi");
 
 /**
  * Within a family, values are equal just when their canonical texts are. `opaque` is for the rest, such as json or text
- * under a nondeterministic collation: their pseudonyms can be shown, but not compared.
+ * under a nondeterministic collation: their pseudonyms can be shown, but not compared. `blank` is for computed values whose
+ * equalities would tell of their parts: all have one pseudonym.
  */
 export type Family =
   | "text"
@@ -25,7 +27,8 @@ export type Family =
   | "bytea"
   | "money"
   | "plain"
-  | "opaque";
+  | "opaque"
+  | "blank";
 
 /** All that decides a column's pseudonyms. It is plain JSON. */
 export interface Masking {
@@ -50,6 +53,8 @@ export const familyOfType = (type: string): Family => (Object.hasOwn(FAMILIES, t
 const text = (sql: string): string => `${sql}::pg_catalog.text`;
 const bytes = (sql: string): string => `pg_catalog.convert_to(${sql}, pg_catalog.getdatabaseencoding())`;
 const isoText = (sql: string): string => `pg_catalog.btrim(${text(`pg_catalog.to_json(${sql})`)}, '"')`;
+const unlessNull = (value: string, sql: string): string =>
+  `case when pg_catalog.num_nulls(${value}) operator(pg_catalog.=) 0 then ${sql} end`;
 
 /** The SQL for the bytes that equal values share. None depends on a setting, but for `opaque`. */
 export const CANONICAL: Readonly<Record<Family, (value: string) => string>> = {
@@ -64,9 +69,9 @@ export const CANONICAL: Readonly<Record<Family, (value: string) => string>> = {
   timestamptz: (value) => bytes(isoText(`pg_catalog.timezone('UTC', ${value})`)),
   bytea: (value) => value,
   money: (value) => `pg_catalog.cash_send(${value})`,
-  plain: (value) =>
-    bytes(`case when pg_catalog.num_nulls(${value}) operator(pg_catalog.=) 0 then pg_catalog.concat(${value}) end`),
+  plain: (value) => bytes(unlessNull(value, `pg_catalog.concat(${value})`)),
   opaque: (value) => CANONICAL.plain(value),
+  blank: (value) => unlessNull(value, "''::pg_catalog.bytea"),
 };
 
 /** Keeps the text `123` apart from the number, which a lookup of the text would otherwise confirm. No text has a NUL. */
@@ -74,6 +79,7 @@ const tagOf = (family: Family): string => (family === "text" ? "" : `\0${family}
 
 /** `value` is a column reference. The cast of the key fails where none is set. */
 export function pseudonymSql({ family, salt }: Masking, value: string): string {
+  if (family === "blank") return `${unlessNull(value, `'${BLANK}'`)}::pg_catalog.uuid`;
   const key = `pg_catalog.uuid_send(pg_catalog.current_setting('${KEY_SETTING}')::pg_catalog.uuid)`;
   const salted = salt ? `pg_catalog.sha256(pg_catalog.byteacat(${bytes(literal(salt))}, ${key}))` : key;
   const tag = Buffer.from(tagOf(family)).toString("hex");
@@ -87,6 +93,7 @@ export const NO_PSEUDONYM = "'00000000-0000-0000-0000-000000000000'::pg_catalog.
 
 /** As `pseudonymSql` in a UTF-8 database. `value` is PostgreSQL's ISO output, or the text that to_json gives. */
 export function pseudonymOf(key: string, { family, salt, isPadded }: Masking, printed: string): string {
+  if (family === "blank") return BLANK;
   const value = isPadded ? printed.replace(/ +$/, "") : printed;
   const secret = Buffer.from(key, "hex");
   const salted = salt ? createHash("sha256").update(salt).update(secret).digest() : secret;

@@ -53,6 +53,8 @@ export interface RelationPrivacy {
   readonly primaryKey: readonly ColumnPrivacy[];
   /** It has a primary key, and no child table that could repeat one. */
   readonly isKeyUnique: boolean;
+  /** For a view: the column is the same in all rows that are equal in `keys`. */
+  readonly isDetermined?: (column: ColumnPrivacy, keys: readonly ColumnPrivacy[]) => boolean;
   readonly hazards: ReadonlySet<Hazard>;
   /** For a catalog: the condition that leaves out the rows about what is hidden. */
   readonly rowFilter?: string;

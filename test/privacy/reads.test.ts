@@ -132,7 +132,7 @@ test("ordinary forms of query are answered as without rules", async () => {
         `alias::text = any ('{${alias}}')`,
       ].map((test) => `select count(*) from piece where ${test}`),
     ),
-    "select count(distinct label) from card",
+    "select count(label) from card",
     "select count(team_of(id)) from person",
     "select count(*) from (select percentile_disc(team / 100.0) within group (order by id) from person group by id) q",
     "select count(distinct (name, pay)) from person",

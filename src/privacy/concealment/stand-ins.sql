@@ -53,7 +53,15 @@ pg_publication_tables as not materialized (
 ),
 pg_stats as not materialized (
   select
-    schemaname, tablename, attname, inherited, null_frac, n_distinct,
+    schemaname, tablename, attname, inherited, null_frac,
+    -- Of a computed column, it would tell how many values differ only in case, or in where their parts meet.
+    case when (schemaname, tablename, attname) not in (
+      select nspname, relname, a.attname
+      from concealed, jsonb_array_elements(facts -> 'uncounted') uncounted
+      join pg_catalog.pg_attribute a on (attrelid, attnum) = ((uncounted ->> 0)::oid, (uncounted ->> 1)::int2)
+      join pg_catalog.pg_class c on c.oid = attrelid
+      join pg_catalog.pg_namespace n on n.oid = relnamespace
+    ) then n_distinct end as n_distinct,
     case when is_clear then avg_width end as avg_width,
     case when is_clear then most_common_vals::text end as most_common_vals,
     case when is_clear then most_common_freqs end as most_common_freqs,

@@ -39,6 +39,10 @@ export function isDetermined(output: Output, keys: readonly Output[], namespace:
     source.use.relation.primaryKey.every((column) =>
       [...fixed].some((each) => each.source?.use === source.use && each.source.column === column),
     );
+  const followsInView = ({ source }: Field): boolean => {
+    const given = [...fixed].flatMap((each) => (each.source && each.source.use === source?.use ? each.source.column : []));
+    return source?.use.relation.isDetermined?.(source.column, given) === true;
+  };
   for (let size = 0; size < fixed.size; ) {
     size = fixed.size;
     for (const [from, to] of namespace.dependencies ?? []) if (fixed.has(from) || isKeyed(from)) fixed.add(to);
@@ -46,6 +50,7 @@ export function isDetermined(output: Output, keys: readonly Output[], namespace:
   const follows = (field: Field | undefined): boolean => {
     if (!field) return false;
     if (isKeyed(field) || (fixed.has(field) && !(field.taint && hasSpellings(field.taint)))) return true;
+    if (followsInView(field)) return true;
     const siblings = [...fixed].flatMap(({ inner }) => (inner && inner.item === field.inner?.item ? inner.output : []));
     return siblings.length > 0 && field.inner?.output.isDeterminedBy?.(siblings) === true;
   };

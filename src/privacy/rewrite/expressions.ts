@@ -1,6 +1,7 @@
 // Follows private values through expressions. Any use that isn't listed here needs the value itself.
 import type { A_Expr, A_Indirection, CaseExpr, FuncCall, Node, SubLink, TypeCast, WindowDef } from "libpg-query";
 import { as, constantIn, insideCast, kindOf, textOf } from "../../sql/parser.ts";
+import { familyOfType } from "../pseudonym.ts";
 import { columnTaint, isRecastFor, recast, spanOf } from "./columns.ts";
 import { equated, isDetermined } from "./dependencies.ts";
 import { comparedInClear, comparedWithSupplied, lookedUpAsText, lookedUpInPlace } from "./lookups.ts";
@@ -31,7 +32,7 @@ const BUILDS_LIST = /^(jsonb?_(agg(_strict)?|build_array)|json_array(agg)?)$/;
 const EXTREME = /^(min|max)$/;
 const COUNTS = /^(count|num_nulls|num_nonnulls)$/;
 const MEASURES = /^(cardinality|array_length|jsonb?_array_length)$/;
-/** In a stored definition these keep enough of a value for the result to be masked in its own right. */
+/** In a stored definition these keep enough of a value for the result to be masked, and not withheld. */
 const KEEPS_VALUE = /^(lower|upper|initcap|btrim|ltrim|rtrim|md5)$/;
 const AGGREGATES =
   /^(count|sum|avg|min|max|bool_(and|or)|every|\w+_(array)?agg|any_value|stddev\w*|var\w*|percentile_\w+|mode)$/;
@@ -118,7 +119,8 @@ export class Expressions {
     if (!taint) return undefined;
     this.walk.note("sorts");
     if (isGroupable(taint) || (taint.form !== "secret" && isRedundant?.())) return undefined;
-    const hint = taint.form === "value" ? "Pseudonyms of its type can't be compared. Use the table's key." : BY_PARTS;
+    const isStored = taint.form === "value" && taint.family !== "blank";
+    const hint = isStored ? "Pseudonyms of its type can't be compared. Use the table's key." : BY_PARTS;
     return this.walk.needsValue(taint, "grouped or compared in this form", hint);
   }
 
@@ -135,6 +137,8 @@ export class Expressions {
         `compared with ${right.label}, whose pseudonyms are made in another way`,
         "Join on a key instead.",
       );
+    if (taint.form === "value" && taint.family === "blank")
+      return this.walk.needsValue(taint, "compared", "Compare the row's key, or the columns that it is computed from.");
     const isLookup = taint.form === "value" && taint.lookup;
     return this.walk.needsValue(taint, "compared with a real value", isLookup ? BY_VALUE : BY_PSEUDONYM);
   }
@@ -155,7 +159,7 @@ export class Expressions {
     // Its pseudonyms would show which real values equal a clear one.
     if (!this.walk.rewriting && choices.some(({ taint, node }) => !taint && !constantIn(node)))
       return this.#used(taints, "mixed");
-    const unlike = taints.find((taint) => taint?.form === "value" && !taint.family.endsWith("text"));
+    const unlike = taints.find((taint) => taint?.form === "value" && !holdsText(taint));
     if (this.walk.rewriting && unlike)
       return this.walk.needsValue(unlike, "mixed with other values", "Cast each of them to text.");
     this.#asText(choices);
@@ -439,5 +443,8 @@ function stringIn(node: Node | undefined): string | undefined {
 
 const isSupplied = (node: Node | undefined): boolean => Boolean(constantIn(node) ?? as("ParamRef", insideCast(node)));
 
+const holdsText = ({ family, type }: MaskedValue): boolean =>
+  (family === "blank" ? familyOfType(type) : family).endsWith("text");
+
 const mayBeJson = (taint: Result): boolean =>
-  taint?.form === "value" ? taint.family === "opaque" : taint?.form === "composite" && !taint.isGroupable;
+  taint !== undefined && taint.form !== "secret" && !isGroupable(taint) && !(taint.form === "value" && holdsText(taint));

@@ -68,7 +68,7 @@ export function taintOf(relation: RelationPrivacy, column: ColumnPrivacy): Taint
 }
 
 export const isGroupable = (taint: Taint): boolean =>
-  taint.form === "value" ? taint.family !== "opaque" : taint.form === "composite" && taint.isGroupable;
+  taint.form === "value" ? !/^(opaque|blank)$/.test(taint.family) : taint.form === "composite" && taint.isGroupable;
 
 export const isArray = (taint: Taint | undefined): boolean => taint?.form === "value" && taint.type.startsWith("_");
 

@@ -279,6 +279,6 @@ function equality(left: Trace, right: Trace, isTotal: boolean): Trace {
     const truths = left.possible.flatMap((one) => right.possible?.map((other) => one === other) ?? []);
     return truthTrace(computedFrom(operands), orNull(truths));
   }
-  const isOpen = left.masking !== undefined && left.masking === right.masking && !left.masking.startsWith("opaque");
+  const isOpen = left.masking !== undefined && left.masking === right.masking && !/^(opaque|blank) /.test(left.masking);
   return truthTrace(isOpen ? nullness(operands) : anythingFrom(operands), orNull([true, false]));
 }
