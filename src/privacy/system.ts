@@ -37,6 +37,8 @@ const WITHHELD_COLUMNS = whole(
   "pg_stat_activity.query|pg_sequences.last_value",
   // The value of each row that is older than its column.
   "pg_attribute.attmissingval",
+  // TRUNCATE and REFRESH draw it from the counter of OIDs, which each value that is long enough for TOAST advances.
+  "pg_class.relfilenode",
   // These follow the values' sizes: pages, WAL, TOAST rows, places in a page, and room left in one.
   "pg_class.rel(pages|allvisible|allfrozen)|pg_locks.(page|tuple)",
   "pg_(stat_replication|stat_subscription|replication_slots).(\\w+_lsn|safe_wal_size)",

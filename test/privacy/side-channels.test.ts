@@ -140,6 +140,9 @@ test("the catalog gives no number of rows or pages that follows private values",
   expect(JSON.stringify(counted.rows)).not.toMatch(/by_key_rest|first_half|some_members|trigrams/);
   for (const sql of [
     "select relpages from pg_class",
+    "select relfilenode from pg_class",
+    "select pg_relation_filenode('kin')",
+    "select next_oid from pg_control_checkpoint()",
     "select heap_blks_hit from pg_statio_user_tables",
     "select blks_hit from pg_stat_database",
     "select n_tup_hot_upd from pg_stat_user_tables",
