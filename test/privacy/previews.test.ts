@@ -37,6 +37,10 @@ test("hidden cascades have a ceiling of their own, and passing it names no hidde
   await db.rows("insert into sessions (user_id, token) select 3, 'SECRET' from generate_series(1, 100010)");
   expect(await agent.preview("delete from users where id = 3")).toMatchObject({ error_code: "too_many_rows" });
   expect(await agent.preview("delete from users where id = 4")).toMatchObject({ code: "proposal" });
+  // Only with the visible rows would these pass it.
+  await db.rows(`delete from sessions where id > 100000;
+    insert into orders (user_id) select 3 from generate_series(1, 50)`);
+  expect(await agent.preview("delete from users where id = 3")).toMatchObject({ code: "proposal" });
 });
 
 test("a masked key is a pseudonym in details, receipts, conflicts and the history", async () => {
