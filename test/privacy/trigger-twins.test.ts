@@ -17,6 +17,12 @@ const PEOPLE = `create table people (id int, name text) partition by list (id);
   insert into people select id, name from users where id = 1;
   ${trigger("t", "after update on people", "insert into notes (body) values (old.name); return null")}`;
 const READS_NOTES = ifRich("perform lower(body) from notes");
+const COPY = "insert into notes (body) values (old.name)";
+const RETYPE = ["alter table users drop visits", "alter table users add visits text", UPDATE];
+const BY_DEFAULT = `create function noted() returns boolean language plpgsql as
+    'begin return exists (select from public.notes where lower(body) = ''one''); end';
+  alter table sessions add is_noted boolean default noted();
+  ${ifRich("insert into public.sessions (token) values (old.name)", "security definer")}`;
 
 test.each([
   ["a null in a RAISE's option", after("raise exception 'no' using detail = old.ssn"), [UPDATE]],
@@ -42,6 +48,38 @@ test.each([
     ifRich("perform md5(new.changed_at::text), new.visits < 1"),
     ["alter table users drop visits", "alter table users add visits text", UPDATE],
   ],
+  [
+    "a column's type, where a wider write would be refused",
+    ifRich("perform new.visits < 1").replace("if old", `if new.cap <> old.cap then ${COPY}; end if; if old`),
+    RETYPE,
+  ],
+  [
+    "a column's type, where only a hidden column's change leads to the branch",
+    `${after("if new.ssn <> old.ssn and old.salary > 770005 then perform new.visits < 1; end if")}
+      ${trigger("u", "before update on users", "new.ssn := 'x'; return new")}`,
+    RETYPE,
+  ],
+  [
+    "a column's type in a hidden table's default",
+    BY_DEFAULT,
+    ["alter table notes alter body type int using 1", UPDATE],
+  ],
+  [
+    "a lock that a hidden table's default takes",
+    BY_DEFAULT,
+    ["begin", UPDATE, "select count(*) from pg_locks where relation = 'notes'::regclass"],
+  ],
+  [
+    "a dropped type",
+    `create type mood as enum ('ok'); ${ifRich("perform null::public.mood")}`,
+    ["drop type mood", UPDATE],
+  ],
+  [
+    "a type of the same name",
+    `create type mood as enum ('ok'); ${ifRich("perform 'ok'::mood")}`,
+    ["create type pg_temp.mood as enum ()", UPDATE],
+  ],
+  ["a table with a type's name", ifRich("perform 'ok'::text"), ["create temp table text (id int)", UPDATE]],
   ["a table of the same name", READS_NOTES, ["create temp table notes (id int)", UPDATE]],
   [
     "a table that is made before the commit",

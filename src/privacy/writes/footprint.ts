@@ -7,7 +7,8 @@ import type { Hazard } from "../relation.ts";
 import type { HiddenCascade } from "../veil.ts";
 import { CodeLibrary, isCompiled } from "./code/library.ts";
 import { SECRET_TRACE } from "./code/trace.ts";
-import { type CodeFindings, followCall, followWoken, ruleCode, triggerCode } from "./code/triggers.ts";
+import { type CodeFindings, followCall, followWoken, showsItsCall } from "./code/triggers.ts";
+import { IMPLICIT_CASTS, TRIGGER_BITS, wokenBy } from "./code/woken.ts";
 import {
   changedColumns,
   getsKnownValue,
@@ -21,9 +22,7 @@ import {
   type TableWrite,
 } from "./probes.ts";
 import {
-  type DefinedRoutine,
   type DefinedTable,
-  type DefinedTrigger,
   hasPseudonyms,
   isAbsentIn,
   type KeyLink,
@@ -35,14 +34,11 @@ import {
 import { namesCalled, namesUsed } from "./tokens.ts";
 import { writesBehind } from "./views.ts";
 
-const TRIGGER_BITS = { insert: 4, delete: 8, update: 16, truncate: 32, instead: 64 };
 const KEY_ACTIONS: Readonly<Record<string, HiddenCascade["action"]>> = {
   c: "cascade",
   n: "set null",
   d: "set default",
 };
-const IMPLICIT_CASTS = "::";
-const RULE_EVENTS: Readonly<Record<string, RowOperation>> = { 2: "update", 3: "insert", 4: "delete" };
 
 export class Footprint {
   /** Why the write would test a guess at a private value, if it would. */
@@ -65,8 +61,6 @@ export class Footprint {
   readonly hiddenCascades: HiddenCascade[] = [];
   /** Those of the tables that its statements read. */
   readonly hazards = new Set<Hazard>();
-  /** The relations that its triggers use, where a change to one could give a secret away. */
-  readonly fragileNames = new Set<string>();
   readonly #followed = new Set<string>();
   readonly #called = new Set<number>();
   #code: CodeLibrary | undefined;
@@ -103,13 +97,6 @@ export class Footprint {
   async addCalls(oids: readonly number[], names: readonly string[] = []): Promise<void> {
     await this.#addCalls(oids, names);
     await this.#withoutAddedRules((lasting) => lasting.addCalls(oids, names));
-  }
-
-  /** Only the triggers and rules of a write, for `fragileNames`, which gains nothing that earlier ones have used. */
-  async addCodeOf(table: DefinedTable, operation: RowOperation, columns: readonly string[]): Promise<void> {
-    this.#code = undefined;
-    this.#called.clear();
-    await this.#triggers({ table, operation, given: givenAll(columns) }, true);
   }
 
   async #withoutAddedRules(work: (lasting: Footprint) => Promise<void>): Promise<void> {
@@ -246,9 +233,22 @@ export class Footprint {
       const reached = { table: child, operation: isDeleted ? "delete" : "update", given } as const;
       if (child.privacy.isHidden) {
         const named = KEY_ACTIONS[action] as HiddenCascade["action"];
-        this.hiddenCascades.push({ table: child.reportedAs, action: named, operation: reached.operation });
+        await this.#addHiddenRows(child, named, reached.operation);
       }
       await this.#add(reached);
+    }
+  }
+
+  /** Whether there are any is private, and so is whether the functions in their defaults and constraints run. */
+  async #addHiddenRows(
+    table: DefinedTable,
+    action: HiddenCascade["action"],
+    operation: HiddenCascade["operation"],
+  ): Promise<void> {
+    this.hiddenCascades.push({ table: table.reportedAs, action, operation });
+    for (const routine of operation === "delete" ? [] : await this.surroundings.routines(table.routines)) {
+      if (!isCompiled(routine) && (await showsItsCall(await this.#library(), routine)))
+        this.#storedProbe("a function would run for private rows");
     }
   }
 
@@ -262,39 +262,10 @@ export class Footprint {
   }
 
   async #triggers(write: TableWrite, withRules: boolean): Promise<void> {
-    const { table, operation } = write;
-    // Under a BEFORE trigger, every generated column counts as updated.
-    const changed = [...changedColumns(write), ...table.columns.flatMap((each) => (each.isGenerated ? each.name : []))];
-    const fired = table.triggers.filter(
-      ({ events, columns }) =>
-        events & TRIGGER_BITS[operation] &&
-        (operation !== "update" || columns.length === 0 || columns.some((name) => changed.includes(name))),
-    );
-    const rules = withRules ? table.rules.filter(({ event }) => RULE_EVENTS[event] === operation) : [];
-    if (fired.length + rules.length === 0) return;
-    const routines = await this.surroundings.routines(
-      fired.map(({ routine }) => routine),
-      [IMPLICIT_CASTS],
-    );
-    await this.#addCalls([], [IMPLICIT_CASTS]);
     const library = await this.#library();
-    // A partition may have its columns in another order.
-    const members = await this.surroundings.tables([...new Set([table.oid, ...fired.map((each) => each.table)])]);
-    const above = members.filter(({ oid, kind }) => oid === table.oid || kind === "p").map(({ oid }) => oid);
-    const routineOf = ({ routine }: DefinedTrigger): DefinedRoutine =>
-      routines.find(({ oid }) => oid === routine) as DefinedRoutine;
-    for (const member of members) {
-      const woken = [
-        ...fired
-          .filter((each) => each.table === member.oid || above.includes(each.table))
-          .map((each) => triggerCode(library, member, each, routineOf(each))),
-        ...rules.map(({ name, definition }) => ruleCode(library, table, name, definition)),
-      ];
-      if (woken.length === 0) continue;
-      const findings = await followWoken(library, { ...write, table: member }, woken);
-      if (findings.isFragile)
-        for (const name of [table.name, member.name, ...library.tableNames]) this.fragileNames.add(name);
-      await this.#addFindings(findings, write);
+    for (const [table, woken] of await wokenBy(library, write, withRules)) {
+      await this.#addCalls([], [IMPLICIT_CASTS]);
+      await this.#addFindings(await followWoken(library, { ...write, table }, woken), write);
     }
   }
 
@@ -329,12 +300,7 @@ export class Footprint {
       const updatesHidden = operation === "update" && columns.some((name) => isAbsentIn(table, name));
       this.setsHiddenColumns ||= updatesHidden;
       this.wakesHiddenCode ||= table.privacy.isHidden || updatesHidden;
-      if (isSteered)
-        this.hiddenCascades.push({
-          table: table.reportedAs,
-          action: "trigger",
-          operation: operation === "truncate" ? "delete" : operation,
-        });
+      if (isSteered) await this.#addHiddenRows(table, "trigger", operation === "truncate" ? "delete" : operation);
       if (!table.privacy.isHidden && cause?.table.privacy.hazards.has("order"))
         this.#storedProbe(`a trigger on ${spoken(cause.table)} would write in the order of private values`);
       const [defaulted] = suppliedColumns({ ...write, given: givenAll(columns, "null") }, []);

@@ -284,7 +284,7 @@ export class SchemaChange {
   }
 }
 
-/** The names of the relations that the statement makes or drops, or whose columns it changes. */
+/** The names of the relations and types that the statement makes or drops, or whose columns it changes. */
 function redefinedBy(statement: Node): string[] {
   const [altered, renamed] = [as("AlterTableStmt", statement), as("RenameStmt", statement)];
   const changesColumns = altered?.cmds?.some((each) =>
@@ -296,7 +296,10 @@ function redefinedBy(statement: Node): string[] {
     as("CreateStmt", statement)?.relation ??
       as("ViewStmt", statement)?.view ??
       as("CreateSeqStmt", statement)?.sequence,
-    ...(as("DropStmt", statement)?.objects ?? []).map((each) => relationOf(as("List", each)?.items ?? [])),
+    ...(as("DropStmt", statement)?.objects ?? []).map((each) =>
+      relationOf(as("List", each)?.items ?? as("TypeName", each)?.names ?? []),
+    ),
+    relationOf(as("CreateEnumStmt", statement)?.typeName ?? []),
   ];
   return relations.flatMap((relation) => relation?.relname ?? []);
 }

@@ -27,10 +27,13 @@ export const sequenceIn = (args: readonly Node[] = []): string | undefined =>
 export const numberedParameters = ({ parameters, language }: DefinedRoutine): DefinedRoutine["parameters"] =>
   parameters.filter(({ mode }) => language !== "sql" || !/[ot]/.test(mode));
 
+/** Each reading of the catalog makes new routines, so no body outlives the source that it was parsed from. */
+const bodies = new WeakMap<DefinedRoutine, CodeStep[]>();
+
 export class CodeLibrary {
   readonly #tables = new Set<DefinedTable>();
   readonly #routines = new Set<DefinedRoutine>();
-  readonly #bodies = new Map<number, CodeStep[]>();
+  readonly #typeNames = new Set<string>();
   readonly #queries = new Map<DefinedTable, Node>();
 
   constructor(
@@ -43,8 +46,13 @@ export class CodeLibrary {
     return [...this.#tables].filter(({ schema, name }) => name === relname && schema === (schemaname ?? schema));
   }
 
-  get tableNames(): string[] {
-    return [...this.#tables].map(({ name }) => name);
+  /** Those that the code spells, whether or not there is such a type. */
+  get typeNames(): string[] {
+    return [...this.#typeNames];
+  }
+
+  get tables(): DefinedTable[] {
+    return [...this.#tables];
   }
 
   /** Those that a call or an operator of this name may run. A cast or a domain is `::type`. */
@@ -57,8 +65,8 @@ export class CodeLibrary {
   }
 
   bodyOf(routine: DefinedRoutine): CodeStep[] {
-    const body = this.#bodies.get(routine.oid) ?? this.#read(routine);
-    this.#bodies.set(routine.oid, body);
+    const body = bodies.get(routine) ?? this.#read(routine);
+    bodies.set(routine, body);
     return body;
   }
 
@@ -69,6 +77,7 @@ export class CodeLibrary {
   /** `trees` are steps, or SQL's own. `written` is a table that they may set columns of without naming it. */
   async load(trees: readonly object[], written: readonly DefinedTable[] = []): Promise<void> {
     const names = namesIn(trees);
+    for (const name of names.routines) if (name.startsWith("::")) this.#typeNames.add(name.slice(2));
     const tables = (await this.surroundings.tablesNamed(names.tables)).filter((each) => !this.#tables.has(each));
     const casts = [...tables, ...written].flatMap(castsTo);
     const routines = (await this.surroundings.routines([], [...names.routines, ...casts])).filter(

@@ -48,7 +48,7 @@ export interface CodeFindings extends Pick<TraceFlow, "usesPrivate" | "writes" |
 }
 
 /** A trigger or a rule. */
-interface WokenCode {
+export interface WokenCode {
   readonly label: string;
   readonly body: readonly CodeStep[];
   /** It comes before the row is stored, and can change or skip it. */
@@ -82,10 +82,10 @@ export function triggerCode(
     timing,
   } = as("CreateTrigStmt", library.parse(trigger.definition)[0]) ?? {};
   const body = isCompiled(routine) ? compiledSteps(library, routine, table, args.map(textOf)) : library.bodyOf(routine);
-  const passed: CodeStep = { kind: "return", query: library.parse("select coalesce(new, old)")[0] as Node };
+  const passed = (): CodeStep => ({ kind: "return", query: library.parse("select coalesce(new, old)")[0] as Node });
   return {
     label: labelOf("trigger", trigger.name, table),
-    body: when(whenClause, body, [passed]),
+    body: whenClause ? when(whenClause, body, [passed()]) : body,
     isBefore: Boolean(row && timing),
     isForRow: row,
     isDeferrable: trigger.isDeferrable,
@@ -137,6 +137,19 @@ export async function followCall(
   const label = `the function ${routine.name}()`;
   followed(label, () => runner.settle(() => runner.call(routine, [given], false)));
   return { ...runner, probedBy: runner.isProbe ? label : undefined, sets: [] };
+}
+
+/** Whether the caller could tell that a function has run, as it does for a row that may not be there. */
+export async function showsItsCall(library: CodeLibrary, routine: DefinedRoutine): Promise<boolean> {
+  await library.load([library.bodyOf(routine)]);
+  const runner = new CodeRunner(library);
+  try {
+    runner.settle(() => runner.under(true, () => runner.call(routine, [CHOSEN_TRACE], false)));
+  } catch (error) {
+    if (error instanceof Unfollowable) return true;
+    throw error;
+  }
+  return runner.isProbe || runner.branches.mayShow(library.surroundings, false);
 }
 
 /** The triggers share NEW, so what one sets the others see. */
