@@ -1,5 +1,5 @@
 -- What privacy needs to know of the relations whose OIDs are in the setting afpsql.wanted, and of those near them: their
--- parents and children, what their definitions and policies read, and what their foreign keys refer to.
+-- parents and children, what their definitions and policies read, and what their foreign keys refer to. $1 asks for stamps.
 with recursive wanted (oid, hops) as (
   select unnest(current_setting('afpsql.wanted')::oid[]), 0
   union
@@ -13,27 +13,32 @@ with recursive wanted (oid, hops) as (
 )
 select to_json(facts) as facts from (
   select c.oid::int8, n.nspname as schema, c.relname as name, c.relkind as kind,
-    (select sum(hashtext(stamp)) from (STAMPS) stamps (stamp)) as stamp,
+    case when $1::bool then (select sum(hashtext(stamp)) from (STAMPS) stamps (stamp)) end as stamp,
     row_security_active(c.oid) as "isUnderPolicies",
     array (select inhparent::int8 from pg_inherits where inhrelid = c.oid) as parents,
     array (select inhrelid::int8 from pg_inherits where inhparent = c.oid) as children,
     array (
-      select json_build_object('name', a.attname, 'number', a.attnum, 'type', base.name, 'typeSchema', base.schema,
-        'isExact', coalesce((select collisdeterministic from pg_collation where oid = a.attcollation), true),
-        'generated', (
-          select json_build_object('sql', pg_get_expr(adbin, adrelid),
-            'from', array (select m[1]::int from regexp_matches(adbin::text, ':varattno ([0-9]+)', 'g') m))
-          from pg_attrdef where a.attgenerated <> '' and adrelid = c.oid and adnum = a.attnum))
-      from pg_attribute a, lateral (
-        with recursive types as (
-          select typname, typnamespace, typtype, typbasetype from pg_type where oid = a.atttypid
-          union all
-          select t.typname, t.typnamespace, t.typtype, t.typbasetype from types d join pg_type t on t.oid = d.typbasetype)
-        select case when typtype = 'e' then 'enum' when typtype = 'c' then 'record' else typname end as name,
-          (select nspname from pg_namespace where oid = typnamespace) as schema
-        from types where typtype <> 'd'
-      ) base
-      where a.attrelid = c.oid and a.attnum > 0 and not a.attisdropped order by a.attnum
+      select to_json(seen) from (
+        select a.attname as name, a.attnum as number,
+          case base.typtype when 'e' then 'enum' when 'c' then 'record' else base.typname end as type,
+          case when base.typnamespace = 11 then 'pg_catalog' else (select nspname from pg_namespace where oid = base.typnamespace) end as "typeSchema",
+          -- The database's default collation is always deterministic.
+          a.attcollation in (0, 100) or (select collisdeterministic from pg_collation where oid = a.attcollation) as "isExact",
+          case when a.attgenerated <> '' then (
+            select json_build_object('sql', pg_get_expr(adbin, adrelid),
+              'from', array (select m[1]::int from regexp_matches(adbin::text, ':varattno ([0-9]+)', 'g') m))
+            from pg_attrdef where adrelid = c.oid and adnum = a.attnum) end as generated
+        from pg_attribute a, lateral (
+          -- Only a user's type or information_schema's can be a domain, and a recursive query for each column is slow.
+          select typname, typnamespace, typtype from pg_type where oid = case when a.atttypid < 10000 then a.atttypid else (
+            with recursive types (oid, below) as (
+              select oid, typbasetype from pg_type where oid = a.atttypid
+              union all select t.oid, t.typbasetype from types join pg_type t on t.oid = below)
+            select oid from types where below = 0) end
+          offset 0
+        ) base
+        where a.attrelid = c.oid and a.attnum > 0 and not a.attisdropped order by a.attnum
+      ) seen
     ) as columns,
     coalesce((
       select conkey from pg_constraint where conrelid = c.oid and contype = 'p' and not condeferrable

@@ -24,7 +24,8 @@ export interface RelationFacts {
   readonly schema: string;
   readonly name: string;
   readonly kind: string;
-  readonly stamp: number;
+  /** Null if it was read for no check. */
+  readonly stamp: number | null;
   readonly isUnderPolicies: boolean;
   readonly parents: readonly number[];
   readonly children: readonly number[];
@@ -114,14 +115,22 @@ export class SeenRelations {
     for (const name of names ?? [...this.#names.keys()]) this.#names.delete(name);
   }
 
-  /** One round trip. A rename would take a rule's column from under it, so each rule must still match. */
-  async read(tx: TransactionScope, names: readonly string[], oids: readonly number[]): Promise<void> {
+  /**
+   * One round trip. A rename would take a rule's column from under it, so each rule must still match.
+   * Without `isForCheck` it is quicker, and a `check` of these relations fails.
+   */
+  async read(
+    tx: TransactionScope,
+    names: readonly string[],
+    oids: readonly number[],
+    isForCheck = true,
+  ): Promise<void> {
     const unseen = names.filter((name) => !this.#names.has(name));
     const statements = [
       this.rules.matching,
       catalogQuery(NAMES, [unseen]),
       catalogQuery(LEAVE_PATH, [unseen, oids]),
-      catalogQuery(FACTS),
+      catalogQuery(FACTS, [String(isForCheck)]),
       catalogQuery(RESTORE_PATH),
     ];
     const [matches, named, left, found] = await tx.send(statements.map((each) => ({ ...each, isPrecondition: true })));

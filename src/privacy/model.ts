@@ -90,6 +90,8 @@ export class PrivacyModel {
 
   /** A parent shows its children's rows, and a child holds some of its parent's. */
   #treatment(facts: RelationFacts, name: string): Treatment {
+    // Most columns rest on no other, and so are in no cycle and not worth remembering.
+    if (standsAlone(facts, name)) return this.#named(facts, name);
     const ofFamily = (): Treatment =>
       strictest(
         [facts, ...this.#kin(facts, "parents"), ...this.#kin(facts, "children")].flatMap((each) =>
@@ -144,8 +146,21 @@ export class PrivacyModel {
       columns.some(({ level }) => level !== "clear");
     const primaryKey = columns.filter(({ number }) => facts.primaryKey.includes(number));
     const isKeyUnique = primaryKey.length > 0 && (kind === "p" || facts.children.length === 0);
-    const described = { oid, schema, name, kind, columns, primaryKey, isKeyUnique };
-    return { ...described, isHidden, refusal, isPrivate, hazards, rowFilter, isDetermined };
+    return {
+      oid,
+      schema,
+      name,
+      kind,
+      columns,
+      primaryKey,
+      isKeyUnique,
+      isHidden,
+      refusal,
+      isPrivate,
+      hazards,
+      rowFilter,
+      isDetermined,
+    };
   }
 
   #refused(facts: RelationFacts, refusal: string): RelationPrivacy {
@@ -168,8 +183,9 @@ export class PrivacyModel {
     const isHidden = (each: RelationFacts): boolean => rules.hidesTable(each.schema, each.name);
     const view = facts.definition === null ? undefined : this.lineage(facts.definition, this.#readBy(facts));
     const columns = facts.columns.map((column, at) => {
-      const inherited = view ? computed(view.outputs?.[at], [schema, name, column.name]) : CLEAR;
-      return columnOf(column, strictest([inherited, this.#treatment(facts, column.name)]));
+      const inherited = view && computed(view.outputs?.[at], [schema, name, column.name]);
+      const own = this.#treatment(facts, column.name);
+      return columnOf(column, inherited ? strictest([inherited, own]) : own);
     });
     const levelOf = (of: RelationFacts, number: number): Level =>
       (of === facts ? (columns.find((column) => column.number === number) ?? CLEAR) : this.#numbered(of, number)).level;
@@ -260,6 +276,11 @@ export class PrivacyModel {
   }
 }
 
+function standsAlone({ parents, children, columns, foreignKeys }: RelationFacts, name: string): boolean {
+  const column = parents.length + children.length === 0 && columns.find((each) => each.name === name);
+  return !!column && !column.generated && !foreignKeys.some((key) => key.column === column.number);
+}
+
 function dependenciesOf(outputs: OutputList, columns: readonly ColumnPrivacy[]): RelationPrivacy["isDetermined"] {
   const outputsOf = (some: readonly ColumnPrivacy[]): Output[] =>
     known(some.flatMap((column) => outputs[columns.indexOf(column)] ?? []));
@@ -280,7 +301,7 @@ function columnOf(
     type,
     family,
     salt,
-    ...(type === "bpchar" && { isPadded: true }),
+    isPadded: type === "bpchar" || undefined,
     operatorSchema: type === "citext" ? typeSchema : "pg_catalog",
     isGenerated: generated !== null,
   };

@@ -86,7 +86,7 @@ export class Rewriter {
 
   /** Leaves out any that the transaction can't see. */
   async relations(tx: TransactionScope, oids: readonly number[]): Promise<Map<number, RelationPrivacy>> {
-    await this.#seen.read(tx, [], oids);
+    await this.#seen.read(tx, [], oids, false);
     const existing = oids.filter((oid) => this.#seen.facts(oid));
     return this.#reading(tx, [], () => new Map(existing.map((oid) => [oid, this.#model.relation(oid)])));
   }

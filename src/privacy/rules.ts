@@ -67,7 +67,7 @@ interface NamedRelation {
 export class RuleMatcher {
   readonly #rules: readonly Rule[];
   /** By OID and column number, the rules that have been seen to name it. */
-  readonly #named = new Map<string, Set<Rule>>();
+  readonly #named = new Map<number, Map<number, Set<Rule>>>();
 
   constructor(rules: PrivacyRules) {
     this.#rules = RULE_KEYS.flatMap((key) => (rules[key] ?? []).map((text) => ruleOf(key, text)));
@@ -126,30 +126,27 @@ export class RuleMatcher {
 
   remember(reply: Reply): void {
     for (const { oid, number, place } of rowsOf<{ oid: number; number: number; place: number }>(reply))
-      this.#note(`${oid} ${number}`, this.#rules[place - 1] as Rule);
+      this.#note(oid, number, this.#rules[place - 1] as Rule);
   }
 
-  #note(id: string, rule: Rule): void {
-    this.#named.set(id, (this.#named.get(id) ?? new Set()).add(rule));
+  #note(oid: number, number: number, rule: Rule): void {
+    const columns = this.#named.get(oid) ?? new Map<number, Set<Rule>>();
+    this.#named.set(oid, columns.set(number, (columns.get(number) ?? new Set()).add(rule)));
   }
 
   /** A rule with `*` still matches something when a rename has taken one table or column from under it. */
   requireKept({ oid, schema, name, columns }: NamedRelation, isCommitted: boolean): void {
-    for (const { number, names } of [
-      { number: 0, names: [schema, name] },
-      ...columns.map((column) => ({ number: column.number, names: [schema, name, column.name] })),
-    ]) {
-      const id = `${oid} ${number}`;
-      const now = this.#rules.filter(
-        ({ tests }) => tests.length === names.length && tests.every((test, at) => test.test(names[at] as string)),
-      );
-      const lost = [...(this.#named.get(id) ?? [])].find((rule) => !now.some(({ key }) => key === rule.key));
+    const ofTable = this.#rules.filter(({ tests }) => tests[0]?.test(schema) && tests[1]?.test(name));
+    const before = this.#named.get(oid);
+    for (const { number, name: column } of [{ number: 0, name: "" }, ...columns]) {
+      const now = ofTable.filter(({ tests: [, , test] }) => (number === 0 ? !test : test?.test(column)));
+      const lost = [...(before?.get(number) ?? [])].find((rule) => !now.some(({ key }) => key === rule.key));
       if (lost)
         throw new Failure("invalid_request", `a rename has taken data from under the privacy rule "${lost.text}"`, {
           rules: [lost.text],
           hint: "Add a rule for the new name, and start afpsql again.",
         });
-      for (const rule of isCommitted ? now : []) this.#note(id, rule);
+      for (const rule of isCommitted ? now : []) this.#note(oid, number, rule);
     }
   }
 

@@ -95,7 +95,9 @@ function factsOf(all: readonly RelationPrivacy[]): object {
     private: oids([...hidden, ...shown]),
     refused: oids([...hidden, ...shown.filter(({ refusal }) => refusal)]),
     columns: columns.map(({ oid, number, level, salt = "" }) => [oid, number, level, salt]),
-    uncounted: columns.filter(({ level, family }) => level === "withheld" || family === "blank").map(({ oid, number }) => [oid, number]),
+    uncounted: columns
+      .filter(({ level, family }) => level === "withheld" || family === "blank")
+      .map(({ oid, number }) => [oid, number]),
     words: [
       ...new Set([...hidden, ...columns.filter(({ level }) => level === "hidden")].map(({ name }) => wordOf(name))),
     ],

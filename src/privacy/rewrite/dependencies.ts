@@ -40,7 +40,9 @@ export function isDetermined(output: Output, keys: readonly Output[], namespace:
       [...fixed].some((each) => each.source?.use === source.use && each.source.column === column),
     );
   const followsInView = ({ source }: Field): boolean => {
-    const given = [...fixed].flatMap((each) => (each.source && each.source.use === source?.use ? each.source.column : []));
+    const given = [...fixed].flatMap((each) =>
+      each.source && each.source.use === source?.use ? each.source.column : [],
+    );
     return source?.use.relation.isDetermined?.(source.column, given) === true;
   };
   for (let size = 0; size < fixed.size; ) {

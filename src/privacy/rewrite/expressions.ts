@@ -447,4 +447,7 @@ const holdsText = ({ family, type }: MaskedValue): boolean =>
   (family === "blank" ? familyOfType(type) : family).endsWith("text");
 
 const mayBeJson = (taint: Result): boolean =>
-  taint !== undefined && taint.form !== "secret" && !isGroupable(taint) && !(taint.form === "value" && holdsText(taint));
+  taint !== undefined &&
+  taint.form !== "secret" &&
+  !isGroupable(taint) &&
+  !(taint.form === "value" && holdsText(taint));
