@@ -49,7 +49,10 @@ test.each([[{}], [{ mask_columns: ["person.initial", "card.odd", "card.joined"] 
 test("such a column can be shown, counted and grouped beside a key, as the expression can", async () => {
   const [db] = twins;
   const agent = openSession(db.dsn, RULES);
-  expect(await agent.read("select joined from card where id > 3 order by id")).toEqual([{ joined: BLANK }, { joined: null }]);
+  expect(await agent.read("select joined from card where id > 3 order by id")).toEqual([
+    { joined: BLANK },
+    { joined: null },
+  ]);
   for (const query of [
     "select from card where joined is not null",
     "select coalesce(joined, 'none') from card",

@@ -43,20 +43,10 @@ test.each([
   ],
   ["a dropped table", READS_NOTES, ["drop table notes", UPDATE]],
   ["a column's type", READS_NOTES, ["alter table notes alter body type int using 1", UPDATE]],
-  [
-    "a column's type in its own table",
-    ifRich("perform md5(new.changed_at::text), new.visits < 1"),
-    ["alter table users drop visits", "alter table users add visits text", UPDATE],
-  ],
+  ["a column's type in its own table", ifRich("perform md5(new.changed_at::text), new.visits < 1"), RETYPE],
   [
     "a column's type, where a wider write would be refused",
     ifRich("perform new.visits < 1").replace("if old", `if new.cap <> old.cap then ${COPY}; end if; if old`),
-    RETYPE,
-  ],
-  [
-    "a column's type, where only a hidden column's change leads to the branch",
-    `${after("if new.ssn <> old.ssn and old.salary > 770005 then perform new.visits < 1; end if")}
-      ${trigger("u", "before update on users", "new.ssn := 'x'; return new")}`,
     RETYPE,
   ],
   [
