@@ -46,6 +46,11 @@ test.each([[{}], [{ mask_columns: ["person.initial", "card.odd", "card.joined"] 
   },
 );
 
+test("its values are not counted as one", async () => {
+  const { rows } = await openSession(twins[0].dsn, RULES).send("inspect values", { name: "card" });
+  expect(rows.find(({ column }) => column === "joined")).toMatchObject({ distinct: null });
+});
+
 test("such a column can be shown, counted and grouped beside a key, as the expression can", async () => {
   const [db] = twins;
   const agent = openSession(db.dsn, RULES);

@@ -205,8 +205,10 @@ function cellsOf(
     const larger = `case when number <= ${LARGE_DOCUMENTS} then ${MAX_DOCUMENT_BYTES} else ${MAX_VALUE_BYTES} end`;
     const most = kindOf(column) === "json" ? larger : MAX_VALUE_BYTES;
     // That a masked value is too large would tell its length, and two spellings of one must count once.
+    const family = families[position] ?? "opaque";
+    const masked = family === "blank" ? literal(UNREAD) : `sha256(${CANONICAL[family](value)})::text`;
     const text = column.privacy
-      ? `sha256(${CANONICAL[families[position] ?? "opaque"](value)})::text`
+      ? masked
       : `case when pg_column_size(${value}) > ${most} then ${literal(UNREAD)} else format('%s', ${value}) end`;
     return `(${position}, case when num_nonnulls(${value}) = 1 then ${text} collate "C" end)`;
   });
