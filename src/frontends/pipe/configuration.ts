@@ -86,9 +86,7 @@ export class Configuration {
     this.defaultSession = default_session ?? this.defaultSession;
     this.defaults = overlay(this.defaults, limits);
     for (const [name, patch] of Object.entries(sessions)) {
-      const flags = overlay({}, patched(this.#sessions.get(name)?.flags ?? {}, patch));
-      // A session that names nothing is one more backend of the pipe's own connection.
-      this.#define(name, Object.keys(flags).length === 0 ? this.host.connection : flags);
+      this.#define(name, patched(this.#sessions.get(name)?.flags ?? {}, patch));
     }
   }
 
@@ -110,9 +108,10 @@ export class Configuration {
   }
 
   #define(name: string, given: ConnectionFlags): void {
-    const flags = overlay({}, given);
-    const existing = this.#sessions.get(name);
     const { connection } = this.host;
+    // A session that names nothing is one more backend of the pipe's own connection.
+    const flags = overlay({}, Object.values(given).every((value) => value === undefined) ? connection : given);
+    const existing = this.#sessions.get(name);
     const bound: SessionFlags = {
       ...flags,
       ...Object.fromEntries(RULE_FLAGS.map((name) => [name, connection[name]])),
