@@ -35,6 +35,8 @@ export interface Context extends LocalContext {
   readonly options: Options;
   /** Set by an executor whose rows are not to come in frames. */
   readonly outlet?: Outlet;
+  /** Set by an executor that runs more statements after this one, in other transactions. */
+  readonly isFollowed?: boolean;
   /** The request itself names its permission, rather than taking the front end's. */
   readonly isPermissionAsked: boolean;
   /** The options that someone chose, without the built-in defaults. */

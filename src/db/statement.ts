@@ -207,6 +207,8 @@ export interface Guard {
   readonly setsTimeout?: boolean;
   /** For a read that can change nothing but the session, such as SET: it is kept rather than rolled back. */
   readonly keepsSessionState?: boolean;
+  /** For a read that may change settings. It is kept too if this holds at its end, after the check for writes. */
+  readonly keepsSettings?: () => boolean;
   /** Privacy rules leave the scope alone. Its caller sees real values and errors, and must keep them in. */
   readonly cleared?: true;
   /** The functions that a read may call whatever they do, as the profile names them. */

@@ -17,7 +17,6 @@ import * as around from "./transaction-steps.ts";
 /** Statements under one Guard: in a transaction of their own, or under the savepoint of `outer`. */
 export class GuardedScope implements TransactionScope {
   readonly #transaction: Transaction;
-  readonly #keeps: boolean;
   #opened = false;
   /** The next round trip undoes the first, and takes its place. */
   #startsOver = false;
@@ -36,7 +35,6 @@ export class GuardedScope implements TransactionScope {
     readonly outer?: Transaction,
   ) {
     this.#transaction = outer ?? new Transaction(guard.access === "read" ? "read" : "write");
-    this.#keeps = guard.access === "write" || guard.keepsSessionState === true;
   }
 
   send<const T extends readonly Statement[]>(statements: T): Promise<Replies<T>> {
@@ -53,6 +51,11 @@ export class GuardedScope implements TransactionScope {
     this.#transaction.pristine = false;
     const trip = await this.connection.roundTrip([this.#rollback], HOUSEKEEPING_MS);
     if (trip.error) this.connection.close(trip.error);
+  }
+
+  get #keeps(): boolean {
+    const { access, keepsSessionState, keepsSettings } = this.guard;
+    return access === "write" || keepsSessionState === true || keepsSettings?.() === true;
   }
 
   get #isAtStart(): boolean {

@@ -7,6 +7,8 @@ import { mentionsIn } from "./mentions.ts";
 import { isKnownHarmless, type Objection, objectionTo, trusting } from "./objections.ts";
 import type { Reach, Stage } from "./reach.ts";
 import type { Routine } from "./rows.ts";
+import { type SettingChanges, settingChangesIn } from "./setting-changes.ts";
+import { settingsAt } from "./setting-tokens.ts";
 import { waitFor } from "./statements.ts";
 import { reachOf } from "./walk.ts";
 import { watchableChecks } from "./watchable.ts";
@@ -23,6 +25,8 @@ export interface GuardVerdict {
   readonly isSuspect: boolean;
   /** It may seed random(), or define a custom setting, which then reads as '' where it was null. */
   readonly outlastsRollback: boolean;
+  /** Present if it was asked for. */
+  readonly changes?: SettingChanges;
 }
 
 const MAX_REMEMBERED = 500;
@@ -44,22 +48,22 @@ export class Judge {
     this.#isTrusted = trusting(trustedFunctions);
   }
 
-  verdictOn(statement: Statement, hasSnapshot: boolean): GuardVerdict {
+  verdictOn(statement: Statement, hasSnapshot: boolean, wantsChanges = false): GuardVerdict {
     const sql = textOf(statement);
-    if (sql.length > MAX_REMEMBERED_LENGTH) return this.#judge(statement, hasSnapshot);
-    const id = `${hasSnapshot} ${statement.describeOnly} ${withoutIntegers(sql)}`;
-    const verdict = this.#verdicts.get(id) ?? this.#judge(statement, hasSnapshot);
+    if (sql.length > MAX_REMEMBERED_LENGTH) return this.#judge(statement, hasSnapshot, wantsChanges);
+    const id = `${hasSnapshot} ${wantsChanges} ${statement.describeOnly} ${withoutIntegers(sql)}`;
+    const verdict = this.#verdicts.get(id) ?? this.#judge(statement, hasSnapshot, wantsChanges);
     if (this.#verdicts.size >= MAX_REMEMBERED) this.#verdicts.clear();
     this.#verdicts.set(id, verdict);
     return verdict;
   }
 
   /** Reads the catalog anew, in one round trip for each level of nesting. */
-  async look(tx: TransactionScope, statements: readonly Statement[]): Promise<GuardVerdict[]> {
+  async look(tx: TransactionScope, statements: readonly Statement[], wantsChanges = false): Promise<GuardVerdict[]> {
     this.#verdicts.clear();
     for (const fresh = new KeySet(); ; ) {
       const needed = new KeySet();
-      const verdicts = statements.map((statement) => this.#judge(statement, true, needed));
+      const verdicts = statements.map((statement) => this.#judge(statement, true, wantsChanges, needed));
       const unread = new KeySet().addAll(needed, fresh);
       if (unread.size === 0) return verdicts;
       await this.#catalog.read(tx, unread, fresh);
@@ -87,7 +91,7 @@ export class Judge {
     return [...(relations.size > 0 ? [waitFor(relations)] : []), ...checks];
   }
 
-  #judge(statement: Statement, hasSnapshot: boolean, needed?: KeySet): GuardVerdict {
+  #judge(statement: Statement, hasSnapshot: boolean, wantsChanges: boolean, needed?: KeySet): GuardVerdict {
     const tokens = tokensOf(textOf(statement));
     const command = tokens.find(({ kind }) => kind === "word")?.text;
     const mentions =
@@ -101,7 +105,16 @@ export class Judge {
       tokens.some(({ kind, text }) => kind === "string" || text === "collate") ||
       mentions.some(({ types }) => types.length > 0);
     const verdictOf = (isThorough: boolean): GuardVerdict => {
-      const reach = reachOf(mentions, stage, { catalog: this.#catalog, stopsAt, hasSnapshot, isThorough });
+      const search = { catalog: this.#catalog, stopsAt, hasSnapshot, isThorough };
+      const reach = reachOf(mentions, stage, search);
+      let changes: SettingChanges | undefined;
+      if (wantsChanges && stage === "run") {
+        // A trusted function may do anything, but what it sets must not be lost either.
+        const isCut = reach.functions.some(({ routine }) => this.#isTrusted(routine));
+        const whole = isCut ? reachOf(mentions, stage, { ...search, stopsAt: isKnownHarmless }) : reach;
+        if (isCut) reach.keys.addAll(whole.keys);
+        changes = settingChangesIn(whole, command === "set" || command === "reset" ? settingsAt(tokens, 0) : []);
+      }
       needed?.addAll(reach.keys);
       const outlastsRollback =
         reach.calls.some(({ name }) => name === "set_config" || name === "setseed") ||
@@ -115,6 +128,7 @@ export class Judge {
         objection: objectionTo(reach, this.#isTrusted),
         isSuspect,
         outlastsRollback,
+        changes,
       };
     };
     // Nearly always, nothing is amiss even if every cast, operator and domain is taken to run.

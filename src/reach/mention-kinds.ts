@@ -22,6 +22,13 @@ export interface OperatorMention extends MentionedName {
   readonly isTyped: readonly [boolean, boolean];
 }
 
+export interface SettingMention {
+  /** Absent if it is only known at run time, or is any. */
+  readonly name?: string;
+  /** It is sure to end with its transaction. */
+  readonly isLocal?: boolean;
+}
+
 export interface Mentions {
   readonly relations: RelationMention[];
   readonly calls: CallMention[];
@@ -32,10 +39,14 @@ export interface Mentions {
   readonly cursors: string[];
   /** The first word of each statement. */
   readonly commands: string[];
+  /** Those that it changes, with SET, RESET or set_config. */
+  readonly settings: SettingMention[];
   /** Its strings, but for messages. */
   readonly literals: string[];
   /** It runs SQL that is built at run time. */
   isDynamic: boolean;
+  /** Some of that SQL may be other than a SET. */
+  buildsAnySql: boolean;
   /** It may change what later names mean, by setting the search path or the role. */
   changesPath: boolean;
   buildsArrays: boolean;

@@ -24,7 +24,7 @@ export function mentionsInStored(text: string, dialect: Dialect): Mentions[] {
   const all = syntaxes.flatMap((escapesEverywhere) => mentionsIn(tokensOf(text, escapesEverywhere), dialect));
   // A lone word, such as 'copy', is far more often a value than a command.
   const isWord = dialect === "scrap" && /^(?!checkpoint$)\w+$/i.test(text);
-  return isWord ? all.map((mentions) => ({ ...mentions, commands: [] })) : all;
+  return isWord ? all.map((mentions) => ({ ...mentions, commands: [], settings: [] })) : all;
 }
 
 const PART = /[a-z_]\w*|"[ !#-~]+"/i.source;

@@ -1,5 +1,6 @@
 // The relations, columns and functions that a statement reaches, each with the path to it.
 import type { CatalogRow, KeySet, SeenCatalog } from "./catalog.ts";
+import type { SettingMention } from "./mention-kinds.ts";
 import type { Routine } from "./rows.ts";
 
 /**
@@ -37,6 +38,9 @@ export interface Reach {
   readonly calls: ReachedCall[];
   /** The first word of each statement in a function's body. */
   readonly commands: (Reached & { readonly word: string })[];
+  readonly settings: (Reached & SettingMention)[];
+  /** It may run SQL that can't be read here: built at run time, or another server's. */
+  runsUnreadSql: boolean;
   /** Definitions that this transaction can't see as they now are. */
   readonly outdated: string[];
   /** All of the catalog that the above rests on. */

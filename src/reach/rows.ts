@@ -83,7 +83,7 @@ export interface Rows {
   policy: RowPolicy;
   default: { readonly column: string };
   folded: { readonly label: string };
-  program: { readonly relation: string };
+  foreign: { readonly relation: string; readonly runsProgram: boolean };
   child: { readonly oid: number };
   column: { readonly name: string; readonly type: number };
   function: Routine;

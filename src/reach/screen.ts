@@ -16,6 +16,7 @@ import { advice, flag, type Hint, sentences } from "../protocol/hint.ts";
 import { permissionFor } from "../protocol/options.ts";
 import { otherCallersRefusal } from "../sql/sessions.ts";
 import { type GuardVerdict, Judge } from "./judge.ts";
+import { AskBackend, LastingSettings, type ScreenedStatements, type Sequel } from "./lasting-settings.ts";
 import { type Objection, pathToOtherSessions } from "./objections.ts";
 import { Shortcuts } from "./shortcuts.ts";
 import { MISMATCH, REVOKED_CATALOG } from "./statements.ts";
@@ -45,7 +46,7 @@ export class Refusal extends Failure {
 /** As `session.scope`. Under a read permission, each statement that is not our own is refused for what it would reach. */
 export function screenedScope<T>(
   session: Session,
-  guard: Guard,
+  guard: Guard & { readonly sequel?: Sequel },
   work: (tx: TransactionScope) => Promise<T>,
   wording: Wording = {
     refusal: "refused under a read permission:",
@@ -57,15 +58,26 @@ export function screenedScope<T>(
     judges.get(session) ??
     new Judge(guard.trustedFunctions ?? [], session.callers && ((reach) => pathToOtherSessions(reach) !== undefined));
   judges.set(session, judge);
-  const run = (looksFirst: boolean): Promise<T> =>
-    session.transact(guard, async (tx) => {
+  const run = async (looksFirst: boolean): Promise<T> => {
+    let settings: LastingSettings | undefined;
+    const result = await session.transact({ ...guard, keepsSettings: () => settings?.isKept === true }, async (tx) => {
       const trustsAll = guard.trustedFunctions?.includes("*") === true;
       const connection = await session.connection();
       if (!session.isOneShot) connection.shortcuts ??= new Shortcuts(connection);
-      const terms = { session, judge, wording, looksFirst, trustsAll, connection };
-      return work(new ScreenedScope(tx, terms, session.transaction !== undefined));
+      settings = guard.sequel && new LastingSettings(session, connection, guard, guard.sequel);
+      const terms = { session, judge, wording, looksFirst, trustsAll, connection, settings };
+      const value = await work(new ScreenedScope(tx, terms, session.transaction !== undefined));
+      settings?.settle();
+      return value;
     });
-  return run(false).catch((error) => (error instanceof HungUp ? run(true) : Promise.reject(error)));
+    await settings?.confirm();
+    return result;
+  };
+  return run(false).catch(async (error) => {
+    if (error instanceof AskBackend) await (await session.connection(guard.signal)).backend.isShared(guard.signal);
+    else if (!(error instanceof HungUp)) throw error;
+    return run(error instanceof HungUp);
+  });
 }
 
 /** A pooler in statement mode ends the connection after any error, a failed check included. Nothing has run. */
@@ -83,14 +95,14 @@ interface Terms {
   readonly looksFirst: boolean;
   /** The profile lets a read call any function, so a role that can't follow a statement may still send it. */
   readonly trustsAll: boolean;
+  /** Present if later statements would notice a setting. */
+  readonly settings?: LastingSettings;
 }
 
 const judges = new WeakMap<Session, Judge>();
 
 /** Each attempt but the last ends because the catalog changed while it was read. */
 const MAX_ATTEMPTS = 5;
-
-type Send = (statements: readonly Statement[]) => Promise<Reply[]>;
 
 class ScreenedScope implements TransactionScope {
   constructor(
@@ -101,17 +113,18 @@ class ScreenedScope implements TransactionScope {
   ) {}
 
   send<const T extends readonly Statement[]>(statements: T): Promise<Replies<T>> {
-    return this.#run(statements, (all) => this.tx.send(all) as Promise<Reply[]>) as Promise<Replies<T>>;
+    return this.#run(statements, false) as Promise<Replies<T>>;
   }
 
   finish<const T extends readonly Statement[]>(statements: T): Promise<Replies<T>> {
-    return this.#run(statements, (all) => this.tx.finish(all) as Promise<Reply[]>) as Promise<Replies<T>>;
+    return this.#run(statements, true) as Promise<Replies<T>>;
   }
 
-  async #run(statements: readonly Statement[], send: Send): Promise<Reply[]> {
-    const { session, judge, connection, looksFirst } = this.terms;
+  async #run(statements: readonly Statement[], isLast: boolean): Promise<Reply[]> {
+    const { session, judge, connection, looksFirst, settings } = this.terms;
+    const wantsChanges = settings !== undefined;
     const prepared = preparedOn(connection);
-    let verdicts = statements.map((statement) => judge.verdictOn(statement, this.hasSnapshot));
+    let verdicts = statements.map((statement) => judge.verdictOn(statement, this.hasSnapshot, wantsChanges));
     // Nothing is refused on what was seen earlier, since it may have been mended.
     let mustLook =
       looksFirst ||
@@ -119,10 +132,10 @@ class ScreenedScope implements TransactionScope {
     for (let attempt = 1; attempt <= MAX_ATTEMPTS; attempt++) {
       let checks: Statement[] | undefined;
       try {
-        if (mustLook) verdicts = this.#admitted(await judge.look(this.tx, statements));
+        if (mustLook) verdicts = this.#admitted(await judge.look(this.tx, statements, wantsChanges));
         session.isMarked ||= verdicts.some(({ outlastsRollback }) => outlastsRollback);
         checks = judge.checksOf(verdicts).map((check) => prepared.use(check));
-        return (await send([...checks, ...statements])).slice(checks.length);
+        return (await this.#send({ checks, statements, verdicts, isLast })).slice(checks.length);
       } catch (error) {
         if (!(error instanceof SqlError) || error.index === undefined) throw error;
         if (checks && error.index >= checks.length) throw new SqlError(error.fields, error.index - checks.length);
@@ -130,7 +143,7 @@ class ScreenedScope implements TransactionScope {
         if (sqlstate === INSUFFICIENT_PRIVILEGE && !verdicts.some(needsCatalog)) {
           const [revoked] = await this.tx.send([REVOKED_CATALOG]);
           if (revoked.rowCount > 0) {
-            if (this.terms.trustsAll) return await send(statements);
+            if (this.terms.trustsAll) return await this.#send({ checks: [], statements, verdicts, isLast });
             throw unfollowable(revoked, this.terms.wording);
           }
         }
@@ -143,6 +156,11 @@ class ScreenedScope implements TransactionScope {
       }
     }
     throw new Failure("state_changed", "what the statement reaches keeps changing", { hint: "Send it again." });
+  }
+
+  #send(screened: ScreenedStatements): Promise<Reply[]> {
+    const { checks, statements, isLast } = screened;
+    return this.terms.settings?.send(this.tx, screened) ?? this.tx[isLast ? "finish" : "send"]([...checks, ...statements]);
   }
 
   #admitted(verdicts: GuardVerdict[]): GuardVerdict[] {

@@ -61,7 +61,7 @@ function byName(catalog: string, prefix: string, kind: string, where: string): C
 
 const relations = (where: string, ...leadsTo: SourceName[]): CatalogSource => ({
   ...byName("pg_class", "rel", "table", `case when ${where} then not pg_is_other_temp_schema(x.relnamespace) end`),
-  leadsTo: ["pg_table_is_visible(x.oid)", "rule", "policy", "folded", "program", "child", ...leadsTo],
+  leadsTo: ["pg_table_is_visible(x.oid)", "rule", "policy", "folded", "foreign", "child", ...leadsTo],
 });
 
 const functions = (where: string): CatalogSource => ({
@@ -117,6 +117,9 @@ const EXTENSION = `(select e.extname from pg_depend d, pg_extension e
 const AGGREGATE_PARTS = `array [a.aggtransfn, a.aggfinalfn, a.aggcombinefn, a.aggmtransfn, a.aggminvtransfn, a.aggmfinalfn]::oid[]`;
 const TYPE_PARTS = `(array [x.typbasetype, x.typelem] || array (select a.atttypid from pg_attribute a where a.attrelid = x.typrelid))
   || array (select r.rngsubtype from pg_range r where x.oid = any (array [r.rngtypid, r.rngmultitypid]))`;
+
+/** As file_fdw's, which runs in a shell. */
+const RUNS_PROGRAM = "exists (select from unnest(x.ftoptions) o where starts_with(o, 'program='))";
 
 const textOf = (view: string): CatalogSource => ({
   key: ["x.name::name", "name"],
@@ -182,13 +185,12 @@ export const SOURCES: Readonly<Record<SourceName, CatalogSource>> = {
     columns: "(select concat_ws(' ', o.type, o.identity) from pg_identify_object(x.catalog, x.oid, 0) o) as label",
     trees: "x.tree",
   },
-  // As file_fdw's, which runs in a shell.
-  program: {
+  foreign: {
     key: ["x.ftrelid", "oid"],
     from: "pg_foreign_table x",
-    where: "exists (select from unnest(x.ftoptions) o where starts_with(o, 'program='))",
-    stamp: "x.ftrelid",
-    columns: `${nameOf("x.ftrelid")} as relation`,
+    where: "true",
+    stamp: `x.ftrelid, ${RUNS_PROGRAM}`,
+    columns: `${nameOf("x.ftrelid")} as relation, ${RUNS_PROGRAM} as "runsProgram"`,
   },
   child: {
     key: ["x.inhparent", "oid"],

@@ -1,6 +1,7 @@
 // Reads tokens from left to right, knowing just enough of the grammar to tell a relation from a call or a column.
 import type { Token } from "../sql/lexer.ts";
 import type { CallMention, Dialect, Mentions } from "./mention-kinds.ts";
+import { buildsOnlySet, settingsAt } from "./setting-tokens.ts";
 
 /** The operators that a keyword stands for. Sorting and grouping use those that go with a type's `=`. */
 const IMPLIED_OPERATORS = new Map<string, readonly string[]>([
@@ -44,8 +45,10 @@ export class TokenReader {
     preparedStatements: [],
     cursors: [],
     commands: [],
+    settings: [],
     literals: [],
     isDynamic: false,
+    buildsAnySql: false,
     changesPath: false,
     buildsArrays: false,
   };
@@ -115,7 +118,10 @@ export class TokenReader {
       this.#opening = undefined;
       if (expected !== "query" && !this.#level.call) this.#expects = expected;
     } else if (mark === ")" || mark === "]") {
+      const endsInTrue = level.argumentStart === this.#at - 1 && this.#text(-1) === "true";
       if (level.argumentStart < this.#at) this.#endArgument();
+      if (level.call?.name === "set_config")
+        this.#found.settings.push({ name: level.call.literals[0]?.toLowerCase(), isLocal: endsInTrue });
       this.#endScope();
       this.#level = this.#outer.pop() ?? level;
       if (level.isQueryBody) this.#endQuery();
@@ -294,20 +300,23 @@ export class TokenReader {
   #startStatement(word: string): void {
     const found = this.#found;
     found.commands.push(word);
-    if (word === "do") found.isDynamic = true;
+    if (word === "do") [found.isDynamic, found.buildsAnySql] = [true, true];
     else if (word === "fetch" || word === "move") {
       // The cursor's name comes last, as in FETCH FORWARD - 1 FROM c.
       const last = [1, 2, 3, 4, 5].find((offset) => !this.#peek(offset + 1) || this.#text(offset + 1) === ";");
       if (last) found.cursors.push(this.#peek(last)?.text ?? "");
     } else if (word === "set" || word === "reset") {
+      found.settings.push(...settingsAt(this.tokens, this.#at));
       found.changesPath ||= [1, 2, 3].some((offset) => SETS_PATH.test(this.#peek(offset)?.text ?? ""));
     }
   }
 
   #execute(): void {
     const next = this.#peek(1);
-    if (this.dialect === "plpgsql") this.#found.isDynamic = true;
-    else if (isName(next)) this.#found.preparedStatements.push(next.text);
+    if (this.dialect === "plpgsql") {
+      this.#found.isDynamic = true;
+      this.#found.buildsAnySql ||= !buildsOnlySet(this.tokens, this.#at + 1);
+    } else if (isName(next)) this.#found.preparedStatements.push(next.text);
   }
 
   /** Keeps track of where PL/pgSQL's statements start. */

@@ -27,6 +27,8 @@ class Walk {
     functions: [],
     calls: [],
     commands: [],
+    settings: [],
+    runsUnreadSql: false,
     outdated: [],
     keys: new KeySet(),
   };
@@ -89,6 +91,8 @@ class Walk {
     for (const name of mentions.preparedStatements) this.#stored("preparedStatement", name, scope);
     for (const name of mentions.cursors) this.#stored("cursor", name, scope);
     if (scope.from) for (const word of mentions.commands) this.#reach.commands.push({ ...scope, word });
+    for (const setting of mentions.settings) this.#reach.settings.push({ ...scope, ...setting });
+    this.#reach.runsUnreadSql ||= mentions.buildsAnySql;
     if (mentions.isDynamic) this.#dynamic(mentions.literals, scope);
   }
 
@@ -175,8 +179,9 @@ class Walk {
   /** What planning and running a scan of the table can run. Its partitions and children are scanned with it. */
   #scan(oid: number, scope: NameScope): void {
     for (const each of this.#rows("folded", oid)) this.#uses(each, within(scope, each.label, { stage: "plan" }));
-    for (const { relation } of this.#rows("program", oid)) {
-      this.#reach.commands.push({ ...within(scope, `foreign table ${relation}`), word: "copy" });
+    for (const { relation, runsProgram } of this.#rows("foreign", oid)) {
+      this.#reach.runsUnreadSql = true;
+      if (runsProgram) this.#reach.commands.push({ ...within(scope, `foreign table ${relation}`), word: "copy" });
     }
     for (const child of this.#rows("child", oid))
       this.#once(`scan ${child.oid}`, scope, () => this.#scan(child.oid, scope));
@@ -199,6 +204,7 @@ class Walk {
     for (const [name, count] of row.builtins ?? []) {
       this.#reach.calls.push({ ...scope, name, literals: Array(count).fill(undefined), routines: [] });
       this.#changesPath ||= name === "set_config";
+      if (name === "set_config") this.#reach.settings.push(scope);
       this.#types.mayConvert ||= CONVERTS.test(name);
       if (runsText(name, count)) this.#dynamic(strings(), scope);
     }
@@ -271,7 +277,7 @@ class Walk {
   #foreign(source: string, scope: NameScope): void {
     const strings = source.split(/["`]/).flatMap((part) => [part, ...part.split("'")]);
     this.#dynamic(
-      strings.filter((text) => /\b(select|from)\b/i.test(text)),
+      strings.filter((text) => /\b(select|from)\b|^\s*(re)?set\s/i.test(text)),
       scope,
     );
   }

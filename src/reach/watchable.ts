@@ -8,7 +8,7 @@ import type { SourceName } from "./rows.ts";
 import type { Keys } from "./statements.ts";
 
 /** These change only with the relation whose OID is their key. */
-const OF_RELATION: readonly SourceName[] = ["rule", "policy", "folded", "program", "child"];
+const OF_RELATION: readonly SourceName[] = ["rule", "policy", "folded", "foreign", "child"];
 const BY_FUNCTION_NAME: readonly SourceName[] = ["functionName", "anyFunctionName"];
 const WATCHED = new Set([...OF_RELATION, ...BY_FUNCTION_NAME, "readRelation", "operatorName", "cast", "domainCheck"]);
 

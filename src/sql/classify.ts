@@ -20,8 +20,6 @@ export interface Traits {
   /** Certain only where true: a plain row write without RETURNING. */
   readonly returnsNoRows?: boolean;
   readonly setsTimeout?: boolean;
-  /** It is a SELECT that calls set_config: `only` on constants and parameters, or `also` with other work. */
-  readonly configures?: "only" | "also";
   readonly readRefusal?: string;
   /** The refusal is for a function's name, which may be that of one that a profile trusts. */
   readonly mayBeTrusted?: boolean;
@@ -100,7 +98,6 @@ export function traitsOf(statement: Node): Traits {
     control: as("TransactionStmt", statement),
     setsTransaction,
     setsTimeout: set?.name?.toLowerCase() === "statement_timeout",
-    configures: configures(statement, calls),
     readRefusal: refusal,
     mayBeTrusted:
       refusal !== undefined &&
@@ -114,19 +111,6 @@ export function traitsOf(statement: Node): Traits {
     opensLargeObject: opensLargeObject(statement),
     copy: copyOf(statement),
   };
-}
-
-function configures(statement: Node, calls: readonly FunctionCall[]): Traits["configures"] {
-  const select = as("SelectStmt", statement);
-  if (!select || !calls.some(({ name }) => name === "set_config")) return undefined;
-  const { targetList = [], op: _op, limitOption: _limit, ...clauses } = select;
-  const isGiven = (node?: Node): boolean =>
-    node !== undefined && ("A_Const" in node || "ParamRef" in node || isGiven(as("TypeCast", node)?.arg));
-  const isOnly =
-    Object.keys(clauses).length === 0 &&
-    targetList.every((target) => as("FuncCall", as("ResTarget", target)?.val)) &&
-    calls.every(({ name, args }) => name === "set_config" && args.every(isGiven));
-  return isOnly ? "only" : "also";
 }
 
 export function opensLargeObject(statement: Node): boolean {

@@ -9,6 +9,14 @@ const PINNED: ReadonlyMap<string, (value: string | undefined) => boolean> = new 
   ["standard_conforming_strings", isTrue],
 ]);
 
+/** The only value that a read may give each of these, as the server shows it. */
+export const GUARDED_SETTINGS: ReadonlyMap<string, string> = new Map([
+  ["client_encoding", "UTF8"],
+  ["standard_conforming_strings", "on"],
+  ["transaction_read_only", "on"],
+  ["default_transaction_read_only", "on"],
+]);
+
 export const isPinnedSetting = (name: string): boolean => PINNED.has(name);
 export const isReadOnlySwitch = (name: string): boolean => /^(default_)?transaction_read_only$/.test(name);
 

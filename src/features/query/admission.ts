@@ -2,6 +2,7 @@
 
 import { type Context, writePermission } from "../../core/context.ts";
 import { Failure } from "../../protocol/errors.ts";
+import type { Sequel } from "../../reach/lasting-settings.ts";
 import type { Traits } from "../../sql/classify.ts";
 import { writeRefused } from "../../sql/guard.ts";
 
@@ -18,17 +19,18 @@ export function checkAccess(traits: Traits, context: Context): void {
   throw writeRefused(traits.readRefusal, writePermission(context));
 }
 
-/** Whether a read is kept and not rolled back, since all that it does is change the session. Throws if it does more. */
-export function keepsSessionState(traits: Traits, { caller, session, guard }: Context): boolean {
-  const { kind, configures, leavesSessionState } = traits;
-  const inTransaction = session.transaction !== undefined;
-  if (kind === "VariableSetStmt" || (inTransaction && kind === "DeclareCursorStmt")) return true;
-  const isForLater = inTransaction || (leavesSessionState && !session.isOneShot && !caller.stateless);
-  if (!configures || !isForLater || guard.access !== "read") return false;
-  if (configures === "only") return true;
-  throw new Failure("invalid_request", "a read is rolled back, so later statements would not see this set_config", {
-    hint: "Call it in a statement of its own, on constants or parameters: select set_config('app.tenant', $1, true).",
-  });
+/** Whether a read is kept and not rolled back, since all that it does is change the session. */
+export function keepsSessionState({ kind }: Traits, { session }: Context): boolean {
+  return kind === "VariableSetStmt" || (session.transaction !== undefined && kind === "DeclareCursorStmt");
+}
+
+/** Undefined if nothing comes after a read that could notice what it sets. */
+export function sequelOf({ session, caller, isFollowed }: Context, isScript: boolean): Sequel | undefined {
+  // Through a server, a script is the way to give statements a setting.
+  if (caller.stateless)
+    return !isScript && (isFollowed || caller.frontEnd === "pipe" || caller.frontEnd === "library") ? "stateless" : undefined;
+  if (session.isOneShot && !isFollowed) return undefined;
+  return isScript ? "afterScript" : "afterStatement";
 }
 
 /**

@@ -45,9 +45,9 @@ export async function runAutocommitted(file: SqlFile, params: readonly Json[], a
   }
 
   let frame: Frame | undefined;
-  for (const [script, own] of transactions) {
+  for (const [at, [script, own]] of transactions.entries()) {
     if (frame) await context.emit(frame);
-    frame = await runTransaction(script, params, own).catch((error) => {
+    frame = await runTransaction(script, params, { ...own, isFollowed: at < transactions.length - 1 }).catch((error) => {
       throw frame && own.guard.access === "write" ? afterCommits(error, script, context) : error;
     });
   }

@@ -12,7 +12,7 @@ import { parseOne } from "../../sql/classify.ts";
 import { located, locationOf } from "../../sql/files/places.ts";
 import { type Script, transactionsOf } from "../../sql/files/script.ts";
 import { readStatements, refuseSharedParams, rowWritesFrom, type ScriptStatement } from "../../sql/files/statements.ts";
-import { checkAccess, confined, STATELESS_HINT } from "./admission.ts";
+import { checkAccess, confined, STATELESS_HINT, sequelOf } from "./admission.ts";
 import { checkCopy, copyEnds, withStdout } from "./copy.ts";
 import { runStatement, sendLast } from "./statement.ts";
 import { withSuggestions } from "./suggestions.ts";
@@ -56,6 +56,7 @@ async function runTogether(parsed: Script, params: readonly Json[], context: Con
     ...context.guard,
     isolation,
     assignsXid,
+    sequel: sequelOf(context, true),
     setsTimeout: body.some(({ traits }) => traits.setsTimeout),
   };
   const last = commit ? undefined : body.at(-1);

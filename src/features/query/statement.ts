@@ -6,7 +6,7 @@ import { ACTIVE_SQL_TRANSACTION, SqlError } from "../../protocol/errors.ts";
 import type { Frame, Location } from "../../protocol/frames.ts";
 import type { SqlInput } from "../../protocol/sql-source.ts";
 import type { Traits } from "../../sql/classify.ts";
-import { checkAccess, confined, keepsSessionState } from "./admission.ts";
+import { checkAccess, confined, keepsSessionState, sequelOf } from "./admission.ts";
 import { type Copying, checkCopy, copyEnds } from "./copy.ts";
 import { withSuggestions } from "./suggestions.ts";
 
@@ -44,9 +44,11 @@ async function runGuarded(input: Input, traits: Traits, context: Context, at?: L
   const inTransaction = session.transaction !== undefined;
   const sql = await confined(input.sql, traits, context, inTransaction);
   const isRead = context.guard.access === "read";
+  const isKept = keepsSessionState(traits, context);
   const guard = {
     assignsXid: traits.assignsXid,
-    keepsSessionState: keepsSessionState(traits, context),
+    keepsSessionState: isKept,
+    sequel: isKept ? undefined : sequelOf(context, false),
     ...context.guard,
   };
   const ends = copyEnds({ traits, copy: input.copy }, context);

@@ -69,10 +69,11 @@ export async function runScript(inputs: ValuesOf<typeof SCRIPT_INPUTS>, asked: C
   let sharesTrip = false;
   for (let at = 0; at < batches.length; at++) {
     const batch = batches[at] as StatementBatch;
+    const isFollowed = at < batches.length - 1 || batch.length > 1;
     const together: PsqlStatement[] = sharesTrip ? rowWritesFrom(ofFiles, at) : [];
     const frame: Frame = await (together.length > 1
       ? step(context, (own) => runRowWrites(together, own), { onEarlier: () => at++ })
-      : step(context, (own) => runBatch(batch, shared, own), { sql: batch.length === 1 ? batch[0]?.sql : undefined }));
+      : step(context, (own) => runBatch(batch, shared, { ...own, isFollowed }), { sql: batch.length === 1 ? batch[0]?.sql : undefined }));
     // One error is often followed by many, and each would throw away the rest of a round trip.
     sharesTrip = mayShareTrips && !isError(frame);
     hasFailed ||= isError(frame);
