@@ -39,6 +39,8 @@ export interface Context extends LocalContext {
   readonly isFollowed?: boolean;
   /** The request itself names its permission, rather than taking the front end's. */
   readonly isPermissionAsked: boolean;
+  /** The request has a write permission, but its front end runs it as a read. */
+  readonly isWriteWithheld?: boolean;
   /** The options that someone chose, without the built-in defaults. */
   readonly chosen: Partial<Options>;
   /** The request's access, timeouts and cancel signal. */
@@ -55,6 +57,10 @@ export const READ_ONLY_HINT =
 /** `what` completes "… needs a write permission". */
 export function requireWrite(context: Context, what: string): void {
   if (context.guard.access === "write") return;
+  // In these two cases, a permission would not help.
+  const { transaction } = context.session;
+  if (transaction?.lostBecause) throw transaction.lostError();
+  if (context.isWriteWithheld) throw new Failure("write_refused", `${what} can't be run as a read`);
   const isBarred = context.destination.ceiling === "read";
   throw new Failure("invalid_request", `${what} needs a write permission`, {
     hint: isBarred

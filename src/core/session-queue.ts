@@ -225,7 +225,7 @@ export class SessionQueue {
     opened: Opened,
     request: Partial<Request>,
     call: Call,
-  ): Opened & SessionTerms & Pick<Context, "chosen" | "isPermissionAsked"> {
+  ): Opened & SessionTerms & Pick<Context, "chosen" | "isPermissionAsked" | "isWriteWithheld"> {
     const { session, destination } = opened;
     const chosen = overlay<Partial<Options>>({}, destination.limits, call.defaults, request.options);
     const options = {
@@ -242,7 +242,8 @@ export class SessionQueue {
       signal: call.signal,
       trustedFunctions: destination.trustedFunctions,
     };
-    return { chosen, options, guard, isPermissionAsked: request.options?.permission !== undefined, ...opened };
+    const isPermissionAsked = request.options?.permission !== undefined;
+    return { chosen, options, guard, isPermissionAsked, isWriteWithheld: access !== guard.access, ...opened };
   }
 
   #failBegin(why: string): void {

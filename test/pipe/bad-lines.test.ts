@@ -1,5 +1,5 @@
 import { beforeEach, expect, test } from "vitest";
-import { openPipe } from "../support/afpsql.ts";
+import { openPipe, tempFile } from "../support/afpsql.ts";
 import { useDatabase } from "../support/database.ts";
 
 const db = useDatabase("create table t (n int)");
@@ -113,6 +113,27 @@ test("after a stray line, reads go on and its hint says how writes can", async (
   await Promise.all([pipe.send(BEGIN), insert(pipe, 1), pipe.send({ code: "commit" }), insert(pipe, 2)]);
   expect(await kept()).toEqual([1, 2]);
 });
+
+test.each(["{nope", { ...BEGIN, isolation: "snapshot" }])(
+  "after %j, each command that writes says the same",
+  async (line) => {
+    const pipe = open();
+    const requests = [
+      { code: "import", file: tempFile("rows.csv", "n\n1\n"), table: "t" },
+      { code: "preview", sql: "delete from t", rehearse: true },
+      { code: "rehearse", sql: "delete from t" },
+      { code: "apply", proposal: "p" },
+      { code: "explain_analyze", sql: "delete from t" },
+      { code: "gate", action: "install" },
+      { code: "gate", action: "commit", proposal: "1" },
+    ];
+    pipe.write(line);
+    for (const request of requests)
+      expect(await pipe.send(request), label(request)).toMatchObject({ error_code: "transaction_lost" });
+    await pipe.send({ code: "rollback" });
+    expect((await pipe.send(requests[0])).code).toBe("import");
+  },
+);
 
 test("a bad line that can't be a begin, or that no transaction needs, costs only itself", async () => {
   const pipe = open();
