@@ -16,7 +16,9 @@ export type Sequel = "afterStatement" | "afterScript" | "stateless";
 /** Only an idle connection can tell whether its proxy shares the backend. Nothing has run. */
 export class AskBackend extends Failure {
   constructor() {
-    super("state_changed", "it is not yet known whether a setting can last behind this proxy", { hint: "Send it again." });
+    super("state_changed", "it is not yet known whether a setting can last behind this proxy", {
+      hint: "Send it again.",
+    });
   }
 }
 
@@ -76,8 +78,11 @@ export class LastingSettings {
     const hasSettings = this.#settings.length + possible.length > 0;
     // The check for writes is left out for the first two.
     const isUnread =
-      this.guard.assignsXid || statements.some(namesChunk) || verdicts.some(({ changes }) => changes?.isKeepable === false);
-    const obstacle = (hasSettings && (await this.#sessionObstacle())) || this.#obstacle || (isUnread ? "unread" : undefined);
+      this.guard.assignsXid ||
+      statements.some(namesChunk) ||
+      verdicts.some(({ changes }) => changes?.isKeepable === false);
+    const obstacle =
+      (hasSettings && (await this.#sessionObstacle())) || this.#obstacle || (isUnread ? "unread" : undefined);
     const replies =
       hasSettings && obstacle !== "pooledScript"
         ? await this.#compared(tx, screened, possible, obstacle)
@@ -122,8 +127,11 @@ export class LastingSettings {
   settle(): void {
     if (this.#settings.length === 0 || this.#obstacle === "pooledScript") return;
     const changed = [...this.#after].flatMap(([name, value]) => (value === this.#before.get(name) ? [] : name));
-    const guarded = changed.find((name) => GUARDED_SETTINGS.has(name) && GUARDED_SETTINGS.get(name) !== this.#after.get(name));
-    if (guarded) throw new Failure("write_refused", `refused under a read permission: the statement changed ${guarded}`);
+    const guarded = changed.find(
+      (name) => GUARDED_SETTINGS.has(name) && GUARDED_SETTINGS.get(name) !== this.#after.get(name),
+    );
+    if (guarded)
+      throw new Failure("write_refused", `refused under a read permission: the statement changed ${guarded}`);
     if (this.#obstacle) {
       const lost = this.#settings.find(({ name }) => name === undefined || changed.includes(name));
       if (lost) throw wouldBeLost(this.#obstacle, lost.name);

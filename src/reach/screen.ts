@@ -160,7 +160,9 @@ class ScreenedScope implements TransactionScope {
 
   #send(screened: ScreenedStatements): Promise<Reply[]> {
     const { checks, statements, isLast } = screened;
-    return this.terms.settings?.send(this.tx, screened) ?? this.tx[isLast ? "finish" : "send"]([...checks, ...statements]);
+    return (
+      this.terms.settings?.send(this.tx, screened) ?? this.tx[isLast ? "finish" : "send"]([...checks, ...statements])
+    );
   }
 
   #admitted(verdicts: GuardVerdict[]): GuardVerdict[] {

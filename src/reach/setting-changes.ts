@@ -18,7 +18,11 @@ const matters = ({ name }: SettingMention): boolean => name !== "statement_timeo
 /** `own` are those that the statement changes by being a SET or a RESET. */
 export function settingChangesIn(reach: Reach, own: readonly SettingMention[]): SettingChanges {
   const routines = reach.functions.flatMap(({ stage, routine }) => (stage === "run" ? routine : []));
-  const settings = [...own, ...reach.settings.filter(({ stage }) => stage === "run"), ...routines.flatMap(compiledSettings)];
+  const settings = [
+    ...own,
+    ...reach.settings.filter(({ stage }) => stage === "run"),
+    ...routines.flatMap(compiledSettings),
+  ];
   const runsUnread =
     reach.runsUnreadSql ||
     reach.calls.some(({ name, literals }) => runsText(name, literals.length)) ||

@@ -46,9 +46,12 @@ export function buildsOnlySet(tokens: readonly Token[], start: number): boolean 
     for (; depth > 0 && at < tokens.length; at++) depth += Number(markAt(at) === "(") - Number(markAt(at) === ")");
     return at;
   };
-  const calls = (at: number, names: RegExp): boolean => names.test(textAt(tokens, at, "word") ?? "") && markAt(at + 1) === "(";
-  if (calls(start, /^format$/)) return isSet(start + 2) && markAt(start + 3) === "," && markAt(afterCall(start)) === ";";
+  const calls = (at: number, names: RegExp): boolean =>
+    names.test(textAt(tokens, at, "word") ?? "") && markAt(at + 1) === "(";
+  if (calls(start, /^format$/))
+    return isSet(start + 2) && markAt(start + 3) === "," && markAt(afterCall(start)) === ";";
   if (!isSet(start)) return false;
-  const isJoined = textAt(tokens, start + 1, "operator") === "||" && calls(start + 2, /^quote_(ident|literal|nullable)$/);
+  const isJoined =
+    textAt(tokens, start + 1, "operator") === "||" && calls(start + 2, /^quote_(ident|literal|nullable)$/);
   return markAt(isJoined ? afterCall(start + 2) : start + 1) === ";";
 }

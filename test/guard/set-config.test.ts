@@ -44,7 +44,11 @@ async function open(args = ["--dsn-secret", db.dsn], options = {}) {
   return { ...pipe, tenant };
 }
 const script = (pipe, text) => pipe.send({ code: "query", sql_file: tempFile("script.sql", text) });
-const lost = (why) => ({ error_code: "invalid_request", error: expect.stringContaining(why), hint: expect.any(String) });
+const lost = (why) => ({
+  error_code: "invalid_request",
+  error: expect.stringContaining(why),
+  hint: expect.any(String),
+});
 
 const FOR_SESSION = [
   "select set_config('app.tenant', 'b', false)",
@@ -85,7 +89,9 @@ test.each(["select set_config('app.tenant', $1, true)", "select set_local($1)"])
       await pipe.query(sql, { params: ["b"], options: { permission: "read" } });
       await pipe.query("select 1 / 0");
       expect(await pipe.tenant()).toBe("b");
-      expect((await pipe.query("update tenant set name = name")).code).toBe(permission === "read" ? "sql_error" : "result");
+      expect((await pipe.query("update tenant set name = name")).code).toBe(
+        permission === "read" ? "sql_error" : "result",
+      );
       await pipe.send({ code: "commit" });
       expect(await pipe.tenant()).toBe("a");
     }
@@ -189,7 +195,9 @@ test("under privacy rules a function's setting lasts, and the key stays unreadab
   const { rows } = await pipe.query("select name, set_local('c') from tenant");
   expect(await pipe.tenant()).toBe("c");
   expect((await pipe.query("select name from tenant")).rows).toEqual([{ name: rows[0].name }]);
-  expect(await pipe.query("select current_setting('afpsql.pseudonym_key')")).toMatchObject({ error_code: "privacy_refused" });
+  expect(await pipe.query("select current_setting('afpsql.pseudonym_key')")).toMatchObject({
+    error_code: "privacy_refused",
+  });
 });
 
 test("a session that has a function's setting is not replaced in silence", async () => {
@@ -235,7 +243,10 @@ describeWith("behind PgBouncer", ["pgbouncer"], () => {
   const cluster = useCluster({ setup: SETUP });
   let pooler;
   beforeAll(async () => {
-    pooler = await startPgBouncer(cluster, { transaction: "pool_size=1", statement: "pool_size=1 pool_mode=statement" });
+    pooler = await startPgBouncer(cluster, {
+      transaction: "pool_size=1",
+      statement: "pool_size=1 pool_mode=statement",
+    });
   });
   afterAll(() => pooler?.stop());
 

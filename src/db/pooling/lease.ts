@@ -166,7 +166,8 @@ export class Lease {
   #notingReached(texts: readonly string[], note: string | null = null): Step[] {
     if (texts.every((text) => CONTROLS_TRANSACTION.test(text))) return [];
     // A doubt is noted again, since a rollback to a savepoint may have taken the earlier note with it.
-    if (!this.#canFollow || this.current?.is_in_doubt) return [this.#noting({ sql: sql.NOTE_DOUBT, params: [note], own: true })];
+    if (!this.#canFollow || this.current?.is_in_doubt)
+      return [this.#noting({ sql: sql.NOTE_DOUBT, params: [note], own: true })];
     const outline = new StatementOutline(texts);
     const params = [
       askedOf(outline),

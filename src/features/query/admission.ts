@@ -28,7 +28,9 @@ export function keepsSessionState({ kind }: Traits, { session }: Context): boole
 export function sequelOf({ session, caller, isFollowed }: Context, isScript: boolean): Sequel | undefined {
   // Through a server, a script is the way to give statements a setting.
   if (caller.stateless)
-    return !isScript && (isFollowed || caller.frontEnd === "pipe" || caller.frontEnd === "library") ? "stateless" : undefined;
+    return !isScript && (isFollowed || caller.frontEnd === "pipe" || caller.frontEnd === "library")
+      ? "stateless"
+      : undefined;
   if (session.isOneShot && !isFollowed) return undefined;
   return isScript ? "afterScript" : "afterStatement";
 }
