@@ -12,6 +12,8 @@ export type Emit = (frame: Frame, source?: SqlSource) => Promise<void> | undefin
 /** One request's share of the output. After `finish` it writes nothing, so there is exactly one terminal frame. */
 interface Responder {
   readonly emit: Emit;
+  /** Renders the terminal frame ahead of `finish`. Gives the reason if it can't be. */
+  readonly prepare: (frame: Frame) => Failure | undefined;
   readonly finish: Emit;
 }
 
@@ -46,10 +48,22 @@ export class Emitter {
   open(envelope: Envelope = {}, source?: SqlSource, onError?: (frame: Frame) => void): Responder {
     const started = clockMs();
     let finished = false;
+    let prepared: { readonly frame: Frame; readonly rendered: ReturnType<Renderer> } | undefined;
+    const whole = (frame: Frame): OutputFrame => {
+      const trace = { duration_ms: Math.round(clockMs() - started), ...frame.trace };
+      return Object.assign({ code: frame.code }, envelope, frame, { trace });
+    };
     const emit: Emit = (frame, own = source) => {
       if (finished) return undefined;
-      const trace = { duration_ms: Math.round(clockMs() - started), ...frame.trace };
-      return this.write(Object.assign({ code: frame.code }, envelope, frame, { trace }), own);
+      return prepared?.frame === frame ? this.send(prepared.rendered) : this.write(whole(frame), own);
+    };
+    const prepare = (frame: Frame): Failure | undefined => {
+      try {
+        prepared = { frame, rendered: this.#rendered(whole(frame), source) };
+        return undefined;
+      } catch (error) {
+        return error as Failure;
+      }
     };
     const finish: Emit = (frame) => {
       try {
@@ -62,7 +76,7 @@ export class Emitter {
         finished = true;
       }
     };
-    return { emit, finish };
+    return { emit, prepare, finish };
   }
 
   write(frame: OutputFrame, source?: SqlSource): Promise<void> | undefined {
@@ -90,7 +104,7 @@ export class Emitter {
         "result_too_large",
         `the reply can't be rendered in this format: ${asKnownError(error).message}`,
         {
-          hint: advice`The request itself ran, and any write of it stands. ${flag("output", "json")} has no limit on size or depth.`,
+          hint: advice`${flag("output", "json")} has no limit on size or depth.`,
         },
       );
     }

@@ -46,10 +46,19 @@ export async function runAutocommitted(file: SqlFile, params: readonly Json[], a
 
   let frame: Frame | undefined;
   for (const [at, [script, own]] of transactions.entries()) {
-    if (frame) await context.emit(frame);
-    frame = await runTransaction(script, params, { ...own, isFollowed: at < transactions.length - 1 }).catch((error) => {
-      throw frame && own.guard.access === "write" ? afterCommits(error, script, context) : error;
-    });
+    const explained = (error: unknown): unknown =>
+      frame && own.guard.access === "write" ? afterCommits(error, script, context) : error;
+    try {
+      if (frame) await context.emit(frame);
+    } catch (error) {
+      // The frame that can't be rendered is that of a statement which is done.
+      throw explained(asKnownError(error).with({ committed: own.guard.access === "write" || undefined }));
+    }
+    frame = await runTransaction(script, params, { ...own, isFollowed: at < transactions.length - 1 }).catch(
+      (error) => {
+        throw explained(error);
+      },
+    );
   }
   return frame as Frame;
 }

@@ -64,7 +64,8 @@ async function runTogether(parsed: Script, params: readonly Json[], context: Con
   let room: Promise<void> | undefined;
 
   const report = (reply: Reply): void => {
-    room = context.emit({ ...terminalFrame(reply, context), ...locationOf(body[done++] as ScriptStatement) });
+    room = context.emit({ ...terminalFrame(reply, context), ...locationOf(body[done] as ScriptStatement) });
+    done++;
   };
   const statementOf = (statement: ScriptStatement): Statement => ({
     sql: statement.sql,

@@ -46,8 +46,9 @@ export async function runBatch(batch: StatementBatch, shared: Shared, context: C
   let frame: Frame | undefined;
   try {
     for (current of batch) if (current.syntaxError) await runner.checkSyntax(current);
-    for (current of batch) {
+    for (const next of batch) {
       if (frame) await context.emit(frame);
+      current = next;
       frame = { ...(await runner.run(current)), ...current.place };
     }
     await runner.endImplicit("COMMIT");

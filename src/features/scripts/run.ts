@@ -4,7 +4,7 @@ import { logOutcome } from "../../core/outcome-log.ts";
 import { controlResult } from "../../core/results.ts";
 import { textParams } from "../../db/params.ts";
 import { clockMs } from "../../output/emitter.ts";
-import { cancelled, errorFrame, Failure } from "../../protocol/errors.ts";
+import { asKnownError, cancelled, errorFrame, Failure } from "../../protocol/errors.ts";
 import { type DoneFrame, type Frame, isError } from "../../protocol/frames.ts";
 import { rowWritesFrom } from "../../sql/files/statements.ts";
 import { withStdout } from "../query/copy.ts";
@@ -73,7 +73,9 @@ export async function runScript(inputs: ValuesOf<typeof SCRIPT_INPUTS>, asked: C
     const together: PsqlStatement[] = sharesTrip ? rowWritesFrom(ofFiles, at) : [];
     const frame: Frame = await (together.length > 1
       ? step(context, (own) => runRowWrites(together, own), { onEarlier: () => at++ })
-      : step(context, (own) => runBatch(batch, shared, { ...own, isFollowed }), { sql: batch.length === 1 ? batch[0]?.sql : undefined }));
+      : step(context, (own) => runBatch(batch, shared, { ...own, isFollowed }), {
+          sql: batch.length === 1 ? batch[0]?.sql : undefined,
+        }));
     // One error is often followed by many, and each would throw away the rest of a round trip.
     sharesTrip = mayShareTrips && !isError(frame);
     hasFailed ||= isError(frame);
@@ -114,7 +116,13 @@ async function step(
     ? errorFrame(cancelled())
     : await run({ ...context, emit }).catch((error) => errorFrame(error, context.caller.spelling));
   logOutcome(context.log, frame, context.sessionName);
-  if (!isSilent || isError(frame)) await show(frame);
+  try {
+    if (!isSilent || isError(frame)) await show(frame);
+  } catch (error) {
+    // A frame that can't be rendered ends the script, which rolls back only what is still open.
+    const isCommitted = !isError(frame) && context.guard.access === "write" && !context.session.isInTransaction;
+    throw asKnownError(error).with({ committed: isCommitted || undefined });
+  }
   return frame;
 }
 

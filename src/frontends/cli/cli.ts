@@ -4,6 +4,7 @@ import type { Command } from "../../core/command.ts";
 import type { Host, Remote } from "../../core/host.ts";
 import { type Origin, requestOf, type Values } from "../../core/request.ts";
 import { SessionQueue } from "../../core/session-queue.ts";
+import { unrenderedFrame } from "../../core/undelivered.ts";
 import { type Emit, Emitter } from "../../output/emitter.ts";
 import { type Format, isRowFormat, loadRenderer, type RowFormat } from "../../output/formats.ts";
 import { Log } from "../../output/log.ts";
@@ -143,7 +144,10 @@ export class Cli implements Host {
     if (typeof text === "string") process.stdout.write(text);
     else if (frame.code !== "done") {
       const said = stdio.remainderOf(frame);
-      if (said) await (said.code === "export" ? forExport : responder).finish(noted(said));
+      if (!said) return;
+      const { prepare, finish } = said.code === "export" ? forExport : responder;
+      const failure = prepare(said);
+      await finish(noted(failure ? unrenderedFrame(failure, said, { command, options: this.defaults }) : said));
     } else if (frame.recovered) process.exitCode = 0;
   }
 

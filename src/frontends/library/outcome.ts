@@ -1,22 +1,14 @@
 // From the frames of one call to its value, or to the error that it throws.
-import type { Command } from "../../core/command.ts";
+import { type CallTerms, hasCommitted } from "../../core/undelivered.ts";
 import { asKnownError, errorFrame, Failure } from "../../protocol/errors.ts";
 import { type Frame, isError, type ResultFrame } from "../../protocol/frames.ts";
 import { BY_FIELD, sentences } from "../../protocol/hint.ts";
 import { encodeJson } from "../../protocol/json.ts";
 import { MAX_RESULT_BYTES } from "../../protocol/limits.ts";
-import { isWritePermission, type Options } from "../../protocol/options.ts";
 import { AfpsqlError } from "./error.ts";
 import { decoded } from "./values.ts";
 
 export type CallOutcome<T> = T | AfpsqlError;
-
-interface CallTerms {
-  readonly command: Command;
-  /** Those of the call, over those of its connection. */
-  readonly options: Partial<Options>;
-  readonly isInTransaction: boolean;
-}
 
 const plain = <T>(value: unknown): T => decoded(encodeJson(value));
 
@@ -40,12 +32,6 @@ export function callOutcome<T>(earlier: readonly Frame[], last: Frame, terms: Ca
     return new AfpsqlError(errorFrame(asKnownError(error).with({ committed }), BY_FIELD));
   }
 }
-
-const hasCommitted = ({ code }: Frame, { command, options, isInTransaction }: CallTerms): boolean =>
-  !isInTransaction &&
-  command.permission !== undefined &&
-  isWritePermission(options.permission) &&
-  (code === "result" || code === "receipt");
 
 const isCutAtBuiltInLimit = (frame: Frame): frame is ResultFrame =>
   frame.code === "result" && frame.truncated_at_bytes === MAX_RESULT_BYTES;

@@ -1,11 +1,13 @@
 import { notAnAction } from "../../core/access.ts";
 import type { Request } from "../../core/request.ts";
+import { unrenderedFrame } from "../../core/undelivered.ts";
 import type { Emit, Emitter } from "../../output/emitter.ts";
 import type { Envelope } from "../../output/renderer.ts";
 import { asKnownError, errorFrame, Failure } from "../../protocol/errors.ts";
-import type { Frame } from "../../protocol/frames.ts";
+import { type Frame, isError } from "../../protocol/frames.ts";
 import { sentences } from "../../protocol/hint.ts";
 import { MAX_LINE_BYTES, tooLarge } from "../../protocol/limits.ts";
+import { overlay } from "../../protocol/options.ts";
 import { decodeText } from "../../protocol/text.ts";
 import { Controllers } from "../controllers.ts";
 import type { Fields } from "../validate.ts";
@@ -93,7 +95,7 @@ export class Router {
     if (request.command.local && this.configuration.isActionsOnly) throw notAnAction(request.command);
     const queue = this.configuration.queue(session);
     const controller = this.#controllers.take();
-    const { emit: write, finish } = this.emitter.open(envelope, request.inputs);
+    const { emit: write, prepare, finish } = this.emitter.open(envelope, request.inputs);
     // A statement of a file has a frame that would otherwise end the request.
     const emit: Emit = (frame) => write(STREAMED.has(frame.code) ? frame : ({ ...frame, terminal: false } as Frame));
     this.#active.set(key, { controller, isTransactionControl: isTransactionControl(request) });
@@ -102,14 +104,26 @@ export class Router {
     this.inFlightBytes += size;
 
     const room = (): Promise<void> | undefined => this.emitter.drained;
+    const { defaults } = this.configuration;
+    let standIn: Frame | undefined;
+    // The reply is rendered in the queue's turn, while a failure to render it can still undo the request.
+    const accepts = (frame: Frame): boolean => {
+      const failure = prepare(frame);
+      if (!failure) return true;
+      const isInTransaction = queue.sessions[0]?.transaction !== undefined;
+      const options = overlay(defaults, request.options);
+      standIn = unrenderedFrame(failure, frame, { command: request.command, options, isInTransaction });
+      // A request that failed has left nothing, but for the gate's record of its refusal.
+      return isError(frame);
+    };
     void this.#transactions
-      .run(queue, request, { id, defaults: this.configuration.defaults, signal: controller.signal, emit, room })
+      .run(queue, request, { id, defaults, signal: controller.signal, emit, room, accepts })
       .then((frame) => {
         this.#active.delete(key);
         this.#controllers.giveBack(controller);
         this.inFlight--;
         this.inFlightBytes -= size;
-        finish(frame);
+        finish(standIn ?? frame);
         this.onSettled();
       });
   }

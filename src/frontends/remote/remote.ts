@@ -6,9 +6,10 @@ import { refuseIfLocked } from "../../connect/system-profiles.ts";
 import type { Call, Remote } from "../../core/host.ts";
 import type { WriteBytes } from "../../core/outlet.ts";
 import { asksToWrite, type Request } from "../../core/request.ts";
+import { type CallTerms, unrenderedFrame } from "../../core/undelivered.ts";
 import { ALTERNATIVES, type ConnectionFlags } from "../../protocol/connection-flags.ts";
 import { cancelled, Failure } from "../../protocol/errors.ts";
-import type { Frame } from "../../protocol/frames.ts";
+import { type Frame, isError } from "../../protocol/frames.ts";
 import { encodeJson } from "../../protocol/json.ts";
 import { tooLarge } from "../../protocol/limits.ts";
 import { RULE_FLAGS } from "../../protocol/privacy-rules.ts";
@@ -88,7 +89,11 @@ class RemoteServer implements Remote {
         const response = await heard(exchange, exchange.response);
         isAnswered = true;
         if (response.headers["content-type"] !== REPLY_TYPE) return await refusalIn(response, exchange);
-        return await relayed(response, exchange, call, () => write ?? caller.stdio?.takeOutput());
+        const relay = (emit: Call["emit"]): Promise<Frame> =>
+          relayed(response, exchange, emit, () => write ?? caller.stdio?.takeOutput());
+        const terms = { command, options: wire.options ?? {} };
+        const isWrite = asksToWrite(command, wire.options) && !command.interactive;
+        return await (isWrite ? heardOut(relay, call.emit, terms) : relay(call.emit));
       } catch (error) {
         exchange.request.destroy();
         if (error instanceof Failure) throw error;
@@ -157,11 +162,30 @@ function heard<T>({ request }: HttpExchange, news: Promise<T>): Promise<T> {
   return news.finally(() => clearTimeout(timer));
 }
 
+/** The server doesn't wait for a frame to be rendered. If one can't be, only the last tells what became of the write. */
+async function heardOut(
+  relay: (emit: Call["emit"]) => Promise<Frame>,
+  emit: Call["emit"],
+  terms: CallTerms,
+): Promise<Frame> {
+  let failure: Failure | undefined;
+  const last = await relay((frame) => {
+    try {
+      return failure ? undefined : emit?.(frame);
+    } catch (error) {
+      if (!(error instanceof Failure)) throw error;
+      failure = error;
+      return undefined;
+    }
+  });
+  return failure && !isError(last) ? unrenderedFrame(failure, last, terms) : last;
+}
+
 /** Passes on the early frames and the data, no faster than they are taken, and gives the last frame. */
 async function relayed(
   response: IncomingMessage,
   exchange: HttpExchange,
-  { emit }: Call,
+  emit: Call["emit"],
   takeOutput: () => WriteBytes | undefined,
 ): Promise<Frame> {
   const lines: Buffer[] = [];
