@@ -1,19 +1,11 @@
-import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
-import { startPgBouncer } from "../connect/support/proxies.ts";
-import { describeWith, useCluster } from "../connect/support/servers.ts";
+import { expect, onTestFinished, test } from "vitest";
+import { describeWith } from "../connect/support/servers.ts";
 import { openPipe } from "../support/afpsql.ts";
 import { connect } from "../support/database.ts";
+import { usePooler } from "./pooler.ts";
 
 describeWith("behind PgBouncer", ["pgbouncer"], () => {
-  const cluster = useCluster({ setup: "create table t as select ''::text as x" });
-  let pooler;
-  beforeAll(async () => {
-    pooler = await startPgBouncer(cluster, {
-      transaction: "pool_size=1",
-      statement: "pool_size=1 pool_mode=statement",
-    });
-  });
-  afterAll(() => pooler?.stop());
+  const pooler = usePooler("create table t as select ''::text as x");
 
   test.each(["transaction", "statement"])("in %s mode, a view that is replaced doesn't get through", async (mode) => {
     const neighbour = await connect(pooler.dsn(mode));

@@ -1,12 +1,13 @@
 // set_config, or a function that calls it, is how a program gives row-level security its tenant.
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
-import { startPgBouncer, startRelay } from "../connect/support/proxies.ts";
-import { describeWith, useCluster } from "../connect/support/servers.ts";
+import { describe, expect, onTestFinished, test } from "vitest";
+import { startRelay } from "../connect/support/proxies.ts";
+import { describeWith } from "../connect/support/servers.ts";
 import { afpsql, home, openPipe, tempFile } from "../support/afpsql.ts";
 import { connect, useDatabase } from "../support/database.ts";
 import { serve } from "../support/serve.ts";
+import { usePooler } from "./pooler.ts";
 
 const plpgsql = (signature, body, clauses = "") =>
   `create function ${signature} returns void language plpgsql ${clauses} as $$ declare old text; begin ${body}; end $$;`;
@@ -240,15 +241,7 @@ describe("behind a proxy that gives each client its own backend", () => {
 });
 
 describeWith("behind PgBouncer", ["pgbouncer"], () => {
-  const cluster = useCluster({ setup: SETUP });
-  let pooler;
-  beforeAll(async () => {
-    pooler = await startPgBouncer(cluster, {
-      transaction: "pool_size=1",
-      statement: "pool_size=1 pool_mode=statement",
-    });
-  });
-  afterAll(() => pooler?.stop());
+  const pooler = usePooler(SETUP);
 
   test.each(["transaction", "statement"])("in %s mode, a setting for the session is refused", async (mode) => {
     const pipe = openPipe(["--dsn-secret", pooler.dsn(mode)]);
