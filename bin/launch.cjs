@@ -34,7 +34,7 @@ module.exports = function launch(readOnly) {
   const isDue = script.cachedDataRejected !== false || cached.isOld;
   const saves = isDue && ignoringErrors(cache.isWritable);
   // V8 rejects a cache that was made under other flags, so a run that writes one changes none.
-  const beforeParser = !saves && (name === "query" || name === "cli") ? spareParser : () => {};
+  const beforeParser = saves ? () => {} : spareParser;
   script.runInThisContext()(loaded, require, bundle, path.dirname(bundle), beforeParser);
 
   if (saves) soonOrAtExit(() => ignoringErrors(() => cache.write(script.createCachedData())));
@@ -50,7 +50,10 @@ function goesToServer(args, words) {
   return Boolean(process.env.AFPSQL_SERVER) || args.some(namesServer);
 }
 
-/** V8 would start optimising the parser's WebAssembly at once, and a short command would wait for that to exit. */
+/**
+ * V8 would start optimising the parser's WebAssembly at once, which takes 0.3 s, and a short session would wait for that
+ * to exit. With this budget, it first lets the parser run for about as long.
+ */
 function spareParser() {
   require("node:v8").setFlagsFromString("--wasm-tiering-budget=1000000000");
 }

@@ -10,5 +10,7 @@ export default defineConfig(({ mode }) => ({
     hookTimeout: 180_000,
     expect: { poll: { timeout: 30_000 } },
     maxWorkers: 3,
+    // As in bin/launch.cjs: each file's process would optimise the parser anew.
+    execArgv: ["--wasm-tiering-budget=1000000000"],
   },
 }));
