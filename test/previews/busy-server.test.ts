@@ -37,14 +37,8 @@ beforeEach(() =>
     insert into payments (account, amount) values (1, 1), (1, 2), (1, 3);`),
 );
 
-test.each([
-  ["an upsert", UPSERT],
-  [
-    "an insert that may fail",
-    "begin insert into totals values (1, 0); exception when unique_violation then end; update totals set sum = sum + 1",
-  ],
-])("a row that %s makes is seen", async (_, body) => {
-  await onPayment(body);
+test("a row that an upsert makes is seen", async () => {
+  await onPayment(UPSERT);
   const receipt = await shop.write(PAY);
   expect(receipt.effect.complete).toBe(true);
   expect(byTriggers(receipt)).toEqual(["totals insert 1"]);
@@ -59,6 +53,14 @@ test.each([
   await onPayment(
     `perform take_turn(); ${UPSERT}; insert into levels values (current_setting('transaction_isolation'))`,
   );
+  await shop.write(PAY);
+  expect(await shop.db.value("select string_agg(distinct level, '') from levels")).toBe("read committed");
+});
+
+// Under a snapshot, the update would miss a row that another session had just made, and the payment would go uncounted.
+test("so does one that catches a unique violation", async () => {
+  await onPayment(`begin insert into totals values (1, 0); exception when unique_violation then end;
+    update totals set sum = sum + 1; insert into levels values (current_setting('transaction_isolation'))`);
   await shop.write(PAY);
   expect(await shop.db.value("select string_agg(distinct level, '') from levels")).toBe("read committed");
 });

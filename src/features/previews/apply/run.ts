@@ -24,7 +24,7 @@ import { byRestoring } from "./by-restoring.ts";
 import { byRows } from "./by-rows.ts";
 import { byStatement } from "./by-statement.ts";
 import { STASH_SESSION_INPUT } from "./input-settings.ts";
-import { isolationOf, mayHaveLocked } from "./isolation.ts";
+import { isolationOf, needsReadCommitted } from "./isolation.ts";
 import { FIRE_DEFERRED, type Method } from "./method.ts";
 import { lockedFirst, rowPins, tablesUnchanged } from "./pins.ts";
 import { type Recorded, recordedFrom } from "./record.ts";
@@ -119,7 +119,7 @@ async function write(tx: TransactionScope, { plan, guard, sameDatabase }: Run, a
       races: attempt.races + 1,
       contended: [...attempt.contended, ...contended],
       needsSnapshot: !baseline.isCounting,
-      prefersSnapshot: attempt.races === 1 && !(await mayHaveLocked(tx)),
+      prefersSnapshot: attempt.races === 1 && !(await needsReadCommitted(tx)),
     });
   }
 
