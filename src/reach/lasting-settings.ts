@@ -1,5 +1,6 @@
 // A read's rollback takes its settings with it, and later statements would run under the old tenant or role. So a read
 // that may change one is kept, once it has passed the guard's checks. One that can't be kept fails if it did change any.
+import { bindingRefusal } from "../db/binding/refusals.ts";
 import type { Connection } from "../db/connection.ts";
 import type { Session } from "../db/session.ts";
 import { type Guard, type Reply, rowsOf, type Statement, type TransactionScope } from "../db/statement.ts";
@@ -105,7 +106,9 @@ export class LastingSettings {
       await tx.finish(checks);
       throw wouldBeLost(obstacle);
     }
-    const names = [...new Set([...GUARDED_SETTINGS.keys(), ...possible.flatMap(({ name }) => name ?? [])])];
+    const names = [
+      ...new Set([...GUARDED_SETTINGS.keys(), ...this.#bound, ...possible.flatMap(({ name }) => name ?? [])]),
+    ];
     const probe = (onValue: (name: string, value: string) => void): Statement[] =>
       possible.length > 0 ? [valuesOf(names, onValue)] : [];
     const before = probe((name, value) => this.#before.has(name) || this.#before.set(name, value));
@@ -132,6 +135,9 @@ export class LastingSettings {
     );
     if (guarded)
       throw new Failure("write_refused", `refused under a read permission: the statement changed ${guarded}`);
+    const { binding } = this.session.target;
+    const drifted = changed.find((name) => this.#bound.includes(name));
+    if (binding && drifted) throw bindingRefusal(binding, { kind: "drift", name: drifted });
     if (this.#obstacle) {
       const lost = this.#settings.find(({ name }) => name === undefined || changed.includes(name));
       if (lost) throw wouldBeLost(this.#obstacle, lost.name);
@@ -148,6 +154,12 @@ export class LastingSettings {
   async confirm(): Promise<void> {
     if (this.#obstacle === "pooledScript" && !(await this.connection.backend.isShared(this.guard.signal)))
       throw wouldBeLost(this.#obstacle);
+  }
+
+  /** What a profile fixes. Its own check after a trusted function covers only a named role and custom settings. */
+  get #bound(): string[] {
+    const { binding } = this.session.target;
+    return binding ? ["role", "session_authorization", ...Object.keys(binding.settings)] : [];
   }
 
   readonly #outlives = ({ isLocal }: SettingMention): boolean => !isLocal || this.session.transaction !== undefined;

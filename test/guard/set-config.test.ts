@@ -182,12 +182,28 @@ test("a read that is kept is still no write, and leaves the guard's settings alo
 
 test("a trusted function's setting lasts, unless keeping it would keep another effect", async () => {
   const profile = `version = 1\n[profiles.p]\ndsn_secret = "${db.dsn}"\ntrusted_functions = ["public.*"]`;
-  mkdirSync(join(home, "afpsql"));
+  mkdirSync(join(home, "afpsql"), { recursive: true });
   writeFileSync(join(home, "afpsql/profiles.toml"), profile, { mode: 0o600 });
   const pipe = await open(["--profile", "p"], { env: { XDG_CONFIG_HOME: home } });
   expect(await pipe.query("select notifies()")).toMatchObject(lost("app.tenant"));
   await pipe.query("select nested('c')");
   expect(await pipe.tenant()).toBe("c");
+});
+
+test("a trusted function's read can't change what a profile fixes", async () => {
+  const profile = `version = 1\n[profiles.p]\ndsn_secret = "${db.dsn}"\ntrusted_functions = ["public.*"]
+    settings = { TimeZone = "Europe/Paris", search_path = "public" }`;
+  mkdirSync(join(home, "afpsql"), { recursive: true });
+  writeFileSync(join(home, "afpsql/profiles.toml"), profile, { mode: 0o600 });
+  const pipe = openPipe(["--profile", "p"], { env: { XDG_CONFIG_HOME: home } });
+  for (const [name, value] of Object.entries({ timezone: "Asia/Tokyo", search_path: "own", role: "pg_monitor" })) {
+    const { rows } = await pipe.query(`show ${name}`);
+    expect(await pipe.query(`select set_any('${name}', '${value}')`)).toMatchObject(
+      lost(`${name} is not the profile's`),
+    );
+    expect((await pipe.query(`show ${name}`)).rows).toEqual(rows);
+  }
+  expect(await pipe.query("select set_any('work_mem', '9MB')")).toMatchObject({ code: "result" });
 });
 
 test("under privacy rules a function's setting lasts, and the key stays unreadable", async () => {
