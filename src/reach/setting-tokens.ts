@@ -55,3 +55,7 @@ export function buildsOnlySet(tokens: readonly Token[], start: number): boolean 
     textAt(tokens, start + 1, "operator") === "||" && calls(start + 2, /^quote_(ident|literal|nullable)$/);
   return markAt(isJoined ? afterCall(start + 2) : start + 1) === ";";
 }
+
+/** As the second string in `'update ' || name || ' set ' || assignments`. */
+export const goesOnFromWrite = (scrap: string, all: readonly (string | undefined)[]): boolean =>
+  /^\s+(re)?set\s/i.test(scrap) && all.some((each) => /\b(update|alter)\b/i.test(each ?? ""));

@@ -1,4 +1,5 @@
 // Follows a statement's names through the catalog.
+
 import { readsNamed, runsText } from "../sql/builtins.ts";
 import { isListed, isSuspectName, SQL_BUILDERS } from "../sql/extensions.ts";
 import { ident } from "../sql/quote.ts";
@@ -8,6 +9,7 @@ import { mentionsInStored, nameIn } from "./mentions.ts";
 import type { Reach, Search, Stage } from "./reach.ts";
 import type { Named, Routine, SourceName } from "./rows.ts";
 import { canMean, type NameScope, passesHiding, pathOf, takes, within, writingStage } from "./scope.ts";
+import { goesOnFromWrite } from "./setting-tokens.ts";
 import { FIRST_USER_OID } from "./sources.ts";
 import { setsPath } from "./token-reader.ts";
 import { TypesInPlay } from "./types-in-play.ts";
@@ -101,12 +103,17 @@ class Walk {
   }
 
   /** SQL that is built at run time can't be known, but the strings that it may be built from can. */
-  #dynamic(literals: readonly (string | undefined)[], scope: NameScope): void {
+  #dynamic(literals: readonly (string | undefined)[], scope: NameScope, arePassed = false): void {
     this.#isDynamic = true;
     for (const text of literals) {
       if (!text) continue;
-      this.#once(`scrap ${text}`, scope, () => {
-        this.#source(text, "scrap", scope);
+      const mayBeBareSet = arePassed ? /^\s*reset\s+all\b|set_config/i.test(text) : !goesOnFromWrite(text, literals);
+      this.#once(`scrap ${mayBeBareSet} ${text}`, scope, () => {
+        for (const mentions of mentionsInStored(text, "scrap")) {
+          // A setting with no name gets a read refused unrun. That is too much for a search term such as 'set 2'.
+          const settings = mentions.settings.filter(({ name }) => mayBeBareSet || name !== undefined);
+          this.#text({ ...mentions, settings }, scope);
+        }
         // As format's %I would quote it.
         if (text.length < 64) this.#relationNamed({ name: text }, false, scope);
       });
@@ -215,7 +222,7 @@ class Walk {
   #passes(literals: () => readonly (string | undefined)[], scope: NameScope): void {
     this.#when(
       () => this.#isDynamic,
-      () => this.#dynamic(literals(), within(scope, "SQL in a string")),
+      () => this.#dynamic(literals(), within(scope, "SQL in a string"), true),
     );
   }
 

@@ -21,6 +21,9 @@ const SETUP = `create table tenant (name text); insert into tenant values ('b');
   ${plpgsql("by_format(t text)", "execute format('set app.tenant = %L', t)")}
   ${plpgsql("by_quoting(t text)", "execute 'set app.tenant = ' || quote_literal(t)")}
   ${plpgsql("by_joining(t text)", "execute 'set app.tenant = ' || t")}
+  ${plpgsql("may_update(c text)", "if c is not null then execute 'update tenant' || ' set ' || quote_ident(c) || ' = null'; end if")}
+  ${plpgsql("searches(term text)", "execute 'select from tenant where name like $1' using term")}
+  ${plpgsql("runs(sql text)", "execute sql")}
   ${plpgsql("becomes()", "set local role pg_monitor")}
   ${plpgsql("with_clause()", "set local app.tenant = 'z'; execute 'select ' || 1", "set app.tenant = 'y'")}
   ${plpgsql(
@@ -147,6 +150,14 @@ test("a read that can't be kept is refused only if it leaves a setting changed, 
   for (const sql of ["select with_clause()", "select restores()", "explain select by_joining('b')"])
     expect(await pipe.query(sql), sql).toMatchObject({ code: "result" });
   expect(await pipe.tenant()).toBe("a");
+});
+
+test("neither an UPDATE's SET nor a search term is taken for a setting", async () => {
+  const pipe = await open();
+  for (const sql of ["select may_update(null)", "select searches('set %')", "select searches('Set 2')"])
+    expect(await pipe.query(sql), sql).toMatchObject({ code: "result" });
+  for (const sql of ["select runs('set app.tenant = b')", "select runs('reset all')"])
+    expect(await pipe.query(sql), sql).toMatchObject(lost("later statements would not see"));
 });
 
 test("a function that was refused runs once it is mended", async () => {
