@@ -51,6 +51,10 @@ export interface ScreenedStatements {
   readonly isLast: boolean;
 }
 
+/** These decide only how fast a statement runs, so losing one is no reason to refuse a read. */
+const TUNING =
+  /^(enable_\w+|jit\w*|\w+_cost|work_mem|hash_mem_multiplier|max_parallel_workers_per_gather|\w+_collapse_limit|plan_cache_mode)$/;
+
 /** A custom setting that is put back reads as '' where it was null. */
 const VALUES = `select name, coalesce(pg_catalog.current_setting(name, true), '') as value
   from pg_catalog.unnest($1::pg_catalog.text[]) name`;
@@ -139,7 +143,9 @@ export class LastingSettings {
     const drifted = changed.find((name) => this.#bound.includes(name));
     if (binding && drifted) throw bindingRefusal(binding, { kind: "drift", name: drifted });
     if (this.#obstacle) {
-      const lost = this.#settings.find(({ name }) => name === undefined || changed.includes(name));
+      const lost = this.#settings.find(
+        ({ name }) => name === undefined || (changed.includes(name) && !TUNING.test(name)),
+      );
       if (lost) throw wouldBeLost(this.#obstacle, lost.name);
       return;
     }

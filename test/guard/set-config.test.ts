@@ -24,6 +24,7 @@ const SETUP = `create table tenant (name text); insert into tenant values ('b');
   ${plpgsql("may_update(c text)", "if c is not null then execute 'update tenant' || ' set ' || quote_ident(c) || ' = null'; end if")}
   ${plpgsql("searches(term text)", "execute 'select from tenant where name like $1' using term")}
   ${plpgsql("runs(sql text)", "execute sql")}
+  ${plpgsql("tunes()", "set local work_mem = '77MB'; set enable_seqscan = off; execute 'select ' || 1")}
   ${plpgsql("becomes()", "set local role pg_monitor")}
   ${plpgsql("with_clause()", "set local app.tenant = 'z'; execute 'select ' || 1", "set app.tenant = 'y'")}
   ${plpgsql(
@@ -147,7 +148,7 @@ test("a read that can't be kept is refused only if it leaves a setting changed, 
   }
   await pipe.send({ code: "begin" });
   expect(await pipe.query("select by_joining('b')")).toMatchObject(lost("app.tenant"));
-  for (const sql of ["select with_clause()", "select restores()", "explain select by_joining('b')"])
+  for (const sql of ["select with_clause()", "select restores()", "select tunes()", "explain select by_joining('b')"])
     expect(await pipe.query(sql), sql).toMatchObject({ code: "result" });
   expect(await pipe.tenant()).toBe("a");
 });
