@@ -8,6 +8,6 @@ export function jsonInput(name: string, given: Json): Json {
   try {
     return parseJson(given);
   } catch (error) {
-    throw new Failure("invalid_request", `${name} is not valid JSON: ${(error as Error).message}`);
+    throw new Failure("invalid_request", `${name} is ${(error as Error).message}`);
   }
 }

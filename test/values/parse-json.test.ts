@@ -46,6 +46,16 @@ test.each([
   expect(encodeJson(parseJson(text))).toBe(expected);
 });
 
+test.each([
+  ['{"a":1.50,"password": hunter2}', 22],
+  ["[1.50,]", 6],
+  ['{"a":1.50,}', 10],
+  ["[1.50,", 6],
+  ["x at position 99", 0],
+])("the error for %s gives the position, and quotes nothing", (text, position) => {
+  expect(() => parseJson(text)).toThrow(new SyntaxError(`not valid JSON at position ${position}`));
+});
+
 test("thousands of numbers each keep their own digits", () => {
   const text = `[${Array.from({ length: 3000 }, (_, n) => [n, -n - 1, `${n}.10`]).join()}]`;
   expect(encodeJson(parseJson(text))).toBe(text);

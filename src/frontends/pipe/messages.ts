@@ -54,9 +54,7 @@ export function parseLine(line: string): Fields {
   try {
     value = parseJson(line);
   } catch (error) {
-    // The parser's own message quotes the input, which may hold a secret.
-    const where = /at position \d+/.exec((error as Error).message)?.[0] ?? "";
-    throw new Failure("invalid_request", `the line is not valid JSON ${where}`.trim(), {
+    throw new Failure("invalid_request", `the line is ${(error as Error).message}`, {
       hint: "Send one JSON object a line.",
     });
   }
