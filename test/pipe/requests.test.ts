@@ -34,6 +34,8 @@ test.each([
   ["7", "not a JSON object"],
   ["{}", "no code"],
   ['{"code":"constructor"}', "unknown code"],
+  ['{"__proto__":{"code":"ping"}}', "unknown field __proto__"],
+  ['{"code":"query","id":"x","sql":"select 1","options":{"__proto__":{}}}', "unknown field __proto__"],
   ['{"code":"query","sql":"select 1"}', "id"],
   ['{"code":"query","id":"x","sql":1}', "sql"],
   ['{"code":"query","id":"x","sql":"select 1","extra":1}', "extra"],

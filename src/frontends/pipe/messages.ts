@@ -62,7 +62,11 @@ export function parseLine(line: string): Fields {
   throw new Failure("invalid_request", "the line is not a JSON object", { hint: "Send one JSON object a line." });
 }
 
-export function messageOf({ id, session, ...fields }: Fields, origin: Origin): Request | Control {
+export function messageOf(line: Fields, origin: Origin): Request | Control {
+  // Copying this field would make its members pass for the request's own.
+  if ([line, line.options].some((each) => isObject(each) && Object.hasOwn(each, "__proto__")))
+    throw new Failure("invalid_request", "unknown field __proto__");
+  const { id, session, ...fields } = line;
   if (!isKnownCode(fields.code)) {
     const given =
       typeof fields.code === "string" ? `unknown code ${JSON.stringify(fields.code.slice(0, 40))}` : "no code";
