@@ -84,6 +84,12 @@ test("such a column can be shown, counted and grouped beside a key, as the expre
     expect(outcomeOf(await agent.send("query", { sql })), sql).toBe("privacy_refused");
 });
 
+test("a refusal says why its pseudonyms are of no use", async () => {
+  const agent = openSession(twins[0].dsn, RULES);
+  for (const rest of ["where joined like 'a%'", "join kept using (joined)", "group by joined"])
+    expect((await agent.send("query", { sql: `select from card ${rest}` })).hint, rest).toContain("one pseudonym");
+});
+
 test("a lookup rule lets a computed column be compared, but not with its source", async () => {
   const agent = openSession(twins[0].dsn, `${RULES}\nlookup_columns = ["person.folded"]`);
   const [one, other] = await agent.read("select first, folded from person where folded = 'ab' order by id");

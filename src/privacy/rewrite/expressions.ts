@@ -119,8 +119,7 @@ export class Expressions {
     if (!taint) return undefined;
     this.walk.note("sorts");
     if (isGroupable(taint) || (taint.form !== "secret" && isRedundant?.())) return undefined;
-    const isStored = taint.form === "value" && taint.family !== "blank";
-    const hint = isStored ? "Pseudonyms of its type can't be compared. Use the table's key." : BY_PARTS;
+    const hint = taint.form === "value" ? "Pseudonyms of its type can't be compared. Use the table's key." : BY_PARTS;
     return this.walk.needsValue(taint, "grouped or compared in this form", hint);
   }
 
@@ -137,8 +136,7 @@ export class Expressions {
         `compared with ${right.label}, whose pseudonyms are made in another way`,
         "Join on a key instead.",
       );
-    if (taint.form === "value" && taint.family === "blank")
-      return this.walk.needsValue(taint, "compared", "Compare the row's key, or the columns that it is computed from.");
+    if (taint.form === "value" && taint.family === "blank") return this.walk.needsValue(taint, "compared");
     const isLookup = taint.form === "value" && taint.lookup;
     return this.walk.needsValue(taint, "compared with a real value", isLookup ? BY_VALUE : BY_PSEUDONYM);
   }

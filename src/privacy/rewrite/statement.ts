@@ -76,6 +76,9 @@ const NAMES_ANYTHING = new Map([
 ]);
 const USES_OF_PSEUDONYMS =
   "A masked column can be selected, counted, grouped, joined to another masked column and tested for NULL.";
+const USES_OF_BLANKS =
+  "It is computed from masked columns, and all its values show one pseudonym. Use the row's key, or those columns in " +
+  "their own table. It can be grouped only beside that key.";
 
 export function rewriteStatement(sql: string, node: Node, terms: Terms): Rewritten {
   const edits = new Edits(sql, terms.parser);
@@ -132,8 +135,10 @@ export function rewriteStatement(sql: string, node: Node, terms: Terms): Rewritt
       const catalog = terms.hidesNames && NAMES_ANYTHING.get(name);
       if (catalog) walk.refuse(`${name}()`, "could name what is hidden", `Read ${catalog}.`);
     },
-    needsValue: ({ label }, use, hint = USES_OF_PSEUDONYMS) =>
-      walk.refuse(label, `is masked, so it can't be ${use}`, hint),
+    needsValue(taint, use, hint = USES_OF_PSEUDONYMS) {
+      const isBlank = taint.form === "value" && taint.family === "blank";
+      return walk.refuse(taint.label, `is masked, so it can't be ${use}`, isBlank ? USES_OF_BLANKS : hint);
+    },
     note() {},
     refuse(subject, why, hint) {
       throw privacyRefused(`${subject} ${why}`, hint);
