@@ -143,7 +143,8 @@ class ScreenedScope implements TransactionScope {
         if (sqlstate === INSUFFICIENT_PRIVILEGE && !verdicts.some(needsCatalog)) {
           const [revoked] = await this.tx.send([REVOKED_CATALOG]);
           if (revoked.rowCount > 0) {
-            if (this.terms.trustsAll) return await this.#send({ checks: [], statements, verdicts, isLast });
+            if (this.terms.trustsAll)
+              return await this.#send({ checks: [], statements, verdicts: verdicts.map(unfollowed), isLast });
             throw unfollowable(revoked, this.terms.wording);
           }
         }
@@ -184,6 +185,12 @@ class ScreenedScope implements TransactionScope {
 /** A statement that changes its own role could shed the one that can't read the catalog. */
 const needsCatalog = ({ objection, reach, isSuspect }: GuardVerdict): boolean =>
   objection !== undefined || isSuspect || reach.calls.some(({ name }) => name === "set_config");
+
+/** What the statement calls is unknown, so a commit might keep more than its settings. */
+const unfollowed = (verdict: GuardVerdict): GuardVerdict => ({
+  ...verdict,
+  changes: verdict.changes && { ...verdict.changes, isKeepable: false },
+});
 
 function unfollowable(revoked: Reply, { refusal, remedy }: Wording): Failure {
   const lacking = rowsOf<{ privilege: string }>(revoked).map(({ privilege }) => privilege);

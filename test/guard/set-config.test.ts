@@ -40,6 +40,9 @@ const SETUP = `create table tenant (name text); insert into tenant values ('b');
   create schema own;
   create function own.set_config(text, text, bool) returns void language plpgsql as $$ begin insert into scratch values (1); end $$;`;
 const db = useDatabase(SETUP);
+const blind = useDatabase(
+  `${plpgsql("tells()", "perform pg_notify('news', 'x')")} revoke select on pg_proc from public`,
+);
 const NOW = "select current_setting('app.tenant', true) as now";
 
 async function open(args = ["--dsn-secret", db.dsn], options = {}) {
@@ -200,6 +203,16 @@ test("a trusted function's setting lasts, unless keeping it would keep another e
   expect(await pipe.query("select notifies()")).toMatchObject(lost("app.tenant"));
   await pipe.query("select nested('c')");
   expect(await pipe.tenant()).toBe("c");
+});
+
+test("a script that can't be followed is not kept for its SET", async () => {
+  const profile = `version = 1\n[profiles.p]\ndsn_secret = "${blind.dsn}"\ntrusted_functions = ["*"]`;
+  mkdirSync(join(home, "afpsql"), { recursive: true });
+  writeFileSync(join(home, "afpsql/profiles.toml"), profile, { mode: 0o600 });
+  const pipe = openPipe(["--profile", "p"], { env: { XDG_CONFIG_HOME: home } });
+  await pipe.query("set role pg_monitor");
+  expect(await script(pipe, "set app.tenant = 'b'; select tells()")).toMatchObject(lost("app.tenant"));
+  expect(await script(pipe, "set local app.tenant = 'b'; select tells()")).toMatchObject({ code: "result" });
 });
 
 test("a trusted function's read can't change what a profile fixes", async () => {
