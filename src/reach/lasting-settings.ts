@@ -37,7 +37,7 @@ const OBSTACLES = {
   pooledScript: { why: "the proxy was taken for a pooler", hint: "Send it again." },
   unread: {
     why: "this read must be rolled back, as afpsql can't rule out other effects",
-    hint: "Make the setting in a request of its own, with SET or select set_config('app.tenant', $1, true), or use a write permission.",
+    hint: "Make the setting in a request of its own, with SET or select set_config('app.tenant', $1, true), or use a write permission. In a script, use SET LOCAL.",
   },
 };
 

@@ -128,7 +128,10 @@ test("a script's settings outlast it, and a failed statement's don't", async () 
   expect(await script(pipe, "select set_session('d');\nselect 1 / 0")).toMatchObject({ sqlstate: "22012", line: 2 });
   expect(await pipe.query("select set_session('d'), nothing")).toMatchObject({ sqlstate: "42703", position: "26" });
   expect(await pipe.tenant()).toBe("c");
-  expect(await script(pipe, "set app.tenant = 'd'; select restores()")).toMatchObject(lost("app.tenant"));
+  expect(await script(pipe, "set app.tenant = 'd'; select restores()")).toMatchObject({
+    ...lost("app.tenant"),
+    hint: expect.stringContaining("SET LOCAL"),
+  });
 });
 
 test.each(["select set_session('b')", "select set_config('app.tenant', 'b', false)", "begin; select by_set(); commit"])(
