@@ -1,5 +1,6 @@
 // A read's rollback takes its settings with it, and later statements would run under the old tenant or role. So a read
 // that may change one is kept, once it has passed the guard's checks. One that can't be kept fails if it did change any.
+import { bindingRefusal } from "../db/binding/refusals.ts";
 import type { Connection } from "../db/connection.ts";
 import type { Session } from "../db/session.ts";
 import { type Guard, type Reply, rowsOf, type Statement, type TransactionScope } from "../db/statement.ts";
@@ -36,7 +37,7 @@ const OBSTACLES = {
   pooledScript: { why: "the proxy was taken for a pooler", hint: "Send it again." },
   unread: {
     why: "this read must be rolled back, as afpsql can't rule out other effects",
-    hint: "Make the setting in a request of its own, with SET or select set_config('app.tenant', $1, true), or use a write permission.",
+    hint: "Make the setting in a request of its own, with SET or select set_config('app.tenant', $1, true), or use a write permission. In a script, use SET LOCAL.",
   },
 };
 
@@ -49,6 +50,10 @@ export interface ScreenedStatements {
   readonly verdicts: readonly GuardVerdict[];
   readonly isLast: boolean;
 }
+
+/** These decide only how fast a statement runs, so losing one is no reason to refuse a read. */
+const TUNING =
+  /^(enable_\w+|jit\w*|\w+_cost|work_mem|hash_mem_multiplier|max_parallel_workers_per_gather|\w+_collapse_limit|plan_cache_mode)$/;
 
 /** A custom setting that is put back reads as '' where it was null. */
 const VALUES = `select name, coalesce(pg_catalog.current_setting(name, true), '') as value
@@ -105,7 +110,9 @@ export class LastingSettings {
       await tx.finish(checks);
       throw wouldBeLost(obstacle);
     }
-    const names = [...new Set([...GUARDED_SETTINGS.keys(), ...possible.flatMap(({ name }) => name ?? [])])];
+    const names = [
+      ...new Set([...GUARDED_SETTINGS.keys(), ...this.#bound, ...possible.flatMap(({ name }) => name ?? [])]),
+    ];
     const probe = (onValue: (name: string, value: string) => void): Statement[] =>
       possible.length > 0 ? [valuesOf(names, onValue)] : [];
     const before = probe((name, value) => this.#before.has(name) || this.#before.set(name, value));
@@ -132,8 +139,13 @@ export class LastingSettings {
     );
     if (guarded)
       throw new Failure("write_refused", `refused under a read permission: the statement changed ${guarded}`);
+    const { binding } = this.session.target;
+    const drifted = changed.find((name) => this.#bound.includes(name));
+    if (binding && drifted) throw bindingRefusal(binding, { kind: "drift", name: drifted });
     if (this.#obstacle) {
-      const lost = this.#settings.find(({ name }) => name === undefined || changed.includes(name));
+      const lost = this.#settings.find(
+        ({ name }) => name === undefined || (changed.includes(name) && !TUNING.test(name)),
+      );
       if (lost) throw wouldBeLost(this.#obstacle, lost.name);
       return;
     }
@@ -148,6 +160,12 @@ export class LastingSettings {
   async confirm(): Promise<void> {
     if (this.#obstacle === "pooledScript" && !(await this.connection.backend.isShared(this.guard.signal)))
       throw wouldBeLost(this.#obstacle);
+  }
+
+  /** What a profile fixes. Its own check after a trusted function covers only a named role and custom settings. */
+  get #bound(): string[] {
+    const { binding } = this.session.target;
+    return binding ? ["role", "session_authorization", ...Object.keys(binding.settings)] : [];
   }
 
   readonly #outlives = ({ isLocal }: SettingMention): boolean => !isLocal || this.session.transaction !== undefined;

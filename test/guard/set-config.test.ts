@@ -21,6 +21,10 @@ const SETUP = `create table tenant (name text); insert into tenant values ('b');
   ${plpgsql("by_format(t text)", "execute format('set app.tenant = %L', t)")}
   ${plpgsql("by_quoting(t text)", "execute 'set app.tenant = ' || quote_literal(t)")}
   ${plpgsql("by_joining(t text)", "execute 'set app.tenant = ' || t")}
+  ${plpgsql("may_update(c text)", "if c is not null then execute 'update tenant' || ' set ' || quote_ident(c) || ' = null'; end if")}
+  ${plpgsql("searches(term text)", "execute 'select from tenant where name like $1' using term")}
+  ${plpgsql("runs(sql text)", "execute sql")}
+  ${plpgsql("tunes()", "set local work_mem = '77MB'; set enable_seqscan = off; execute 'select ' || 1")}
   ${plpgsql("becomes()", "set local role pg_monitor")}
   ${plpgsql("with_clause()", "set local app.tenant = 'z'; execute 'select ' || 1", "set app.tenant = 'y'")}
   ${plpgsql(
@@ -36,6 +40,9 @@ const SETUP = `create table tenant (name text); insert into tenant values ('b');
   create schema own;
   create function own.set_config(text, text, bool) returns void language plpgsql as $$ begin insert into scratch values (1); end $$;`;
 const db = useDatabase(SETUP);
+const blind = useDatabase(
+  `${plpgsql("tells()", "perform pg_notify('news', 'x')")} revoke select on pg_proc from public`,
+);
 const NOW = "select current_setting('app.tenant', true) as now";
 
 async function open(args = ["--dsn-secret", db.dsn], options = {}) {
@@ -121,7 +128,10 @@ test("a script's settings outlast it, and a failed statement's don't", async () 
   expect(await script(pipe, "select set_session('d');\nselect 1 / 0")).toMatchObject({ sqlstate: "22012", line: 2 });
   expect(await pipe.query("select set_session('d'), nothing")).toMatchObject({ sqlstate: "42703", position: "26" });
   expect(await pipe.tenant()).toBe("c");
-  expect(await script(pipe, "set app.tenant = 'd'; select restores()")).toMatchObject(lost("app.tenant"));
+  expect(await script(pipe, "set app.tenant = 'd'; select restores()")).toMatchObject({
+    ...lost("app.tenant"),
+    hint: expect.stringContaining("SET LOCAL"),
+  });
 });
 
 test.each(["select set_session('b')", "select set_config('app.tenant', 'b', false)", "begin; select by_set(); commit"])(
@@ -144,9 +154,17 @@ test("a read that can't be kept is refused only if it leaves a setting changed, 
   }
   await pipe.send({ code: "begin" });
   expect(await pipe.query("select by_joining('b')")).toMatchObject(lost("app.tenant"));
-  for (const sql of ["select with_clause()", "select restores()", "explain select by_joining('b')"])
+  for (const sql of ["select with_clause()", "select restores()", "select tunes()", "explain select by_joining('b')"])
     expect(await pipe.query(sql), sql).toMatchObject({ code: "result" });
   expect(await pipe.tenant()).toBe("a");
+});
+
+test("neither an UPDATE's SET nor a search term is taken for a setting", async () => {
+  const pipe = await open();
+  for (const sql of ["select may_update(null)", "select searches('set %')", "select searches('Set 2')"])
+    expect(await pipe.query(sql), sql).toMatchObject({ code: "result" });
+  for (const sql of ["select runs('set app.tenant = b')", "select runs('reset all')"])
+    expect(await pipe.query(sql), sql).toMatchObject(lost("later statements would not see"));
 });
 
 test("a function that was refused runs once it is mended", async () => {
@@ -182,12 +200,38 @@ test("a read that is kept is still no write, and leaves the guard's settings alo
 
 test("a trusted function's setting lasts, unless keeping it would keep another effect", async () => {
   const profile = `version = 1\n[profiles.p]\ndsn_secret = "${db.dsn}"\ntrusted_functions = ["public.*"]`;
-  mkdirSync(join(home, "afpsql"));
+  mkdirSync(join(home, "afpsql"), { recursive: true });
   writeFileSync(join(home, "afpsql/profiles.toml"), profile, { mode: 0o600 });
   const pipe = await open(["--profile", "p"], { env: { XDG_CONFIG_HOME: home } });
   expect(await pipe.query("select notifies()")).toMatchObject(lost("app.tenant"));
   await pipe.query("select nested('c')");
   expect(await pipe.tenant()).toBe("c");
+});
+
+test("a script that can't be followed is not kept for its SET", async () => {
+  const profile = `version = 1\n[profiles.p]\ndsn_secret = "${blind.dsn}"\ntrusted_functions = ["*"]`;
+  mkdirSync(join(home, "afpsql"), { recursive: true });
+  writeFileSync(join(home, "afpsql/profiles.toml"), profile, { mode: 0o600 });
+  const pipe = openPipe(["--profile", "p"], { env: { XDG_CONFIG_HOME: home } });
+  await pipe.query("set role pg_monitor");
+  expect(await script(pipe, "set app.tenant = 'b'; select tells()")).toMatchObject(lost("app.tenant"));
+  expect(await script(pipe, "set local app.tenant = 'b'; select tells()")).toMatchObject({ code: "result" });
+});
+
+test("a trusted function's read can't change what a profile fixes", async () => {
+  const profile = `version = 1\n[profiles.p]\ndsn_secret = "${db.dsn}"\ntrusted_functions = ["public.*"]
+    settings = { TimeZone = "Europe/Paris", search_path = "public" }`;
+  mkdirSync(join(home, "afpsql"), { recursive: true });
+  writeFileSync(join(home, "afpsql/profiles.toml"), profile, { mode: 0o600 });
+  const pipe = openPipe(["--profile", "p"], { env: { XDG_CONFIG_HOME: home } });
+  for (const [name, value] of Object.entries({ timezone: "Asia/Tokyo", search_path: "own", role: "pg_monitor" })) {
+    const { rows } = await pipe.query(`show ${name}`);
+    expect(await pipe.query(`select set_any('${name}', '${value}')`)).toMatchObject(
+      lost(`${name} is not the profile's`),
+    );
+    expect((await pipe.query(`show ${name}`)).rows).toEqual(rows);
+  }
+  expect(await pipe.query("select set_any('work_mem', '9MB')")).toMatchObject({ code: "result" });
 });
 
 test("under privacy rules a function's setting lasts, and the key stays unreadable", async () => {
