@@ -164,7 +164,7 @@ const leanSdk = {
 };
 
 /** bin/launch.cjs chooses among these. Packages not listed stay outside, and load when a feature asks for them. */
-const PLAIN = ["pg", "pg-protocol", "pg-query-stream", "libpg-query", "commander", "string-width"];
+const PLAIN = ["pg", "pg-protocol", "pg-query-stream", "libpg-query", "commander", "lossless-json", "string-width"];
 /** Profiles and stored records are checked by zod, which would take 50 ms to load from its own files. */
 const USUAL = [...PLAIN, "zod", "smol-toml"];
 const ESM_ONLY = ["hono", "@hono/node-server", "jose", "openid-client"];

@@ -1,3 +1,4 @@
+import { parse } from "lossless-json";
 import { Failure } from "./errors.ts";
 import { MAX_NESTING } from "./limits.ts";
 import { RawJson } from "./raw-json.ts";
@@ -14,35 +15,20 @@ export function parseJson(text: string): Json {
     return withExactNumbers(JSON.parse(indexed), numbers) as Json;
   } catch (error) {
     if (!(error instanceof SyntaxError)) throw error;
-    // V8's own message may quote the text, and a secret with it.
-    const position = faultPosition(text);
-    throw new SyntaxError(`not valid JSON${position === undefined ? "" : ` at position ${position}`}`);
+    throw new SyntaxError(`not valid JSON${placeOfFault(text)}`);
   }
 }
 
-/** Finding a fault that V8 doesn't place takes about 20 parses. */
 const MAX_SEARCHED_LENGTH = 2 ** 20;
 
-function faultPosition(text: string): number | undefined {
-  const faultIn = (length: number): string => {
-    try {
-      JSON.parse(text.slice(0, length));
-      return "";
-    } catch (error) {
-      return (error as Error).message;
-    }
-  };
-  const isUnplaced = (fault: string): boolean => fault.endsWith("is not valid JSON");
-  const fault = faultIn(text.length);
-  if (!isUnplaced(fault)) return Number(/at position (\d+)/.exec(fault)?.[1] ?? text.length);
-  if (text.length > MAX_SEARCHED_LENGTH) return undefined;
-  let [sound, faulty] = [0, text.length];
-  while (faulty - sound > 1) {
-    const middle = (sound + faulty) >> 1;
-    if (isUnplaced(faultIn(middle))) faulty = middle;
-    else sound = middle;
+/** V8's own message may have no position, and may quote a secret. */
+function placeOfFault(text: string): string {
+  try {
+    if (text.length <= MAX_SEARCHED_LENGTH) parse(text, null, { onDuplicateKey: () => undefined });
+    return "";
+  } catch (error) {
+    return / at position \d+$/.exec((error as Error).message)?.[0] ?? "";
   }
-  return sound;
 }
 
 /** Moves each number but the small natural ones, which a double holds exactly, to `numbers`. -1, -2… take their places. */

@@ -10,6 +10,7 @@ const run = (sql) => shop.db.client.query(sql);
 const PAY = "insert into payments (amount) values (1), (2), (3)";
 const UPSERT =
   "insert into totals values (1, new.amount) on conflict (day) do update set sum = totals.sum + new.amount";
+const ENSURE = "begin insert into totals values (1, 0); exception when unique_violation then end";
 
 // The pause makes sure that other transactions end while the apply runs.
 const onPayment = (body) =>
@@ -32,7 +33,6 @@ beforeEach(() =>
     create table accounts (id int primary key, balance numeric);
     create table payments (id serial primary key, account int references accounts on delete cascade, amount numeric);
     create table totals (day int primary key, sum numeric);
-    create table levels (level text);
     insert into accounts values (1, 6);
     insert into payments (account, amount) values (1, 1), (1, 2), (1, 3);`),
 );
@@ -45,28 +45,30 @@ test("a row that an upsert makes is seen", async () => {
 });
 
 test.each([
-  "perform from accounts for no key update",
-  "perform pg_advisory_xact_lock(1)",
-  "execute 'select from accounts for ' || 'share'",
-])("a trigger that locks by %s stays in READ COMMITTED", async (lock) => {
-  await run(`create function take_turn() returns void language plpgsql as $$ begin ${lock}; end $$`);
-  await onPayment(
-    `perform take_turn(); ${UPSERT}; insert into levels values (current_setting('transaction_isolation'))`,
-  );
-  await shop.write(PAY);
-  expect(await shop.db.value("select string_agg(distinct level, '') from levels")).toBe("read committed");
-});
+  ["by itself", ENSURE],
+  ["in a function", "perform ensure()"],
+])(
+  "a row that another session made is not taken for ours, where a trigger catches the conflict %s",
+  async (_, ensure) => {
+    await run(`create function ensure() returns void language plpgsql as $$ begin ${ENSURE}; end $$`);
+    await onPayment(`${ensure}; update totals set sum = sum + new.amount`);
+    const proposal = await shop.preview("insert into payments (amount) values (5)");
+    const other = await connect(shop.db.dsn);
+    await other.query("begin; insert into totals values (1, 100)");
+    const applied = shop.apply(proposal);
+    await expect.poll(() => shop.db.value("select count(*)::int from pg_locks where not granted")).toBe(1);
+    await other.query("commit");
+    await other.end();
+    const receipt = await applied;
+    expect(byTriggers(receipt)).toEqual(["totals update 1"]);
+    await run("drop trigger summed on payments");
+    await shop.restore(receipt);
+    expect((await shop.dump()).totals).toEqual(["(1,100)"]);
+  },
+);
 
-// Under a snapshot, the update would miss a row that another session had just made, and the payment would go uncounted.
-test("so does one that catches a unique violation", async () => {
-  await onPayment(`begin insert into totals values (1, 0); exception when unique_violation then end;
-    update totals set sum = sum + 1; insert into levels values (current_setting('transaction_isolation'))`);
-  await shop.write(PAY);
-  expect(await shop.db.value("select string_agg(distinct level, '') from levels")).toBe("read committed");
-});
-
-test("an undo restores a row that a locking trigger then changes", async () => {
-  await onPayment("perform from accounts for update; update accounts set balance = balance + new.amount");
+test("an undo restores a row that a trigger then changes, though it can catch errors", async () => {
+  await onPayment("update accounts set balance = balance + new.amount; begin exception when others then end");
   const original = await shop.dump();
   await shop.restore(await shop.write("delete from accounts"));
   expect(await shop.dump()).toEqual(original);

@@ -17,8 +17,6 @@ export interface Attempt {
   readonly pinsFirst: boolean;
   /** The server keeps no counters, so only a scan on one snapshot proves that no row was missed. */
   readonly needsSnapshot: boolean;
-  /** Locking the contended rows first didn't settle whose they are, as it can't for a new row. A snapshot does. */
-  readonly prefersSnapshot: boolean;
   /** How often another session may have written a trigger's row just before it did, and those rows. */
   readonly races: number;
   readonly contended: readonly RowChange[];
@@ -44,15 +42,7 @@ const MAX_PAUSE_MS = 20;
 export async function withAttempts<T>(plan: WritePlan, transact: (attempt: Attempt) => Promise<T>): Promise<T> {
   const pinsFirst = !plan.predictable || plan.attached.length > 0;
   const readsBack = !plan.deltas.some(({ table }) => mayBeUnreadable(table));
-  let attempt: Attempt = {
-    locks: true,
-    readsBack,
-    pinsFirst,
-    needsSnapshot: false,
-    prefersSnapshot: false,
-    races: 0,
-    contended: [],
-  };
+  let attempt: Attempt = { locks: true, readsBack, pinsFirst, needsSnapshot: false, races: 0, contended: [] };
   for (let conflicts = 0; ; ) {
     try {
       return await transact(attempt);
@@ -62,8 +52,6 @@ export async function withAttempts<T>(plan: WritePlan, transact: (attempt: Attem
       if (isConflict && ++conflicts < MAX_CONFLICTS) await sleep(Math.random() * MAX_PAUSE_MS);
       else if (!(error instanceof Retry || error instanceof RowsMissed)) throw error;
       attempt = { ...attempt, ...(error instanceof Retry ? error.change : { pinsFirst: true }) };
-      // A row that others write all the time may conflict with every snapshot.
-      if (conflicts > MAX_CONFLICTS / 2) attempt = { ...attempt, prefersSnapshot: false };
     }
   }
 }

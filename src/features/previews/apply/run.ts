@@ -7,7 +7,8 @@ import { type Guard, type Reply, rowsOf, type Statement, type TransactionScope }
 import type { Identity } from "../../../proposals/identity.ts";
 import type { Warning } from "../../../protocol/effect.ts";
 import { INSUFFICIENT_PRIVILEGE, READ_ONLY_TRANSACTION, SqlError } from "../../../protocol/errors.ts";
-import type { WritePlan } from "../changes/write-plan.ts";
+import type { Isolation } from "../../../protocol/options.ts";
+import { planSteps, type WritePlan } from "../changes/write-plan.ts";
 import { groupedBy } from "../grouped.ts";
 import type { Baseline } from "../observe/counters.ts";
 import { BEGIN_OBSERVING, WriteObserver } from "../observe/observer.ts";
@@ -24,7 +25,6 @@ import { byRestoring } from "./by-restoring.ts";
 import { byRows } from "./by-rows.ts";
 import { byStatement } from "./by-statement.ts";
 import { STASH_SESSION_INPUT } from "./input-settings.ts";
-import { isolationOf, needsReadCommitted } from "./isolation.ts";
 import { FIRE_DEFERRED, type Method } from "./method.ts";
 import { lockedFirst, rowPins, tablesUnchanged } from "./pins.ts";
 import { type Recorded, recordedFrom } from "./record.ts";
@@ -85,6 +85,14 @@ export function runPlan<T>(run: Run, attempt: Attempt, conclude: Conclude<T>): P
     .catch((error) => Promise.reject(explained(decodeRaised(error), plan)));
 }
 
+/** Triggers that lock a row and then read others count on READ COMMITTED, so it is left only where it must be. */
+function isolationOf(plan: WritePlan, { locks, needsSnapshot }: Attempt): Isolation {
+  if (plan.method === "observed" || planSteps(plan).some(({ recheck }) => recheck)) return "serializable";
+  // What a rule wrote in place of a row doesn't show which row that was, so the statement must see what was counted.
+  const isHidden = plan.method === "statement" && plan.rewritten;
+  return !locks || needsSnapshot || isHidden ? "repeatable read" : "read committed";
+}
+
 async function write(tx: TransactionScope, { plan, guard, sameDatabase }: Run, attempt: Attempt): Promise<Outcome> {
   const mayRetry = attempt.races < MAX_RACES;
   const method: Method = METHODS[plan.method](plan, {
@@ -115,12 +123,8 @@ async function write(tx: TransactionScope, { plan, guard, sameDatabase }: Run, a
   const written = await method.finish(replies.slice(opening.length), new WriteObserver(tx, plan.server, baseline));
   const contended = written.observation?.contended;
   if (contended && mayRetry) {
-    throw new Retry({
-      races: attempt.races + 1,
-      contended: [...attempt.contended, ...contended],
-      needsSnapshot: !baseline.isCounting,
-      prefersSnapshot: attempt.races === 1 && !(await needsReadCommitted(tx)),
-    });
+    const rows = [...attempt.contended, ...contended];
+    throw new Retry({ races: attempt.races + 1, contended: rows, needsSnapshot: !baseline.isCounting });
   }
 
   const ticket = only<Ticket>(replies[opening.indexOf(TICKET)]);

@@ -27,6 +27,7 @@ import {
   totalOf,
 } from "./counters.ts";
 import { KEEP_SNAPSHOT } from "./earlier.ts";
+import { mayHaveCaught } from "./handlers.ts";
 import { type Findings, type Found, type Look, type RowChange, type TableAccess, TableSearch } from "./search.ts";
 import { isCountable, mayHaveRunDdl, otherStorage, schemaChanges } from "./uncounted.ts";
 import { type Meanwhile, meanwhile } from "./versions.ts";
@@ -131,21 +132,20 @@ export class WriteObserver {
     const written = this.written(tallies);
     const opening = [...ENTER, printingAs(this.server), meanwhile(baseline)];
     const access = { sql: ACCESS, params: [arrayText(written.map(({ oid }) => oid))], screenedAs: "" };
-    const [since, accesses] = (await tx.send([...opening, access])).slice(-2) as [Reply, Reply];
+    const [ended, accesses] = (await tx.send([...opening, access])).slice(-2) as [Reply, Reply];
     const ddl = mayHaveRunDdl(tallies, baseline) ? await schemaChanges(tx, tallies) : [];
     const tables = await this.#writtenTables(tallies, rowsOf<TableAccess>(accesses), clues);
-    await this.#search(
-      tables.flatMap(({ search }) => search ?? []),
-      clues,
-    ).catch((error) => {
+    const searches = tables.flatMap(({ search }) => search ?? []);
+    await this.#search(searches, clues).catch((error) => {
       // Storage that an extension manages may refuse to show its row versions. The rows are then unseen.
       if (!(error instanceof SqlError && NO_ROW_VERSIONS.includes(error.fields.sqlstate))) throw error;
     });
     await tx.send(LEAVE);
 
+    const since = await this.#withoutOthersAborts(rowsOf<Meanwhile>(ended)[0] as Meanwhile, searches);
     const results = tables.map(({ name, counts, search }) => {
       const unread: Found = { changes: [], isComplete: false, unseen: counts };
-      return { name, search, ...(search?.result(rowsOf<Meanwhile>(since)[0] as Meanwhile) ?? unread) };
+      return { name, search, ...(search?.result(since) ?? unread) };
     });
     const uncountable = results
       .filter(({ isComplete, unseen }) => !isComplete && !unseen)
@@ -164,6 +164,12 @@ export class WriteObserver {
       }),
       contended: raced.length > 0 ? lockable : undefined,
     };
+  }
+
+  /** On a busy server some transaction always aborts. Whether it can have been ours is asked only where that matters. */
+  async #withoutOthersAborts(since: Meanwhile, searches: readonly TableSearch[]): Promise<Meanwhile> {
+    const matters = since.anyAborted && searches.some((search) => search.result(since).isRaced);
+    return matters ? { ...since, anyAborted: await mayHaveCaught(this.tx) } : since;
   }
 
   async #writtenTables(

@@ -230,7 +230,7 @@ export class TableSearch {
     if (!counts) return false;
     const couldHide = counts.deleted > found.deleted || (counts.updated > found.updated && found.inserted > 0);
     const balances = found.inserted - found.deleted === counts.inserted - counts.deleted;
-    // An insert that was rolled back would make up for it. The server doesn't say whose an aborted transaction was.
+    // An insert that was rolled back would make up for it.
     return !couldHide || (balances && !(anyAborted && counts.inserted > this.earlier.keptInserts));
   }
 }

@@ -30,8 +30,7 @@ const CLOCK_INPUT = /(^|')\s*(now|today|tomorrow|yesterday)\b/i;
 const SESSION =
   /\b((current_|session_|system_)?user|current_(role|setting|schemas?)|currval|lastval|txid_current|pg_current_xact_id|pg_backend_pid|inet_client_\w+)\b/i;
 const WRITE = /\b(nextval|setval|insert|update|delete|merge)\b/i;
-const LOCK = /\b(for\s+(no\s+)?(key\s+)?(update|share)|lock)\b|advisory/i;
-const HANDLER = /\bexception\b[^;]*?\bwhen\b/i;
+const HANDLER = /(?<!\braise\s+)\bexception\b/i;
 const DYNAMIC = /\bexecute\b/i;
 const EVERYTHING: readonly Dependency[] = ["clock", "chance", "session", "tables", "writes"];
 
@@ -126,13 +125,11 @@ export class Routines {
       .some((each) => (each.kind === "relation" ? each.name === relation : isOpaque(each)));
   }
 
-  /** Tells whether anything that was asked about may take a lock other than by writing, or catch an error. */
-  get mayLockOrCatch(): boolean {
+  /** Tells whether anything that was asked about may catch an error. */
+  get mayCatch(): boolean {
     return [...this.#calls.values()]
       .flat()
-      .some(
-        (each) => [LOCK, HANDLER].some((words) => words.test(each.body ?? "")) || dependenciesOf(each) === EVERYTHING,
-      );
+      .some((each) => HANDLER.test(each.body ?? "") || dependenciesOf(each) === EVERYTHING);
   }
 
   /** Tells whether a function of this name is volatile. With `kind`, only one of that kind counts. */
