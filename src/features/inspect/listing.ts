@@ -29,7 +29,8 @@ interface BlindSpots {
 }
 
 const LEGEND = "? nullable; -> foreign key, to same-named columns unless listed; = spells a type out once";
-const PRIVACY_LEGEND = "masked: a pseudonym; lookup: that, and = finds a row by its value; withheld: can't be read";
+const PRIVACY_LEGEND =
+  "masked: a pseudonym (one that ends in zeros stands for any value); lookup: that, and = finds a row by its value; withheld: can't be read";
 const ABOUT_SESSIONS = ["connections", "locks"];
 const ABOUT_THE_SERVER = [...ABOUT_SESSIONS, "health"];
 /** Programs written for 0.6.3 expect no rows, not an error, from a schema that isn't there. */
