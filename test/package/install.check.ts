@@ -1,15 +1,13 @@
 // Installs the package outside the checkout, as its users do.
-import { execFile, spawn } from "node:child_process";
+import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { existsSync, lstatSync, mkdtempSync, readdirSync, writeFileSync } from "node:fs";
+import { existsSync, mkdtempSync, readdirSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { createInterface } from "node:readline";
-import { promisify } from "node:util";
 import { beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { cleanEnv, home } from "../support/afpsql.ts";
 import { useDatabase } from "../support/database.ts";
-
-const run = async (program, args, options = {}) => (await promisify(execFile)(program, args, options)).stdout;
+import { run } from "./run.ts";
 
 async function tarball() {
   await run("npm", ["pack", "--pack-destination", home]);
@@ -18,14 +16,6 @@ async function tarball() {
     readdirSync(home).find((name) => name.endsWith(".tgz")),
   );
 }
-
-test("the README's global install, from a git URL, is a copy that needs no clone", async () => {
-  const cwd = mkdtempSync(join(home, "global-"));
-  const packed = await run("npm", ["pack", "--silent", `git+file://${resolve(".")}`], { cwd });
-  await run("npm", ["install", "--global", "--prefix", cwd, "--prefer-offline", packed.trim()], { cwd });
-  expect(lstatSync(join(cwd, "lib/node_modules/afpsql")).isDirectory()).toBe(true);
-  expect(await run(join(cwd, "bin/afpsql"), ["--version"], { env: cleanEnv() })).toMatch(/^afpsql \d/);
-}, 300_000);
 
 describe.each([
   ["npm pack", tarball],
