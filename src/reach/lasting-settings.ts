@@ -51,6 +51,11 @@ export interface ScreenedStatements {
   readonly isLast: boolean;
 }
 
+export const sendScreened = (
+  tx: TransactionScope,
+  { checks, statements, isLast }: ScreenedStatements,
+): Promise<Reply[]> => tx[isLast ? "finish" : "send"]([...checks, ...statements]);
+
 /** These decide only how fast a statement runs, so losing one is no reason to refuse a read. */
 const TUNING =
   /^(enable_\w+|jit\w*|\w+_cost|work_mem|hash_mem_multiplier|max_parallel_workers_per_gather|\w+_collapse_limit|plan_cache_mode)$/;
@@ -76,9 +81,9 @@ export class LastingSettings {
     readonly sequel: Sequel,
   ) {}
 
-  /** As `tx.send` or `tx.finish` of the checks and the statements, but leaves open a scope that may be kept. */
+  /** As `sendScreened`, but leaves open a scope that may be kept. */
   async send(tx: TransactionScope, screened: ScreenedStatements): Promise<Reply[]> {
-    const { checks, statements, verdicts, isLast } = screened;
+    const { statements, verdicts } = screened;
     const possible = verdicts.flatMap(({ changes }) => changes?.settings.filter(this.#outlives) ?? []);
     const hasSettings = this.#settings.length + possible.length > 0;
     // The check for writes is left out for the first two.
@@ -91,7 +96,7 @@ export class LastingSettings {
     const replies =
       hasSettings && obstacle !== "pooledScript"
         ? await this.#compared(tx, screened, possible, obstacle)
-        : await tx[isLast ? "finish" : "send"]([...checks, ...statements]);
+        : await sendScreened(tx, screened);
     // Only now have the checks confirmed the verdicts.
     this.#obstacle = obstacle;
     this.#settings.push(...possible);

@@ -16,7 +16,7 @@ import { advice, flag, type Hint, sentences } from "../protocol/hint.ts";
 import { permissionFor } from "../protocol/options.ts";
 import { otherCallersRefusal } from "../sql/sessions.ts";
 import { type GuardVerdict, Judge } from "./judge.ts";
-import { AskBackend, LastingSettings, type ScreenedStatements, type Sequel } from "./lasting-settings.ts";
+import { AskBackend, LastingSettings, type ScreenedStatements, type Sequel, sendScreened } from "./lasting-settings.ts";
 import { type Objection, pathToOtherSessions } from "./objections.ts";
 import { Shortcuts } from "./shortcuts.ts";
 import { MISMATCH, REVOKED_CATALOG } from "./statements.ts";
@@ -160,10 +160,7 @@ class ScreenedScope implements TransactionScope {
   }
 
   #send(screened: ScreenedStatements): Promise<Reply[]> {
-    const { checks, statements, isLast } = screened;
-    return (
-      this.terms.settings?.send(this.tx, screened) ?? this.tx[isLast ? "finish" : "send"]([...checks, ...statements])
-    );
+    return this.terms.settings?.send(this.tx, screened) ?? sendScreened(this.tx, screened);
   }
 
   #admitted(verdicts: GuardVerdict[]): GuardVerdict[] {
